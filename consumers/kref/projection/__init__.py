@@ -1,0 +1,1 @@
+"""The mathematics: no I/O, clock or global state."""

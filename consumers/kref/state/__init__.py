@@ -1,0 +1,1 @@
+"""What replicas share, kept in Redis or SQLite behind one interface."""

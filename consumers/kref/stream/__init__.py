@@ -1,0 +1,1 @@
+"""Decoding, sources, sinks, the pipeline and the worker."""

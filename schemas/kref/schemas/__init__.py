@@ -1,0 +1,1 @@
+"""The settings, and the models of everything that kref emits or stores."""

@@ -1,0 +1,13 @@
+"""Errors that users read. Each says where, what was expected, what came and what to do."""
+
+
+class KrefError(Exception):
+    """Something the user can fix. Commands print the message, with no traceback, and exit 1."""
+
+
+class SettingsError(KrefError):
+    """A setting is wrong, or settings contradict each other. Commands exit 2."""
+
+
+class Unavailable(KrefError):
+    """A broker, store or registry is out of reach or refuses for now. Trying again is safe."""

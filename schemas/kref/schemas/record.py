@@ -1,0 +1,9 @@
+"""A record once it is decoded: a flat mapping from dotted paths to plain values."""
+
+from typing import Literal
+
+Scalar = float | int | str | bool
+Record = dict[str, Scalar]
+"""Null, empty and non-finite values are absent. Array items are `path.0`, `path.1` and so on."""
+
+Kind = Literal["numeric", "nominal"]

@@ -1,0 +1,172 @@
+"""What a running service says about its stream and itself. Times are epoch milliseconds."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from kref.schemas.point import Point
+from kref.schemas.record import Kind
+
+
+class FieldStats(Struct, omit_defaults=True, kw_only=True):
+    """Exact totals of one field since the stream began."""
+
+    kind: Kind
+    count: int
+    missing: int
+    min: float | None = None
+    max: float | None = None
+    mean: float | None = None
+    variance: float | None = None
+    categories: dict[str, int] | None = None
+    other: int = 0
+    """Records whose category came after the cap on categories was reached."""
+
+
+class Stats(Struct, kw_only=True):
+    """Exact totals over all replicas."""
+
+    projected: int = 0
+    rejected: int = 0
+    tombstones: int = 0
+    anomalies: int = 0
+    fields: dict[str, FieldStats] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why each field that is not on the map is not."""
+
+
+class ViewQuality(Struct):
+    """How truly one view keeps the distances between records."""
+
+    pearson: float
+    trustworthiness: float
+    stress: float
+
+
+class FieldHealth(Struct, kw_only=True):
+    """How recent traffic in one field compares with the frame."""
+
+    drift: float
+    """From 0 (as the frame expects) to 1 (nothing in common)."""
+    drifting: bool
+    out_of_bounds: float
+    """The share of values beyond the frame's bounds, or in categories that it does not know."""
+
+
+class Quality(Struct, kw_only=True):
+    """The current frame, measured on recent records."""
+
+    frame: str
+    records: int
+    held_out: bool
+    """False only until enough records have come that the frame was not fitted to."""
+    views: dict[str, ViewQuality]
+    """Under `kref` and `hov3`, with `pca3` and `pca2` to compare them with."""
+    fields: dict[str, FieldHealth]
+
+
+class Incident(Struct, kw_only=True):
+    """Anomalies close together in time, read as one thing."""
+
+    id: int
+    start: int
+    end: int
+    count: int
+    ongoing: bool
+    peak: float
+    """The highest score."""
+    fields: dict[str, int]
+    """How many of the anomalies each field led, most first."""
+    points: list[Point]
+    """A few of them: the strongest and the latest."""
+
+
+class Tick(Struct, kw_only=True):
+    """One second of the timeline, by the service's clock."""
+
+    time: int
+    records: int
+    anomalies: int
+    rejects: int
+    quality: float | None
+    frame: str
+
+
+class FrameEntry(Struct, kw_only=True):
+    """One line of the history of frames."""
+
+    id: str
+    time: int
+    reason: str
+    records: int
+    """How many records it was fitted to."""
+    movement: dict[str, float] | None = None
+    """By view: the median move of a point from the frame before, in RMS radii of the cloud."""
+
+
+class FrameHistory(Struct, kw_only=True):
+    """The frames that are kept, oldest first."""
+
+    current: str | None = None
+    pinned: bool = False
+    frames: list[FrameEntry] = field(default_factory=list)
+
+
+class Overview(Struct, kw_only=True):
+    """The whole stream, the same from every replica."""
+
+    stats: Stats = field(default_factory=Stats)
+    quality: Quality | None = None
+    incidents: list[Incident] = field(default_factory=list)
+    """Newest first."""
+    timeline: list[Tick] = field(default_factory=list)
+    """Oldest first. Seconds without traffic are left out."""
+    leading_fields: dict[str, int] = field(default_factory=dict)
+    """How many anomalies each field has led since the stream began."""
+
+
+class Status(Struct, kw_only=True):
+    """What this replica is doing."""
+
+    state: Literal["starting", "warming_up", "calibrating", "running", "waiting"]
+    detail: str
+    """A sentence for people, such as what the replica is waiting for."""
+    stream: str
+    frame: str | None
+    pinned: bool
+    warmup_records: int
+    warmup_target: int
+
+
+class PartitionProgress(Struct, kw_only=True):
+    """How far one worker has got in a partition that it owns."""
+
+    topic: str
+    partition: int
+    lag: int | None
+    latest: int | None
+    """The time of the last record that it processed."""
+
+
+class WorkerReport(Struct, kw_only=True):
+    """One worker's counters since it started."""
+
+    projected: int = 0
+    rejected: int = 0
+    tombstones: int = 0
+    anomalies: int = 0
+    stage_seconds: dict[str, float] = field(default_factory=dict)
+    partitions: list[PartitionProgress] = field(default_factory=list)
+    waiting_for: str | None = None
+
+
+class FeedChunk(Struct, kw_only=True):
+    """A moment of the live feed: some points of one frame, with their records' values."""
+
+    time: int
+    seen: int
+    """How many points the worker emitted in this moment; `points` may be a sample of them."""
+    fields: list[str]
+    points: list[Point]
+    values: list[list[float | str | None]]
+    """For each point, its value in each of `fields`."""

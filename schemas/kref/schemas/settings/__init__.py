@@ -1,0 +1,23 @@
+"""Every setting, in groups that the parts of kref take one at a time."""
+
+from kref.schemas.settings.anomaly import AnomalySettings
+from kref.schemas.settings.fields import FieldSettings
+from kref.schemas.settings.formats import FormatSettings
+from kref.schemas.settings.kafka import KafkaSettings
+from kref.schemas.settings.map import MapSettings
+from kref.schemas.settings.refit import RefitSettings
+from kref.schemas.settings.server import ServerSettings
+from kref.schemas.settings.service import ServiceSettings
+
+
+class Settings(
+    ServerSettings,
+    ServiceSettings,
+    KafkaSettings,
+    FormatSettings,
+    RefitSettings,
+    AnomalySettings,
+    MapSettings,
+    FieldSettings,
+):
+    """kref's settings, as `kref.toml` spells them."""

@@ -1,0 +1,12 @@
+"""How records are scored."""
+
+from pydantic import Field
+
+from kref.schemas.settings.group import Group
+
+
+class AnomalySettings(Group):
+    """The anomaly score and flag."""
+
+    false_alarm_rate: float = Field(0.002, gt=0, lt=0.5)
+    """The share of normal records that may be flagged."""

@@ -1,0 +1,26 @@
+"""Where a service keeps its state, and how much of the machine it uses."""
+
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+
+from kref.schemas.settings.group import Group
+
+
+class ServiceSettings(Group):
+    """State, workers and the live feed."""
+
+    redis: SecretStr | None = None
+    """A redis:// or rediss:// URL. Replicas that share it share one map."""
+    redis_cluster: bool = False
+    """The Redis URL names a node of a Redis Cluster."""
+    state_dir: Path = Path(".kref")
+    """Where state is kept when there is no Redis."""
+    stream: str | None = Field(None, min_length=1, max_length=249)
+    """The name that state is kept under. By default it is the output prefix, or `http`."""
+    frame: Path | None = None
+    """A frame from `kref fit` to start from, with no warm-up, if the state has none yet."""
+    workers: int = Field(1, ge=1, le=256)
+    """How many worker processes to run."""
+    feed_rate: int = Field(2000, ge=0)
+    """The most points a second on the live feed. Above that it samples."""

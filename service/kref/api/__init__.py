@@ -1,0 +1,1 @@
+"""The HTTP API, the Prometheus metrics and the live feed."""
