@@ -1,0 +1,54 @@
+"""Servers that tests share. Each pytest-xdist worker has its own."""
+
+import functools
+import os
+
+import pytest
+
+from tests.support.servers import NoidaBroker, RedisServer
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(shared_redis):
+    """An empty Redis. To stop or reconfigure one, use `redis_server`."""
+    with shared_redis.client() as client:
+        client.flushall()
+    return shared_redis.url
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    """A Redis of this test's own, which keeps its data over a restart."""
+    with RedisServer(tmp_path / "redis", persistent=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    """The address of the brokers in KREF_TEST_BROKERS, or else of a noida-db."""
+    if address := os.environ.get("KREF_TEST_BROKERS"):
+        yield address
+    else:
+        with NoidaBroker(tmp_path_factory.mktemp("broker")) as broker:
+            yield broker.address
+
+
+@pytest.fixture
+def topic(brokers):
+    """`topic(partitions=1)` makes a topic and returns its unique name."""
+    from tests.support.topics import create_topic
+
+    return functools.partial(create_topic, brokers)
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    from tests.support.certificates import Certificates
+
+    return Certificates(tmp_path_factory.mktemp("certificates"))

@@ -1,0 +1,111 @@
+"""Make, fill and read topics from outside, with a client that shares no code with kref."""
+
+import uuid
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+
+from tests.support.servers import wait_for
+
+PATIENCE = 60
+
+
+def _config(brokers, **more):
+    return {"bootstrap.servers": brokers, "log_level": 0, **more}
+
+
+def partition_count(brokers, topic):
+    """0 if there is no such topic. Asking for all topics cannot create one."""
+    found = AdminClient(_config(brokers)).list_topics(timeout=PATIENCE).topics.get(topic)
+    return len(found.partitions) if found else 0
+
+
+def create_topic(brokers, partitions=1, name=None, config=None):
+    name = name or f"t-{uuid.uuid4().hex[:10]}"
+    admin = AdminClient(_config(brokers))
+    admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(PATIENCE)
+    wait_for(lambda: partition_count(brokers, name) == partitions)
+    return name
+
+
+def delete_topic(brokers, topic):
+    admin = AdminClient(_config(brokers))
+    admin.delete_topics([topic])[topic].result(PATIENCE)
+    wait_for(lambda: not partition_count(brokers, topic))
+
+
+def add_partitions(brokers, topic, total):
+    admin = AdminClient(_config(brokers))
+    admin.create_partitions([NewPartitions(topic, total)])[topic].result(PATIENCE)
+    wait_for(lambda: partition_count(brokers, topic) == total)
+
+
+def produce(brokers, topic, values, *, keys=None, partition=None, times=None, config=None):
+    """Write `values`, to each partition in turn unless one is named. Returns their point ids."""
+    count = partition_count(brokers, topic)
+    producer = Producer(_config(brokers, **{"enable.idempotence": True, **(config or {})}))
+    reports = {}
+    for i, value in enumerate(values):
+        producer.produce(
+            topic,
+            value,
+            key=keys[i] if keys else None,
+            partition=i % count if partition is None else partition,
+            timestamp=times[i] if times else 0,
+            on_delivery=lambda error, message, i=i: reports.update({i: (error, message)}),
+        )
+        if i % 50_000 == 49_999:
+            producer.flush(PATIENCE)
+    assert producer.flush(PATIENCE) == 0
+    assert not [error for error, _ in reports.values() if error]
+    return [f"{topic}:{m.partition()}:{m.offset()}" for _, (_, m) in sorted(reports.items())]
+
+
+def committed(brokers, group, topic):
+    """The group's committed offsets, by partition number, where it has one."""
+    consumer = Consumer(_config(brokers, **{"group.id": group}))
+    try:
+        asked = [TopicPartition(topic, n) for n in range(partition_count(brokers, topic))]
+        return {p.partition: p.offset for p in consumer.committed(asked, PATIENCE) if p.offset >= 0}
+    finally:
+        consumer.close()
+
+
+class Reader:
+    """Reads a topic from its start, in no group. `messages` are confluent-kafka's."""
+
+    def __init__(self, brokers, topic):
+        count = wait_for(lambda: partition_count(brokers, topic), what=f"topic {topic}")
+        unused_group = {"group.id": "reader", "enable.auto.commit": False}
+        self._consumer = Consumer(_config(brokers, **unused_group, **{"fetch.wait.max.ms": 100}))
+        self._consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(count)])
+        self.messages = []
+
+    def fetch(self, timeout=0.1):
+        """The messages that have come since, without keeping them."""
+        return [m for m in self._consumer.consume(50_000, timeout) if not m.error()]
+
+    def until(self, condition, timeout=PATIENCE):
+        """Read on until `condition(messages)` holds, and return them."""
+
+        def holds():
+            self.messages += self.fetch()
+            return condition(self.messages)
+
+        wait_for(holds, timeout, what="more messages")
+        return self.messages
+
+    def close(self):
+        self._consumer.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+
+def consume(brokers, topic, count):
+    """A topic's messages, once there are at least `count`."""
+    with Reader(brokers, topic) as reader:
+        return reader.until(lambda messages: len(messages) >= count)
