@@ -1,10 +1,65 @@
 """How messages are decoded."""
 
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
 from kref.schemas.settings.group import Group
 
 
 class FormatSettings(Group):
     """Message formats and their limits."""
 
+    time: str | None = None
+    """The field that says when each event happened: ISO 8601, or seconds, milliseconds,
+    microseconds or nanoseconds since 1970. The default is the message's own timestamp."""
+    envelope: Literal["auto", "none"] = "auto"
+    """`auto` takes each record out of a Debezium, Kafka Connect or CloudEvents envelope; `none`
+    reads messages as they stand."""
+
     registry: str | None = None
     """The URL of a Schema Registry, for Avro, Protobuf and JSON Schema."""
+    registry_username: str | None = None
+    """The user name or API key for the registry's basic authentication."""
+    registry_password: SecretStr | None = None
+    """The password or API secret that goes with it."""
+    registry_token: SecretStr | None = None
+    """A bearer token for the registry, in place of a user name and password."""
+    registry_ca: Path | None = None
+    """A PEM file of authorities that may sign the registry's certificate."""
+    registry_cert: Path | None = None
+    """A PEM client certificate, for a registry that asks for mutual TLS."""
+    registry_key: Path | None = None
+    """That certificate's private key, unless it is in the same file."""
+
+    max_message_bytes: int = Field(default=8 * 2**20, ge=1)
+    """A larger message is rejected."""
+    max_record_values: int = Field(default=20_000, ge=1)
+    """A record with more values than this, counting nested ones and array items, is rejected."""
+
+    @field_validator("registry")
+    @classmethod
+    def _is_plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        if "@" in url:
+            raise ValueError(
+                "expected a URL without credentials, since it is shown in logs; "
+                "give them as --registry-username and KREF_REGISTRY_PASSWORD"
+            )
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError(f"expected a URL such as http://localhost:8081, got {url!r}")
+        return url.rstrip("/")
+
+    @model_validator(mode="after")
+    def _registry_credentials_agree(self) -> Self:
+        if (self.registry_username is None) != (self.registry_password is None):
+            raise ValueError("--registry-username and --registry-password go together; give both")
+        if self.registry_token and self.registry_username:
+            raise ValueError("give --registry-token or --registry-username, not both")
+        if self.registry_key and not self.registry_cert:
+            raise ValueError("--registry-key needs its certificate; add --registry-cert")
+        return self
