@@ -1,0 +1,1 @@
+"""Statistics-guided cluster exploration, after Zhang, Huang, Orgun and Nguyen."""
