@@ -1,0 +1,72 @@
+"""The bodies that only the HTTP API has, and how any model becomes a response."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.responses import Response
+
+from kref.schemas.point import Point
+from kref.schemas.report import Incident
+
+
+class Problem(Struct):
+    """Why a request was refused, and what to do about it."""
+
+    detail: str
+
+
+class Rejection(Struct):
+    """A record that could not be projected."""
+
+    id: str
+    reason: str
+
+
+class Receipt(Struct):
+    """Records that have joined the stream."""
+
+    ids: Annotated[list[str], Meta(description="One for each record sent, in order.")]
+    rejected: list[Rejection]
+
+
+class PartlyProjected(Struct):
+    """Some records could not be projected; the points of the others are here."""
+
+    detail: str
+    rejected: list[Rejection]
+    points: list[Point]
+
+
+class Anomalies(Struct):
+    """Recent anomalies from all replicas, newest first."""
+
+    incidents: list[Incident]
+    recent: Annotated[list[Point], Meta(description="The points that the incidents keep.")]
+
+
+class AxesChange(Struct, forbid_unknown_fields=True):
+    """New HOV³ axes for the current frame."""
+
+    frame: Annotated[str, Meta(description="The frame that the axes were drawn on.")]
+    axes: list[Annotated[list[float], Meta(min_length=2, max_length=2)]]
+
+
+class Missed(Struct):
+    """A part of the live feed that one viewer will not get."""
+
+    chunks: int
+    points: Annotated[
+        int | None, Meta(description="Null if they were gone before this replica read them.")
+    ]
+
+
+def answer(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Strict JSON: msgspec writes NaN and infinity as null."""
+    return Response(msgspec.json.encode(body), status, headers, "application/json")
+
+
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    retry = {"retry-after": "1"} if status == 503 else {}
+    return answer(Problem(detail), status, {**retry, **(headers or {})})

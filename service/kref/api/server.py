@@ -1,0 +1,121 @@
+"""Opens the port, and runs the application on it until the process is told to stop."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+from typing import TYPE_CHECKING
+
+import uvicorn
+
+from kref.api.access import require_token
+from kref.api.app import create_app
+from kref.api.live import Broadcast
+from kref.schemas.errors import KrefError
+from kref.schemas.settings.server import ServerSettings
+
+if TYPE_CHECKING:
+    from kref.stream.service import Service
+
+GRACE_SECONDS = 3
+"""How long requests may take to finish at a stop. The workers need the rest of ten seconds."""
+
+
+def listen(settings: ServerSettings) -> socket.socket:
+    """Take the port, so that a busy one or a missing token is reported before anything starts."""
+    host, port = settings.host.strip("[]"), settings.port
+    try:
+        # IPv4 first: for `localhost`, that is what most clients try.
+        family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        require_token(str(address[0]), settings)
+        return socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise KrefError(
+            f"Cannot listen on {settings.host}:{port}: {cause}. "
+            "Choose another --port (0 takes any free one) or --host."
+        ) from error
+
+
+def serve(
+    service: Service,
+    listener: socket.socket,
+    on_ready: Callable[[str], None] | None = None,
+    *,
+    stop: threading.Event | None = None,
+) -> None:
+    """Answer requests, and return on SIGTERM, SIGINT or `stop`. `on_ready` gets the page's URL."""
+    broadcast = Broadcast(service.feed.after, service.status)
+    config = uvicorn.Config(
+        create_app(service, broadcast),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    _Server(config, broadcast, on_ready, stop or threading.Event()).run([listener])
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ip_address(host).is_unspecified:
+        host = "localhost"
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+class _Server(uvicorn.Server):
+    """uvicorn, taught to end the live streams at a stop and then to return."""
+
+    def __init__(
+        self,
+        config: uvicorn.Config,
+        broadcast: Broadcast,
+        on_ready: Callable[[str], None] | None,
+        stop: threading.Event,
+    ) -> None:
+        super().__init__(config)
+        self._broadcast = broadcast
+        self._on_ready = on_ready
+        self._stop = stop
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self._on_ready and sockets:
+            self._on_ready(_url(sockets[0]))
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or self._stop.is_set()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._broadcast.close()
+        asyncio.get_running_loop().call_later(1, self._drop_stalled_clients)
+        await super().shutdown(sockets)
+
+    def _drop_stalled_clients(self) -> None:
+        for connection in list(self.server_state.connections):
+            if connection.transport.get_write_buffer_size():
+                connection.transport.abort()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # uvicorn's own version raises the signal again at the end, which would kill the process
+        # before the workers have flushed and committed.
+        before = {}
+        if threading.current_thread() is threading.main_thread():
+            before = {
+                number: signal.signal(number, self.handle_exit)
+                for number in (signal.SIGINT, signal.SIGTERM)
+            }
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
