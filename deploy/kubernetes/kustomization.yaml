@@ -1,0 +1,26 @@
+# Make the Secret first (docs/operations.md), then: kubectl apply -k deploy/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+  - service-monitor.yaml # Needs the Prometheus Operator.
+  - scaling.yaml # Needs KEDA. Without it, set `replicas` in the Deployment.
+
+labels:
+  - pairs: { app.kubernetes.io/name: kref }
+
+images:
+  - name: kref
+    newName: registry.example.com/kref
+    newTag: 0.1.0
+
+configMapGenerator:
+  # Any setting can go here. A change rolls the pods.
+  - name: kref
+    literals:
+      - KREF_BROKERS=kafka.kafka.svc:9092
+      - KREF_TOPIC=requests
+      - KREF_GROUP=kref.requests

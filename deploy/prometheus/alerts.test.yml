@@ -1,0 +1,151 @@
+# promtool test rules deploy/prometheus/alerts.test.yml
+# In each test the job `bad` must ring, and the jobs that only look like it must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: down when the last replica goes, not when one of two does
+    interval: 1m
+    input_series:
+      - { series: 'kref_build_info{job="bad", instance="a"}', values: 1x5 stale }
+      - { series: 'kref_build_info{job="shrunk", instance="a"}', values: 1x5 stale }
+      - { series: 'kref_build_info{job="shrunk", instance="b"}', values: 1x20 }
+    alert_rule_test:
+      - { eval_time: 7m, alertname: KrefDown }
+      - eval_time: 9m
+        alertname: KrefDown
+        exp_alerts:
+          - exp_labels: { job: bad, severity: critical }
+            exp_annotations:
+              summary: No replica of bad answers Prometheus.
+              runbook: docs/operations.md#krefdown
+
+  - name: not ready for minutes, not for a restart
+    interval: 1m
+    input_series:
+      - { series: 'kref_ready{job="bad", instance="a"}', values: 0x10 }
+      - { series: 'kref_healthy{job="bad", instance="a"}', values: 0x10 }
+      - { series: 'kref_ready{job="restarted", instance="b"}', values: 1x3 0 0 1x5 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: KrefNotReady
+        exp_alerts:
+          - exp_labels: { job: bad, instance: a, severity: warning }
+            exp_annotations:
+              summary: a is not working. Its /readyz says why.
+              runbook: docs/operations.md#krefnotready
+
+  - name: stalled with records waiting or when cut off, not when idle
+    interval: 1m
+    input_series:
+      - { series: 'kref_records_total{job="bad", outcome="projected"}', values: 500x10 }
+      - { series: 'kref_partition_lag_records{job="bad", partition="0"}', values: 0+100x10 }
+      - { series: 'kref_records_total{job="cut-off", outcome="projected"}', values: 500x10 }
+      - { series: 'kref_ready{job="cut-off"}', values: 0x10 }
+      - { series: 'kref_records_total{job="idle", outcome="projected"}', values: 500x10 }
+      - { series: 'kref_partition_lag_records{job="idle", partition="0"}', values: 0x10 }
+      - { series: 'kref_ready{job="idle"}', values: 1x10 }
+      - { series: 'kref_records_total{job="busy", outcome="projected"}', values: 0+900x10 }
+      - { series: 'kref_partition_lag_records{job="busy", partition="0"}', values: 40x10 }
+    alert_rule_test:
+      - eval_time: 8m
+        alertname: KrefStalled
+        exp_alerts:
+          - exp_labels: { job: bad, severity: critical }
+            exp_annotations:
+              summary: bad has stopped handling records.
+              runbook: docs/operations.md#krefstalled
+          - exp_labels: { job: cut-off, severity: critical }
+            exp_annotations:
+              summary: cut-off has stopped handling records.
+              runbook: docs/operations.md#krefstalled
+
+  - name: lagging when falling behind, not when catching up or merely fast
+    interval: 1m
+    input_series:
+      - { series: 'kref_records_total{job="bad"}', values: 0+6000x20 }
+      - { series: 'kref_partition_lag_records{job="bad", partition="0"}', values: 5000+500x20 }
+      - { series: 'kref_partition_lag_records{job="bad", partition="1"}', values: 5000+500x20 }
+      - { series: 'kref_records_total{job="catching-up"}', values: 0+6000x20 }
+      - { series: 'kref_partition_lag_records{job="catching-up"}', values: 900000-5000x20 }
+      - { series: 'kref_records_total{job="fast"}', values: 0+6000000x20 }
+      - { series: 'kref_partition_lag_records{job="fast"}', values: 50000+10x20 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: KrefLagging
+        exp_alerts:
+          - exp_labels: { job: bad, severity: warning }
+            exp_annotations:
+              summary: bad is 25k records behind.
+              runbook: docs/operations.md#kreflagging
+
+  - name: rejects as a share of all replicas' records
+    interval: 1m
+    input_series:
+      - { series: 'kref_records_total{job="bad", instance="a", outcome="projected"}', values: 0+950x20 }
+      - { series: 'kref_records_total{job="bad", instance="b", outcome="rejected"}', values: 0+50x20 }
+      - { series: 'kref_records_total{job="few", outcome="projected"}', values: 0+999x20 }
+      - { series: 'kref_records_total{job="few", outcome="rejected"}', values: 0+1x20 }
+      - { series: 'kref_records_total{job="idle", outcome="rejected"}', values: 7x20 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: KrefRejects
+        exp_alerts:
+          - exp_labels: { job: bad, severity: warning }
+            exp_annotations:
+              summary: bad rejects 5% of its records.
+              runbook: docs/operations.md#krefrejects
+
+  - name: quality that falls or trails PCA, not quality that the data never allowed
+    interval: 1m
+    input_series:
+      - { series: 'kref_projection_quality{job="bad", view="kref", measure="pearson"}', values: 0.95x120 0.7x30 }
+      - { series: 'kref_projection_quality{job="trails", view="kref", measure="pearson"}', values: 0.7x150 }
+      - { series: 'kref_pca_quality{job="trails", view="kref", measure="pearson"}', values: 0.9x150 }
+      - { series: 'kref_projection_quality{job="hard", view="kref", measure="pearson"}', values: 0.5x150 }
+      - { series: 'kref_pca_quality{job="hard", view="kref", measure="pearson"}', values: 0.45x150 }
+    alert_rule_test:
+      - eval_time: 145m
+        alertname: KrefQualityFalling
+        exp_alerts:
+          - exp_labels: { job: bad, severity: warning }
+            exp_annotations:
+              summary: The map of bad has fallen to a quality of 0.70.
+              runbook: docs/operations.md#krefqualityfalling
+          - exp_labels: { job: trails, severity: warning }
+            exp_annotations:
+              summary: The map of trails has fallen to a quality of 0.70.
+              runbook: docs/operations.md#krefqualityfalling
+
+  - name: drift that no refit has taken in, once for all replicas
+    interval: 1m
+    input_series:
+      - { series: 'kref_field_drifting{job="bad", instance="a", field="ms"}', values: 1x40 }
+      - { series: 'kref_field_drifting{job="bad", instance="b", field="ms"}', values: 1x40 }
+      - { series: 'kref_field_drifting{job="adopted", field="ms"}', values: 1x16 0x24 }
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: KrefDrift
+        exp_alerts:
+          - exp_labels: { job: bad, field: ms, severity: warning }
+            exp_annotations:
+              summary: ms in bad no longer looks as the frame expects.
+              runbook: docs/operations.md#krefdrift
+
+  - name: a burst of anomalies, not the false alarms of a busy stream or one in a quiet stream
+    interval: 1m
+    input_series:
+      - { series: 'kref_records_total{job="bad", outcome="projected"}', values: 0+1000x10 }
+      - { series: 'kref_anomalies_total{job="bad"}', values: 0+100x10 }
+      - { series: 'kref_records_total{job="busy", outcome="projected"}', values: 0+100000x10 }
+      - { series: 'kref_anomalies_total{job="busy"}', values: 0+200x10 }
+      - { series: 'kref_records_total{job="quiet", outcome="projected"}', values: 0+5x10 }
+      - { series: 'kref_anomalies_total{job="quiet"}', values: 0+1x10 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: KrefAnomalyBurst
+        exp_alerts:
+          - exp_labels: { job: bad, severity: warning }
+            exp_annotations:
+              summary: 10% of the records of bad are anomalies.
+              runbook: docs/operations.md#krefanomalyburst
