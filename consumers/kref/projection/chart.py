@@ -1,0 +1,213 @@
+"""Fits the part of a frame that places records, as the settings ask. It knows nothing of scores."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kref.projection.axes import measure_vector, star_axes, steer
+from kref.projection.columns import Columns, Floats
+from kref.projection.encoding import overlap_field, rate_field, vdm_field
+from kref.projection.features import Normaliser
+from kref.projection.fitted import Earlier, fitted_axes, fitted_references
+from kref.projection.references import corner_references, distances
+from kref.projection.scaling import minmax_field, robust_field
+from kref.projection.shuffle import record_keys
+from kref.schemas.errors import KrefError, SettingsError
+from kref.schemas.frame import FARTHEST, Frame, MapField, NumericField, feature_names
+from kref.schemas.measure import parse_numbers
+from kref.schemas.settings.map import MapSettings
+
+_AXIS_SETTINGS = ("axes", "measure", "axis_scale", "axis_rotate", "axis_off")
+_REFERENCE_SETTINGS = ("placement", "references", "reference_point", "distance", "seed")
+
+
+@dataclass(frozen=True)
+class Chart:
+    """What `Frame` holds under the same names, as arrays."""
+
+    fields: list[MapField]
+    references: Floats
+    axes: Floats
+    layout: Floats
+    axes_applied: bool
+    settings: dict[str, str]
+    given_for: list[str]
+
+
+def fit_fields(
+    columns: Columns,
+    settings: MapSettings,
+    *,
+    order: Sequence[str] = (),
+    previous: Frame | None = None,
+    labels: Sequence[str | None] | None = None,
+) -> list[MapField]:
+    """How each field becomes features. Fields that `previous` has keep their order; the others
+    follow, as in `order` and then as in `columns`.
+    """
+    before = {field.name: field for field in previous.fields} if previous else {}
+    fields: dict[str, MapField] = {}
+    for name, column in zip(columns.numeric, columns.numbers.T, strict=True):
+        old = before.get(name)
+        fields[name] = (
+            minmax_field(name, column)
+            if settings.scaling == "minmax"
+            else robust_field(name, column, old if isinstance(old, NumericField) else None)
+        )
+    for name, codes, names in zip(
+        columns.nominal, columns.codes.T, columns.categories, strict=True
+    ):
+        if settings.nominal_encoding == "rate":
+            fields[name] = rate_field(name, codes, names)
+        elif settings.nominal_encoding == "overlap":
+            fields[name] = overlap_field(name, codes, names, settings.distance)
+        elif labels is None or all(label is None for label in labels):
+            raise SettingsError(
+                "--nominal-encoding vdm needs classes, but no record has one. "
+                "Name the class column with --label."
+            )
+        else:
+            fields[name] = vdm_field(name, codes, names, labels)
+    return [fields[name] for name in dict.fromkeys([*before, *order, *fields]) if name in fields]
+
+
+def fit_chart(
+    columns: Columns,
+    settings: MapSettings,
+    *,
+    order: Sequence[str] = (),
+    previous: Frame | None = None,
+    labels: Sequence[str | None] | None = None,
+) -> Chart:
+    """Fit the features and both views. See `fit_frame`."""
+    if not len(columns) or not (columns.numeric or columns.nominal):
+        raise KrefError("A frame needs at least one record with at least one field.")
+    fields = fit_fields(columns, settings, order=order, previous=previous, labels=labels)
+    fitter = _Fitter(columns, fields, settings, previous)
+    layout = fitter.layout()
+    axes, applied = fitter.axes(layout)
+    return Chart(
+        fields, fitter.references(), axes, layout, applied, fitter.chosen, fitter.given_for
+    )
+
+
+class _Fitter:
+    def __init__(
+        self,
+        columns: Columns,
+        fields: list[MapField],
+        settings: MapSettings,
+        previous: Frame | None,
+    ) -> None:
+        self.fields, self.settings, self.previous = fields, settings, previous
+        self.names = [name for field in fields for name in feature_names(field)]
+        self.features = Normaliser(fields)(columns)
+        self.earlier = Normaliser(previous.fields)(columns) if previous else self.features
+        self.keys = record_keys(columns, settings.seed)
+        # Fitting in order of name makes the map the same whatever the order of the keys.
+        self.by_name = np.array(sorted(range(len(self.names)), key=self.names.__getitem__))
+        chosen = settings.model_dump(include=set(MapSettings.model_fields), exclude_defaults=True)
+        self.chosen = {name: json.dumps(value, sort_keys=True) for name, value in chosen.items()}
+        listing = self._unchanged("measure", "reference_point")
+        self.given_for = listing.given_for if listing else self.names
+        if not (settings.measure or settings.reference_point):
+            self.given_for = []
+
+    def references(self) -> Floats:
+        settings, centre = self.settings, self.features.mean(axis=0)
+        if settings.reference_point:
+            given = np.array([parse_numbers(point) for point in settings.reference_point])
+            return self._listed("--reference-point", given, centre)
+        if settings.placement == "corners":
+            corners = corner_references(len(self.names), settings.references, settings.seed)
+            same = self._unchanged(*_REFERENCE_SETTINGS)
+            if same and set(same.features) == set(self.names):
+                return self._carry(np.array(same.references), same.features, corners)
+            return corners
+        earlier, old = None, self.previous
+        if old and (len(old.references), old.distance) == (settings.references, settings.distance):
+            points = np.array(old.references)
+            earlier = Earlier(
+                self._carry(points, old.features, centre)[:, self.by_name],
+                distances(self.earlier, points, old.distance),
+            )
+        return fitted_references(
+            self.features[:, self.by_name],
+            settings.references,
+            settings.distance,
+            earlier=earlier,
+            keys=self.keys,
+        )[:, self.by_name.argsort()]
+
+    def layout(self) -> Floats:
+        if self.settings.axes == "even":
+            return star_axes(len(self.names))
+        earlier = None
+        if old := self.previous:
+            layout = np.array(old.layout)
+            carried = self._carry(layout.T, old.features, 0.0)
+            earlier = Earlier(carried[:, self.by_name], self.earlier @ layout)
+        layout = fitted_axes(self.features[:, self.by_name], earlier=earlier, keys=self.keys)
+        return layout[self.by_name.argsort()]
+
+    def axes(self, layout: Floats) -> tuple[Floats, bool]:
+        """The axes, and whether they are ones that a user applied."""
+        settings = self.settings
+        weights = self._by_field("axis_scale", settings.axis_scale, 1.0)
+        weights *= self._by_field("axis_off", dict.fromkeys(settings.axis_off, 0.0), 1.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if settings.measure:
+                weights *= measure_vector(
+                    settings.measure,
+                    self.features,
+                    lambda listed: self._listed("--measure", listed[None], 1.0)[0],
+                )
+            axes = steer(layout, weights, self._by_field("axis_rotate", settings.axis_rotate, 0.0))
+        if not (abs(axes) <= FARTHEST).all():
+            raise SettingsError(
+                f"--measure and --axis-scale make an axis longer than {FARTHEST:g}. "
+                "Only the ratios between weights matter, so use smaller ones."
+            )
+        old = self._unchanged(*_AXIS_SETTINGS)
+        if old and old.axes_applied and not set(old.features).isdisjoint(self.names):
+            return self._carry(np.array(old.axes).T, old.features, axes.T).T, True
+        return axes, False
+
+    def _unchanged(self, *names: str) -> Frame | None:
+        """The previous frame, if it was fitted with today's values of these settings."""
+        old = self.previous
+        same = old and all(old.settings.get(name) == self.chosen.get(name) for name in names)
+        return old if same else None
+
+    def _carry(self, matrix: Floats, names: Sequence[str], fill: Floats | float) -> Floats:
+        """Rearrange columns that stand for `names` so that they stand for today's features."""
+        position = {name: at for at, name in enumerate(names)}
+        found = np.array([position.get(name, -1) for name in self.names])
+        return np.where(found >= 0, matrix[:, found], fill)
+
+    def _listed(self, flag: str, rows: Floats, fill: Floats | float) -> Floats:
+        """A user's numbers stay with the features they were given for, as fields come and go."""
+        if rows.shape[1] != len(self.given_for):
+            raise SettingsError(
+                f"{flag} lists {rows.shape[1]} numbers, but there are {len(self.given_for)} "
+                f"features: {_some(self.given_for)}. Give one for each, in that order."
+            )
+        return self._carry(rows, self.given_for, fill)
+
+    def _by_field(self, setting: str, values: Mapping[str, float], default: float) -> Floats:
+        names = [field.name for field in self.fields]
+        # Only a setting that is new can be a slip; later the field may simply have gone.
+        if not self._unchanged(setting) and (unknown := sorted(set(values) - set(names))):
+            raise SettingsError(
+                f"--{setting.replace('_', '-')} names {_some(unknown)}, but the fields on the "
+                f"map are {_some(names)}."
+            )
+        widths = [len(feature_names(field)) for field in self.fields]
+        return np.repeat([float(values.get(name, default)) for name in names], widths)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 30} more" if len(names) > 30 else ""
+    return ", ".join(map(repr, names[:30])) + more

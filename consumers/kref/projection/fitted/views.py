@@ -1,0 +1,188 @@
+"""Each view as a smooth function of its parameters, with the gradient that a fit needs.
+
+A solution is a matrix with a row for each dimension of the view: its reference points, or the x
+and y components of its axes.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from kref.projection.columns import Floats
+from kref.projection.fitted.sample import Sample
+from kref.projection.principal import principal_axes
+from kref.projection.references import lengths
+
+Pullback = Callable[[Floats], Floats]
+"""From a gradient with respect to the coordinates to one with respect to the parameters."""
+
+FAR = 50.0
+"""A reference point this many radii away acts as a flat projection, as in PCA."""
+
+_NEAR = 0.05
+
+
+class View(Protocol):
+    """`anchored` parameters keep track of where the cloud lies, not only of its shape."""
+
+    def starts(self, sample: Sample) -> list[Floats]:
+        """Solutions to search from. The first is the nearest thing to PCA."""
+
+    def parameters(self, solution: Floats, anchored: bool) -> Floats:
+        """The numbers to optimise."""
+
+    def solution(self, parameters: Floats, anchored: bool) -> Floats:
+        """The inverse of `parameters`."""
+
+    def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
+        """The sample's coordinates. Unless anchored, they may be shifted or mirrored."""
+
+    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        """Of the solutions that draw the same shape, the one that lies most like the target."""
+
+
+def coordinates(view: View, solution: Floats, sample: Sample) -> Floats:
+    """Where a solution puts the sample."""
+    return view.place(view.parameters(solution, True), sample, True)[0]
+
+
+@dataclass(frozen=True)
+class StarView:
+    """HOV³: linear in the features."""
+
+    centre: Floats
+    """The cloud's centre as seen from the features' own origin, which the axes start from."""
+
+    def starts(self, sample: Sample) -> list[Floats]:
+        axes = principal_axes(sample.points, 2).T
+        return [np.vstack([axes, np.zeros((2 - len(axes), axes.shape[1]))])]
+
+    def parameters(self, solution: Floats, anchored: bool) -> Floats:
+        return solution
+
+    def solution(self, parameters: Floats, anchored: bool) -> Floats:
+        return parameters
+
+    def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
+        placed = parameters @ sample.points.T + (parameters @ self.centre)[:, None]
+        return placed, lambda slope: slope @ sample.points + np.outer(slope.sum(1), self.centre)
+
+    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        left, _, right = np.linalg.svd(_covariance(target, coordinates(self, solution, sample)))
+        return np.asarray(left @ right @ solution)
+
+
+@dataclass(frozen=True)
+class _ReferenceView:
+    count: int
+
+    def directions(self, sample: Sample) -> Floats:
+        """The principal axes, a row each, or an even fan over them if there are too few."""
+        axes = principal_axes(sample.points, self.count).T
+        if len(axes) == self.count:
+            return axes
+        # Sampled sines and cosines are a tight frame: they stretch no direction more than another.
+        order = np.arange(len(axes)) + 1 - len(axes) % 2
+        phases = 2 * np.pi * np.outer(np.arange(self.count), (order + 1) // 2) / self.count
+        fan = np.where(order == 0, np.sqrt(0.5), np.cos(phases - np.pi / 2 * (order % 2)))
+        return np.asarray(fan / lengths(fan)[:, None] @ axes)
+
+    def reorder(self, solution: Floats, placed: Floats, target: Floats) -> Floats:
+        """The order of the reference points that matches the target best and does not mirror it."""
+        from scipy.optimize import linear_sum_assignment
+
+        agreement = _covariance(target, placed)
+        order = linear_sum_assignment(agreement, maximize=True)[1]
+        if np.linalg.det(agreement[:, order]) < 0:
+            matched = agreement[:, order]
+            loss = np.diag(matched)[:, None] + np.diag(matched) - matched - matched.T
+            np.fill_diagonal(loss, np.inf)
+            swap = list(np.unravel_index(loss.argmin(), loss.shape))
+            order[swap] = order[swap[::-1]]
+        return np.asarray(solution[order])
+
+
+class EuclideanView(_ReferenceView):
+    """kRef, with each reference point as a direction and, in the last column, a reach.
+
+    Anchored, the reach is the point's distance from the centre. Otherwise it is the inverse, the
+    curvature: 0 is a flat projection, and the search can pass through it to the opposite side.
+    """
+
+    def starts(self, sample: Sample) -> list[Floats]:
+        flat = self.directions(sample) * (FAR - np.arange(self.count) / self.count)[:, None]
+        # A point inside the cloud sees how far out a record is in all the other directions.
+        inside = flat.copy()
+        inside[-1] /= 2 * FAR
+        return [flat, inside]
+
+    def parameters(self, solution: Floats, anchored: bool) -> Floats:
+        solution = np.where(solution.any(axis=1, keepdims=True), solution, _NEAR)
+        reach = lengths(solution)[:, None]
+        return np.hstack([solution / reach, reach if anchored else 1 / reach])
+
+    def solution(self, parameters: Floats, anchored: bool) -> Floats:
+        reach = parameters[:, -1]
+        if not anchored:
+            farthest = FAR - np.arange(self.count) / self.count
+            reach = np.copysign(1 / np.maximum(abs(reach), 1 / farthest), reach)
+        return np.asarray(parameters[:, :-1] * (reach / lengths(parameters[:, :-1]))[:, None])
+
+    def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
+        size, reach = lengths(parameters[:, :-1])[:, None], parameters[:, -1:]
+        directions = parameters[:, :-1] / size
+        along, squares = directions @ sample.points.T, sample.squares
+        if anchored:
+            placed = np.sqrt(np.maximum(squares - 2 * reach * along + reach**2, 1e-18))
+            by_along, by_reach = -reach / placed, (reach - along) / placed
+        else:
+            # (distance − 1 / curvature), in a form that stays finite at curvature 0.
+            rise = reach * squares - 2 * along
+            ratio = np.sqrt(np.maximum(1 + reach * rise, 1e-18))
+            placed = rise / (ratio + 1)
+            by_along, by_reach = -1 / ratio, (squares - placed**2) / (2 * ratio)
+
+        def pullback(slope: Floats) -> Floats:
+            turn = (slope * by_along) @ sample.points
+            turn -= directions * (turn * directions).sum(axis=1, keepdims=True)
+            return np.hstack([turn / size, (slope * by_reach).sum(axis=1, keepdims=True)])
+
+        return placed, pullback
+
+    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        return self.reorder(solution, coordinates(self, solution, sample), target)
+
+
+class ManhattanView(_ReferenceView):
+    """kRef under Manhattan distance, where a point outside the cloud is as good as any farther."""
+
+    def starts(self, sample: Sample) -> list[Floats]:
+        directions = self.directions(sample)
+        spread = sample.points.std(axis=0)
+        apart = 1 + np.arange(self.count)[:, None] / (10 * self.count)
+        directions *= np.sqrt(directions.shape[1]) * spread * apart
+        return [directions * 2, directions * -2]
+
+    def parameters(self, solution: Floats, anchored: bool) -> Floats:
+        return solution
+
+    def solution(self, parameters: Floats, anchored: bool) -> Floats:
+        return parameters
+
+    def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
+        placed = np.array([lengths(sample.points - point, "manhattan") for point in parameters])
+
+        def pullback(slope: Floats) -> Floats:
+            pairs = zip(slope, parameters, strict=True)
+            return np.array([row @ np.sign(point - sample.points) for row, point in pairs])
+
+        return placed, pullback
+
+    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        return self.reorder(solution, coordinates(self, solution, sample), target)
+
+
+def _covariance(first: Floats, second: Floats) -> Floats:
+    return np.asarray((first - first.mean(axis=1, keepdims=True)) @ second.T)

@@ -1,0 +1,84 @@
+"""Applies a frame to batches of records: the hot path."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kref.projection.anomaly import Scorer
+from kref.projection.columns import Columns, Floats, Mask
+from kref.projection.features import Normaliser
+from kref.projection.references import distances
+from kref.schemas.frame import Frame, NumericField
+from kref.schemas.point import Reason
+
+
+class Placement(NamedTuple):
+    """Where records land, a row for each."""
+
+    features: Floats
+    kref: Floats
+    hov3: Floats
+
+
+class Projection(NamedTuple):
+    """Where records land and how strange they are, a row for each."""
+
+    features: Floats
+    kref: Floats
+    hov3: Floats
+    score: Floats
+    anomaly: Mask
+
+
+class Projector:
+    """A frame made ready for batches. It takes the frame's fields from any columns by name."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self._normalise = Normaliser(frame.fields)
+        self._references = np.array(frame.references)
+        self._axes = np.array(frame.axes)
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.frame.baseline)
+
+    def place(self, columns: Columns) -> Placement:
+        """Both views, without the score."""
+        features = self._normalise(columns)
+        kref = distances(features, self._references, self.frame.distance)
+        return Placement(features, kref, features @ self._axes)
+
+    def project(self, columns: Columns) -> Projection:
+        """Both views and the score."""
+        columns = self._select(columns)
+        placed = self.place(columns)
+        score = self._scorer.score(columns, placed.kref)
+        return Projection(*placed, score, self._scorer.flag(score))
+
+    def explain(self, columns: Columns) -> list[list[Reason]]:
+        """For each record, the fields that make it strange, strongest first."""
+        return self._scorer.explain(columns)
+
+    def out_of_bounds(self, columns: Columns) -> dict[str, float]:
+        """By field, the share of records beyond the bounds or in a category that is not listed."""
+        columns = self._select(columns)
+        numbers = iter(columns.numbers.T)
+        categories = zip(columns.codes.T, columns.categories, strict=True)
+        shares = {}
+        for field in self.frame.fields:
+            if isinstance(field, NumericField):
+                values = next(numbers)
+                outside = (values < field.low) | (values > field.high)
+            else:
+                codes, names = next(categories)
+                # The last entry serves the code of a missing value, which is -1.
+                outside = np.array([*(name not in field.categories for name in names), False])[
+                    codes
+                ]
+            shares[field.name] = int(outside.sum()) / max(1, len(columns))
+        return shares
+
+    def _select(self, columns: Columns) -> Columns:
+        return columns.select(self._normalise.numeric, self._normalise.nominal)

@@ -1,0 +1,173 @@
+"""A frame: everything needed to place and score a record, fixed and named by its content."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from kref.schemas.baseline import Baseline
+from kref.schemas.errors import KrefError
+from kref.schemas.record import Kind
+
+FORMAT = 1
+
+FARTHEST = 1e6
+"""The largest coordinate of a reference point or an axis. Farther out, rounding blurs the map."""
+
+NARROWEST = 1e-150
+"""A smaller span or knee would overflow when a large value is divided by it."""
+
+Distance = Literal["euclidean", "manhattan"]
+Coordinate = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
+Value = Annotated[float, Meta(ge=-1e100, le=1e100)]
+Axis = tuple[Coordinate, Coordinate]
+
+
+class Warp(Struct, frozen=True):
+    """Spreads a heavy-tailed field out: x becomes asinh((x - origin) / knee) before scaling."""
+
+    origin: Value
+    knee: Annotated[float, Meta(ge=NARROWEST)]
+
+
+class NumericField(Struct, frozen=True, kw_only=True, tag="numeric", tag_field="kind"):
+    """One feature: 0 at `low` and 1 at `high`, or always 0 if the two are equal.
+
+    A value that scales to e beyond either bound is placed 0.1 ln(1 + e / 0.1) beyond it.
+    """
+
+    name: str
+    low: Value
+    high: Value
+    warp: Warp | None = None
+    missing: Annotated[Coordinate, Meta(description="The feature of a missing value.")]
+
+
+class NominalField(Struct, frozen=True, kw_only=True, tag="nominal", tag_field="kind"):
+    """A table from categories to features. By default that is one feature, the occurrence rate."""
+
+    name: str
+    features: Annotated[list[str], Meta(min_length=1, description="The name of each feature.")]
+    categories: dict[str, list[Coordinate]]
+    other: Annotated[list[Coordinate], Meta(description="For a category that is not listed.")]
+    missing: list[Coordinate]
+
+
+MapField = NumericField | NominalField
+
+
+class Frame(Struct, frozen=True, kw_only=True):
+    """An immutable snapshot. A point is a pure function of its record and its frame."""
+
+    format: int = FORMAT
+    id: Annotated[str, Meta(description="A hash of everything else.")] = ""
+    records: Annotated[int, Meta(ge=1, description="How many records it was fitted to.")]
+    fields: Annotated[list[MapField], Meta(min_length=1, description="In the features' order.")]
+    left_out: Annotated[dict[str, str], Meta(description="Why other fields are not used.")]
+    distance: Distance
+    references: Annotated[
+        list[list[Coordinate]], Meta(min_length=3, description="kRef's reference points.")
+    ]
+    axes: Annotated[list[Axis], Meta(description="HOV³'s axis for each feature.")]
+    layout: Annotated[
+        list[Axis], Meta(description="The axes before any measure, scale, rotation or edit.")
+    ]
+    axes_applied: Annotated[bool, Meta(description="A user set the axes; refits keep them.")] = (
+        False
+    )
+    settings: Annotated[
+        dict[str, str], Meta(description="The map settings that are not defaults, each as JSON.")
+    ] = {}
+    given_for: Annotated[
+        list[str], Meta(description="The features that lists of numbers in the settings refer to.")
+    ] = []
+    baseline: Baseline
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields if isinstance(field, NumericField))
+
+    @property
+    def nominal(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields if isinstance(field, NominalField))
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """The numeric fields and then the nominal ones, as a batch's columns are laid out."""
+        kinds: dict[str, Kind] = dict.fromkeys(self.numeric, "numeric")
+        kinds.update(dict.fromkeys(self.nominal, "nominal"))
+        return kinds
+
+    @property
+    def features(self) -> list[str]:
+        """The name of each element of a point's `features`."""
+        return [name for field in self.fields for name in feature_names(field)]
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the sample was large enough for records to be flagged."""
+        return self.baseline.calibrated
+
+
+def feature_names(field: MapField) -> list[str]:
+    """The features that a field becomes."""
+    return field.features if isinstance(field, NominalField) else [field.name]
+
+
+def identified(frame: Frame) -> Frame:
+    """The frame with the id that its content calls for."""
+    content = msgspec.json.encode(msgspec.structs.replace(frame, id=""), order="deterministic")
+    # JavaScript and jq write -0.0 as 0, and a frame that passed through them is the same frame.
+    for end in (b",", b"]", b"}"):
+        content = content.replace(b"-0.0" + end, b"0.0" + end)
+    return msgspec.structs.replace(frame, id=hashlib.sha256(content).hexdigest()[:12])
+
+
+def encode_frame(frame: Frame) -> bytes:
+    """A frame as plain JSON."""
+    return msgspec.json.encode(frame)
+
+
+class _Version(Struct):
+    format: int
+
+
+def decode_frame(data: bytes, where: str) -> Frame:
+    """Read and check a frame. `where` names its source in errors."""
+    remedy = "Make one with `kref fit` or `kref frames export`."
+    try:
+        version = msgspec.json.decode(data, type=_Version).format
+        if version != FORMAT:
+            raise KrefError(
+                f"{where} is a frame in format {version}, and this kref reads format {FORMAT}. "
+                "Upgrade kref, or fit the frame again."
+            )
+        frame = msgspec.json.decode(data, type=Frame)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise KrefError(f"{where} is not a frame: {error}. {remedy}") from None
+    if fault := next(_faults(frame), None):
+        raise KrefError(f"{where} is a damaged frame: {fault}. {remedy}")
+    return frame
+
+
+def _faults(frame: Frame) -> Iterator[str]:
+    if len(frame.kinds) != len(frame.fields):
+        yield "a field is listed twice"
+    for field in frame.fields:
+        if isinstance(field, NumericField):
+            if field.low != field.high and field.high - field.low < NARROWEST:
+                yield f"the bounds of {field.name!r} are {field.low} to {field.high}"
+        elif any(
+            len(row) != len(field.features)
+            for row in (field.other, field.missing, *field.categories.values())
+        ):
+            yield f"not every category of {field.name!r} has {len(field.features)} features"
+    width = len(frame.features)
+    if any(len(point) != width for point in frame.references):
+        yield f"not every reference point has {width} coordinates, one for each feature"
+    if len(frame.axes) != width or len(frame.layout) != width:
+        yield f"it has {len(frame.axes)} axes, laid out as {len(frame.layout)}, for {width} features"
+    if frame.id != (expected := identified(frame).id):
+        yield f"its id is {frame.id!r} but its content hashes to {expected!r}, so it was edited"
