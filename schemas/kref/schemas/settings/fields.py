@@ -1,5 +1,7 @@
 """Which fields go on the map."""
 
+from pydantic import Field
+
 from kref.schemas.settings.group import Group
 
 
@@ -7,7 +9,7 @@ class FieldSettings(Group):
     """Fields are dotted paths such as `http.ms`. A path also covers everything nested in it."""
 
     field: tuple[str, ...] = ()
-    """Use only these fields."""
+    """Use only these fields. One that is named in full is used whatever it looks like."""
     ignore: tuple[str, ...] = ()
     """Leave these fields out, and never store them."""
     nominal: tuple[str, ...] = ()
@@ -16,3 +18,10 @@ class FieldSettings(Group):
     """Copy these fields into each point."""
     label: str | None = None
     """A class column: copied into each point, and not projected."""
+    time: str | None = None
+    """The field that says when each event happened: ISO 8601, or seconds, milliseconds,
+    microseconds or nanoseconds since 1970. The default is the message's own timestamp."""
+    max_fields: int = Field(default=2000, ge=1, le=2000)
+    """The most fields on the map. Those that vary and are most often present come first."""
+    sort_fields: bool = False
+    """Order the fields by name even where all records agree on an order, as a table's do."""

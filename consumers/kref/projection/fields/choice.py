@@ -1,0 +1,139 @@
+"""Choosing fields from a sample of records and the user's settings."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kref.projection.fields import verdict
+from kref.projection.fields.names import natural
+from kref.projection.fields.order import agreed_order
+from kref.projection.fields.shapes import loose_parts
+from kref.projection.fields.times import epoch_span
+from kref.projection.fields.values import Past, Values
+from kref.projection.fields.verdict import Verdict
+from kref.projection.paths import Paths
+from kref.schemas.frame import Frame
+from kref.schemas.record import Kind, Record, Scalar
+from kref.schemas.settings.fields import FieldSettings
+
+MOST_LEFT_OUT = 2000
+"""A frame lists no more than this, however many paths the records bring."""
+SETTLED = 100
+"""A frame that was fitted to fewer records is too much of a guess to hold on to."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Each field's fate."""
+
+    kinds: dict[str, Kind]
+    """The fields to project, in order. There may be none."""
+    left_out: dict[str, str]
+    """Why each of these is not a field. `users.*` stands for everything under `users`."""
+    reasons: dict[str, str]
+    """Why each of `kinds` has its kind."""
+    undecided: dict[str, int]
+    """Fields too rare to judge yet, with the number of records that have them."""
+
+
+def choose_fields(
+    records: Sequence[Record], settings: FieldSettings, previous: Frame | None = None
+) -> Choice:
+    """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
+    columns: defaultdict[str, list[Scalar]] = defaultdict(list)
+    for record in records:
+        for path, value in record.items():
+            columns[path].append(value)
+    ignored = Paths(settings.ignore)
+    counts = {path: len(values) for path, values in columns.items() if path not in ignored}
+    settled = previous if previous and previous.records >= SETTLED else None
+    had, lacked = (settled.kinds, settled.left_out) if settled else ({}, {})
+
+    loose = _loose_parts(counts, len(records), settings, lacked)
+    in_loose, codes = Paths(loose), Paths(settings.nominal)
+    wanted = Paths(settings.field or ["*"])
+    labels = Paths([settings.label] if settings.label else [])
+    named = {*settings.field, *settings.nominal}
+    rare = _rare(counts, len(records), in_loose)
+    verdicts: dict[str, Verdict] = {}
+    undecided: dict[str, int] = {}
+    fields: dict[str, Values] = {}
+    for path in counts:
+        if path in labels:
+            verdicts[path] = Verdict(None, "the label")
+        elif path not in named and (pattern := in_loose.covering(path)):
+            verdicts[pattern] = loose[pattern]
+        elif path not in wanted:
+            verdicts[path] = Verdict(None, "not named by --field")
+        elif path == settings.time and path not in named:
+            verdicts[path] = verdict.TIME
+        elif path in rare and not (path in named or path in had or path in lacked):
+            undecided[path] = counts[path]
+        else:
+            fields[path] = Values(path, columns[path])
+
+    timed = (field.numbers for field in fields.values() if field.name.time and len(field.numbers))
+    clocks = [span for span in map(epoch_span, timed) if span]
+    for path, field in fields.items():
+        past = Past(had.get(path), lacked.get(path))
+        if path in codes:
+            verdicts[path] = Verdict("nominal", "named by --nominal")
+        elif path in named:
+            verdicts[path] = Verdict(field.kind(past), "named by --field")
+        else:
+            verdicts[path] = field.judge(past, clocks)
+    if not any(kind for kind, _ in verdicts.values()):
+        counters = [path for path, decided in verdicts.items() if decided == verdict.COUNTER]
+        verdicts |= dict.fromkeys(counters, Verdict("numeric", "ever rising, but all there is"))
+
+    taken = sorted((path for path, (kind, _) in verdicts.items() if kind), key=natural)
+    if len(taken) > settings.max_fields:
+        taken.sort(key=lambda p: (p not in named, not fields[p].varies(), p not in had, -counts[p]))
+        past_cap = Verdict(None, f"past the limit of {settings.max_fields:,} fields")
+        verdicts |= dict.fromkeys(taken[settings.max_fields :], past_cap)
+        taken = sorted(taken[: settings.max_fields], key=natural)
+    if previous and set(taken) == previous.kinds.keys():
+        taken = [field.name for field in previous.fields]
+    elif not settings.sort_fields:
+        taken = agreed_order(records, set(taken))
+    return _choice(taken, verdicts, undecided)
+
+
+def _loose_parts(
+    counts: Mapping[str, int], records: int, settings: FieldSettings, lacked: Mapping[str, str]
+) -> dict[str, Verdict]:
+    """The maps and lists to leave out. One stays out once found, unless the user asks for it."""
+    loose = {
+        pattern: known
+        for pattern, reason in lacked.items()
+        for known in (verdict.DATA_KEYS, verdict.LIST)
+        if reason == known.reason
+    }
+    still = Paths(loose)
+    loose |= loose_parts({p: count for p, count in counts.items() if p not in still}, records)
+    asked = {name.removesuffix(".*") + ".*" for name in (*settings.field, *settings.nominal)}
+    return {pattern: why for pattern, why in loose.items() if pattern not in asked}
+
+
+def _rare(counts: Mapping[str, int], records: int, in_loose: Paths) -> set[str]:
+    """Stray keys. A crowd of seldom seen keys at the top of a record is a map keyed by data."""
+    seldom = [
+        path for path, count in counts.items() if count <= 0.01 * records and path not in in_loose
+    ]
+    if len(seldom) >= 100:
+        return set(seldom)
+    return {path for path in seldom if counts[path] < min(5, 0.005 * records)}
+
+
+def _choice(
+    taken: Sequence[str], verdicts: Mapping[str, Verdict], undecided: Mapping[str, int]
+) -> Choice:
+    left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
+    if len(left_out) > MOST_LEFT_OUT:
+        left_out = sorted(left_out, key=lambda path: not path.endswith(".*"))[:MOST_LEFT_OUT]
+    return Choice(
+        kinds={path: kind for path in taken if (kind := verdicts[path].kind)},
+        left_out={path: verdicts[path].reason for path in left_out},
+        reasons={path: verdicts[path].reason for path in taken},
+        undecided={path: undecided[path] for path in sorted(undecided, key=natural)},
+    )

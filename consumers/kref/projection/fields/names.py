@@ -1,0 +1,85 @@
+"""What a field's name suggests. A hint settles only what the values leave open."""
+
+import re
+from typing import NamedTuple
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_SIDES = _words("new old before after prev previous next value")
+_IDS = _words("id ids uuid guid pid ppid tid txid xid lsn rowid userid revision rev seq seqno etag")
+_SERIALS = _words("number no nr num key sequence serial hash token phone")
+_CODES = _words("code port zip zipcode postcode partition shard namespace errno")
+_IDENTITIES = _words(
+    "name user username email ip addr address session title comment message msg description text "
+    "summary body note notes"
+)
+_STAMPS = _words("timestamp ts date datetime dt epoch at")
+_TIMES = _STAMPS | _words("time created updated modified expires expiry exp iat since when")
+_DURATIONS = _words("duration elapsed latency took response wait delay cpu timeout")
+_SIZES = _words("bytes byte size mem memory rss heap disk free used capacity volume bits")
+_MEASURES = _words(
+    "ms kb mb gb kg km cm mm latency duration price amount cost salary income revenue age temp "
+    "temperature pressure humidity weight height length width depth size speed rate ratio percent "
+    "pct score level load usage used free mem memory heap rss queue lag quantity qty rating "
+    "distance voltage power population balance"
+)
+_TALLIES = _words(
+    "total count counter sum sent received rx tx requests errors uptime offset index idx row "
+    "time t tick step cumulative odometer"
+)
+
+
+class Hints(NamedTuple):
+    """Several may hold at once."""
+
+    identifier: bool
+    reference: bool
+    """An id of something else, such as `store_id`, of which there may be only a few."""
+    serial: bool
+    code: bool
+    status: bool
+    identity: bool
+    """Names or describes something, so it is a category only if there are few of them."""
+    stamp: bool
+    time: bool
+    size: bool
+    measure: bool
+    tally: bool
+
+
+def hints(path: str) -> Hints:
+    """Read the last key that says something: `revision` in `revision.new`, `ms` in `ms.0`."""
+    words = [""]
+    for key in reversed(path.split(".")):
+        found = [word.lower() for word in _WORD.findall(key)]
+        if found:
+            words = found
+            if len(found) > 1 or found[0] not in _SIDES:
+                break
+    last, present = words[-1], set(words)
+    identifier = last in _IDS or words[0] == "id"
+    tally = bool(present & _TALLIES) and not (len(words) > 1 and present & _DURATIONS)
+    return Hints(
+        identifier=identifier,
+        reference=identifier and len(words) > 1 and "id" in present,
+        serial=last in _SERIALS,
+        code=last in _CODES,
+        status=last == "status",
+        identity=last in _IDENTITIES,
+        stamp=last in _STAMPS or words[0] in ("ts", "timestamp"),
+        time=bool(present & _TIMES) and not present & _DURATIONS,
+        size=bool(present & (_SIZES | _DURATIONS)),
+        measure=bool(present & _MEASURES) and not tally,
+        tally=tally,
+    )
+
+
+def natural(path: str) -> tuple[list[str | tuple[int, str]], str]:
+    """A sort key that puts `v.2` before `v.10`."""
+    parts = re.split(r"([0-9]+)", path)
+    return [(len(part), part) if at % 2 else part for at, part in enumerate(parts)], path

@@ -1,0 +1,30 @@
+"""What is decided about one field."""
+
+from typing import NamedTuple
+
+from kref.schemas.record import Kind
+
+
+class Verdict(NamedTuple):
+    """A kind, or None to leave the field out. The reason never quotes a record's value."""
+
+    kind: Kind | None
+    reason: str
+
+
+NUMBER = Verdict("numeric", "a number")
+NUMBER_AS_TEXT = Verdict("numeric", "a number written as text")
+CONSTANT = Verdict("numeric", "constant so far")
+BOOLEAN = Verdict("nominal", "true or false")
+CATEGORY = Verdict("nominal", "a category")
+CODE = Verdict("nominal", "a number that is a code")
+
+TIME = Verdict(None, "a time")
+IDENTIFIER = Verdict(None, "an id")
+COUNTER = Verdict(None, "an ever-rising counter")
+URL = Verdict(None, "a URL")
+FREE_TEXT = Verdict(None, "free text")
+SELDOM_REPEATS = Verdict(None, "too many different values for a category")
+NO_VALUES = Verdict(None, "holds only placeholders")
+DATA_KEYS = Verdict(None, "its keys are data")
+LIST = Verdict(None, "a list of varying length")
