@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response
 
+from kref.schemas.frame import Axis
 from kref.schemas.point import Point
 from kref.schemas.report import Incident
 
@@ -50,7 +51,7 @@ class AxesChange(Struct, forbid_unknown_fields=True):
     """New HOV³ axes for the current frame."""
 
     frame: Annotated[str, Meta(description="The frame that the axes were drawn on.")]
-    axes: list[Annotated[list[float], Meta(min_length=2, max_length=2)]]
+    axes: Annotated[list[Axis], Meta(description="[x, y] for each of the frame's features.")]
 
 
 class Missed(Struct):

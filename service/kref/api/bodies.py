@@ -23,6 +23,7 @@ _NESTING = np.zeros(256, np.int8)
 _NESTING[list(b"[{")] = 1
 _NESTING[list(b"]}")] = -1
 _LINE = re.compile(rb"\S[^\n]*")
+_FIRST_LINE_IS_A_RECORD = re.compile(rb"\{[^\n]+\}[ \r]*\n")
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
@@ -95,8 +96,7 @@ def _array_items(body: bytes) -> Iterable[bytes] | None:
 
 def _objects(body: bytes) -> Iterable[bytes] | None:
     """One object over many lines, `jq`'s output, or lines that `curl -d` ran together."""
-    first, newline, _ = body.partition(b"\n")
-    if newline and first.rstrip().endswith(b"}"):
+    if _FIRST_LINE_IS_A_RECORD.match(body):
         return None
     syntax, depth = _outline(body)
     if depth[-1] != 0 or depth.min() < 0 or syntax[-1] != ord("}"):

@@ -84,7 +84,7 @@ class OfStream(Enum):
 _Sample = tuple[OfReplica | OfStream, tuple[str, ...], float]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Snapshot(Collector):
     """The service at one scrape. `stream` is None when the store does not answer."""
 

@@ -105,7 +105,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
                 raise HTTPException(400, f"Expected {expected}: {error}.") from None
             # A refit while the viewer was dragging must not be undone by their older frame.
             frame = current()
-            if list(kept(wanted.frame).kinds.items()) != list(frame.kinds.items()):
+            if kept(wanted.frame).features != frame.features:
                 raise KrefError(
                     f"These axes are for frame {wanted.frame}, but the current frame {frame.id} "
                     "has other fields. Draw them again on the current frame."
