@@ -30,13 +30,15 @@ def redis_server(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def brokers(tmp_path_factory):
+def noida(tmp_path_factory):
+    with NoidaBroker(tmp_path_factory.mktemp("broker")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def brokers(request):
     """The address of the brokers in KREF_TEST_BROKERS, or else of a noida-db."""
-    if address := os.environ.get("KREF_TEST_BROKERS"):
-        yield address
-    else:
-        with NoidaBroker(tmp_path_factory.mktemp("broker")) as broker:
-            yield broker.address
+    return os.environ.get("KREF_TEST_BROKERS") or request.getfixturevalue("noida").address
 
 
 @pytest.fixture

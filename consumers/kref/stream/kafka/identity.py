@@ -1,0 +1,49 @@
+"""Tells a topic from an earlier one of the same name, whose offsets no longer mean anything.
+
+A partition's mark is its topic's id. Where brokers give none, it is the time of the message at
+offset 0, for as long as that message is kept. Each commit carries the mark in its note.
+"""
+
+from collections.abc import Collection, Mapping
+
+from kref.stream.kafka.client import Admin, Commit, Topic
+from kref.stream.messages import Partition
+
+_NOTE = "kref1 "
+_BY_TIME = "first-at:"
+
+
+def read_marks(
+    admin: Admin, topics: Mapping[str, Topic], partitions: Collection[Partition]
+) -> dict[Partition, str | None]:
+    ids = {partition: topics[partition.topic].id for partition in partitions}
+    firsts = admin.offsets([partition for partition, id in ids.items() if id is None], 0)
+    return ids | {
+        partition: f"{_BY_TIME}{first.time}"
+        for partition, first in firsts.items()
+        if first.offset == 0
+    }
+
+
+def started_over(known: str | None, mark: str | None, position: int) -> bool:
+    """Whether `mark` proves that a partition, read up to `position` as `known`, is a new one."""
+    if mark is None or mark == known:
+        return False
+    if known is None:
+        # Offset 0 had been deleted, and is back.
+        return position > 0 and mark.startswith(_BY_TIME)
+    # Marks of different kinds only mean that the brokers were upgraded.
+    return mark.startswith(_BY_TIME) == known.startswith(_BY_TIME)
+
+
+def marked(offset: int, mark: str | None) -> Commit:
+    return Commit(offset, _NOTE + (mark or ""))
+
+
+def mark_of(commit: Commit) -> str | None:
+    return commit.note.removeprefix(_NOTE) or None if commit.note.startswith(_NOTE) else None
+
+
+def is_stale(commit: Commit, mark: str | None) -> bool:
+    """Whether a commit was made on an earlier topic. One that an operator made is trusted."""
+    return commit.note.startswith(_NOTE) and started_over(mark_of(commit), mark, commit.offset)

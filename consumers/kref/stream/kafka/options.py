@@ -1,0 +1,94 @@
+"""Settings that both clients share, in Kafka's own dotted spelling."""
+
+import ssl
+
+from kref.schemas.errors import SettingsError
+from kref.schemas.settings.kafka import KafkaSettings
+
+COMMON = {"client.id": "kref", "reconnect.backoff.max.ms": 1000, "allow.auto.create.topics": False}
+
+CONSUMER = {
+    "enable.auto.commit": False,
+    "auto.offset.reset": "earliest",
+    "isolation.level": "read_committed",
+    # A killed replica's partitions wait this long for a new owner.
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    # Added partitions are noticed this soon.
+    "metadata.max.age.ms": 5000,
+    "fetch.max.bytes": 4 << 20,
+}
+
+PRODUCER = {"enable.idempotence": True, "metadata.max.age.ms": 30_000, "linger.ms": 5}
+
+_REFUSED = {
+    "offsets are committed only once their points are safe": (
+        "enable.auto.commit",
+        "auto.commit.enable",
+        "enable.auto.offset.store",
+    ),
+    "a point counts as written only once all replicas have it": (
+        "acks",
+        "request.required.acks",
+        "delivery.report.only.error",
+    ),
+    "kref reads only committed transactions, and writes none": (
+        "isolation.level",
+        "transactional.id",
+    ),
+    "kref's workers share partitions in one way, whichever client they use": (
+        "group.instance.id",
+        "group.protocol",
+        "partition.assignment.strategy",
+        "enable.partition.eof",
+    ),
+    "both clients must pick the same partition for a key": ("partitioner",),
+    "a misspelt topic would be created empty": ("allow.auto.create.topics",),
+    "the largest message follows the topic's own max.message.bytes": (
+        "message.max.bytes",
+        "max.request.size",
+    ),
+    "use --start-from": ("auto.offset.reset",),
+    "use --group": ("group.id",),
+    "use --brokers": ("bootstrap.servers", "metadata.broker.list"),
+    "use --security-protocol": ("security.protocol",),
+}
+
+
+def passed_through(settings: KafkaSettings) -> dict[str, str]:
+    """The user's own client settings. Their values may be secrets, so no message shows them."""
+    options = {
+        name.strip().lower().replace("_", "."): value.get_secret_value()
+        for name, value in settings.kafka_option.items()
+    }
+    for name in options:
+        for reason, refused in _REFUSED.items():
+            # librdkafka also takes some names with this prefix.
+            if name in refused or name.removeprefix("topic.") in refused:
+                raise SettingsError(f"--kafka-option cannot set {name}: {reason}.")
+    return options
+
+
+def check_certificates(settings: KafkaSettings) -> None:
+    """Name a file that cannot be used, which neither client does clearly."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if settings.kafka_ca:
+            context.load_verify_locations(settings.kafka_ca)
+    except OSError as error:
+        raise SettingsError(
+            f"--kafka-ca expects a PEM file of certificates, but {settings.kafka_ca} "
+            f"cannot be read as one: {error.strerror}."
+        ) from None
+    password = settings.kafka_key_password
+    try:
+        if settings.kafka_cert:
+            # With no password at all, OpenSSL would wait for one at the terminal.
+            secret = password.get_secret_value() if password else ""
+            context.load_cert_chain(settings.kafka_cert, settings.kafka_key, secret)
+    except OSError as error:
+        raise SettingsError(
+            f"{settings.kafka_cert} and its key cannot be loaded: {error.strerror}. --kafka-cert "
+            "and --kafka-key expect a matching pair of PEM files, and an encrypted key needs "
+            "--kafka-key-password."
+        ) from None

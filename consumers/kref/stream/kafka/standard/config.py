@@ -1,0 +1,131 @@
+"""Opens kafka-python's clients from the settings, and finds out why their connections fail."""
+
+import difflib
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
+
+from kref.schemas.errors import SettingsError, Unavailable
+from kref.schemas.settings.kafka import KafkaSettings
+from kref.stream.kafka import options
+from kref.stream.kafka.trouble import Errands, unavailable
+
+_DEFAULTS = {
+    **KafkaAdminClient.DEFAULT_CONFIG,
+    **KafkaProducer.DEFAULT_CONFIG,
+    **KafkaConsumer.DEFAULT_CONFIG,
+}
+_VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, errors.Cancelled)
+
+
+class _Witness(logging.Handler):
+    """Keeps the library's log quiet, and its latest failure to connect, which it only logs."""
+
+    latest: tuple[float, str] = (0.0, "")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name in ("kafka.net.manager", "kafka.net.connection"):
+            for argument in record.args or ():
+                if isinstance(argument, Exception) and not isinstance(argument, _VAGUE):
+                    self.latest = (time.monotonic(), str(argument))
+
+
+_witness = _Witness()
+_log = logging.getLogger("kafka")
+_log.addHandler(_witness)
+_log.propagate = False
+# Below this level, it would log the contents of records.
+_log.setLevel(logging.WARNING)
+
+
+class Config:
+    def __init__(self, settings: KafkaSettings) -> None:
+        options.check_certificates(settings)
+        self.settings = settings
+        self.timeout = settings.broker_timeout
+        self.timeout_ms = int(self.timeout * 1000)
+        self._theirs = {
+            name: _typed(name, text) for name, text in options.passed_through(settings).items()
+        }
+
+    def open(self, kind: Any, own: Mapping[str, object]) -> Any:
+        """A connected client of this class."""
+        settings = self.settings
+        key_password, password = settings.kafka_key_password, settings.sasl_password
+        networks = []
+
+        def network(**config: object) -> Any:
+            networks.append(KafkaNetClient(**config))
+            return networks[-1]
+
+        dotted = {
+            **options.COMMON,
+            "bootstrap.servers": (settings.brokers or "").split(","),
+            "bootstrap.timeout.ms": self.timeout_ms,
+            "security.protocol": settings.protocol,
+            "ssl.cafile": settings.kafka_ca,
+            "ssl.certfile": settings.kafka_cert,
+            "ssl.keyfile": settings.kafka_key,
+            "ssl.password": key_password and key_password.get_secret_value(),
+            "sasl.mechanism": settings.sasl_username and settings.sasl_mechanism,
+            "sasl.plain.username": settings.sasl_username,
+            "sasl.plain.password": password and password.get_secret_value(),
+            "metrics.enabled": False,
+            **own,
+            **self._theirs,
+            "kafka.client": network,
+        }
+        config = {name.replace(".", "_"): value for name, value in dotted.items()}
+        try:
+            return kind(**{name: config[name] for name in config.keys() & kind.DEFAULT_CONFIG})
+        except (errors.KafkaError, ValueError, TypeError) as error:
+            # A client that fails to start leaves its thread and sockets behind.
+            for leftover in networks:
+                Errands().finish(leftover.close)
+            if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError):
+                raise SettingsError(
+                    f"kafka-python refuses its settings ({type(error).__name__}). "
+                    f"Check the values of --kafka-option {', '.join(self._theirs)}."
+                ) from None
+            raise self.failure("connect", error) from None
+
+    def failure(self, doing: str, error: Exception | None = None) -> Unavailable:
+        """The broker's own answer if there was one, or else what went wrong with the connection."""
+        cause: object = error
+        if isinstance(error, errors.BrokerResponseError):
+            cause = f"{error.message} ({error.description})"
+        elif error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
+            seen_at, seen = _witness.latest
+            recent = time.monotonic() - seen_at < self.timeout + 2
+            cause = seen if recent else f"no answer in {self.timeout:g} s"
+        return unavailable(self.settings, doing, cause)
+
+
+def _typed(name: str, text: str) -> object:
+    """An option's value, as the type that the library expects."""
+    key = name.replace(".", "_")
+    if key not in _DEFAULTS:
+        near = difflib.get_close_matches(key, _DEFAULTS, 1)
+        hint = f"Did you mean {near[0].replace('_', '.')}? " if near else ""
+        raise SettingsError(
+            f"--kafka-option {name} is not a setting of kafka-python. {hint}"
+            "For librdkafka's settings, install kref's `fast` extra."
+        )
+    default = _DEFAULTS[key]
+    try:
+        if isinstance(default, bool):
+            return {"true": True, "false": False}[text.lower()]
+        if isinstance(default, int | float) or key.endswith("_bytes"):
+            return int(text)
+        if key == "api_version":
+            return tuple(map(int, text.split(".")))
+    except (KeyError, ValueError):
+        expected = "true or false" if isinstance(default, bool) else "a number"
+        raise SettingsError(f"--kafka-option {name} expects {expected}.") from None
+    if default is not None and not isinstance(default, str):
+        raise SettingsError(f"--kafka-option cannot set {name}: it takes a Python object.")
+    return None if (key, text) == ("compression_type", "none") else text
