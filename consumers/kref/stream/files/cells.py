@@ -1,0 +1,134 @@
+"""Turning a table's cells into JSON values, a column at a time."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import msgspec
+
+from kref.stream.files.numbers import Mark, Number, read_number
+
+MISSING = frozenset(
+    {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+MOST_CATEGORIES = 100
+
+_plain_numbers = msgspec.json.Decoder(list[float]).decode
+_ZERO_PADDED = re.compile(r"0[0-9]+")
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
+
+
+class AmbiguousNumber(Exception):
+    """A cell such as `1,234`, in a file that does not show its decimal mark."""
+
+
+def tidy(cell: str) -> str:
+    """Without padding, and with each accent spelt in one way."""
+    return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
+
+
+def quoted(text: str) -> str:
+    """As a JSON string."""
+    return msgspec.json.encode(text).decode()
+
+
+class Column:
+    """How to read one column, as its first cells suggest."""
+
+    def __init__(
+        self, name: str, head: Sequence[str], missing: Collection[str], *, kept: bool
+    ) -> None:
+        self.name = name
+        self._kept = kept
+        cells: Counter[str] = Counter()
+        for cell, count in Counter(head).items():
+            cells[tidy(cell)] += count
+        self._missing = {"", *(map(str.casefold, missing) if missing else MISSING)}
+        present = {cell: n for cell, n in cells.items() if cell.casefold() not in self._missing}
+        if not missing and present and all(map(_SHORT_CODE.fullmatch, present)):
+            self._missing.remove("na")  # Beside EU and APAC, it is North America.
+
+        if self._are_plain(list(present)):
+            # Reading every one of them would take a wide table most of a second.
+            present = dict(list(present.items())[:50])
+        numbers = {cell: number for cell in present if (number := read_number(cell))}
+        self.numeric = 2 * sum(present[cell] for cell in numbers) >= sum(present.values())
+        numbers = numbers if self.numeric else {}
+        units = {number.unit for number in numbers.values()} - {""}
+        self._unit = units.pop() if len(units) == 1 else ""
+        self.marks: Counter[Mark] = Counter()
+        """How many cells can be read with only this decimal mark."""
+        for cell, number in numbers.items():
+            if not (number.point and number.comma):
+                self.marks["point" if number.point else "comma"] += present[cell]
+        self.mark: Mark | None = None
+        self.lone_point_is_decimal = True
+
+        self._boolean = all(cell.casefold() in ("true", "false") for cell in present)
+        self._spellings: dict[str, str] = {}
+        repeats = len(present) <= min(MOST_CATEGORIES, sum(present.values()) / 2)
+        if repeats and not (kept or self.numeric):
+            # Single letters are codes, in which case may well count.
+            by_use = sorted((cell for cell in present if len(cell) > 1), key=present.__getitem__)
+            self._spellings = {cell.casefold(): cell for cell in by_use}
+        self.respelt = False
+        """Whether a category has been met in a second letter case."""
+        self._value = lru_cache(1024)(self._read)
+
+    def values(self, cells: Sequence[str]) -> Sequence[str]:
+        """Each cell as JSON."""
+        exact = self._kept or self.mark == "comma" or not self._missing <= {"", *MISSING}
+        if self.numeric and not exact and self.lone_point_is_decimal and self._are_plain(cells):
+            return cells
+        return list(map(self._value, cells))
+
+    @staticmethod
+    def _are_plain(cells: Sequence[str]) -> bool:
+        """Whether all are JSON numbers as they stand."""
+        try:
+            return len(_plain_numbers(f"[{','.join(cells)}]")) == len(cells)
+        except ValueError:
+            return False
+
+    def _read(self, cell: str) -> str:
+        cell = tidy(cell)
+        folded = cell.casefold()
+        if folded in self._missing:
+            return "null"
+        if self._boolean and folded in ("true", "false"):
+            return folded
+        if self.numeric and not _ZERO_PADDED.fullmatch(cell):
+            number = read_number(cell)
+            if number and number.unit in ("", self._unit) and (value := self._choose(number, cell)):
+                # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
+                altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
+                return quoted(cell) if altered or math.isinf(float(value)) else value
+        usual = self._spellings.get(folded, cell)
+        self.respelt |= usual != cell
+        return quoted(usual)
+
+    def _choose(self, number: Number, cell: str) -> str | None:
+        if not (number.point and number.comma) or number.point == number.comma:
+            return number.point or number.comma
+        if self.mark:
+            return number.point if self.mark == "point" else number.comma
+        if "." in cell and self.lone_point_is_decimal:
+            return number.point
+        raise AmbiguousNumber(cell)
+
+
+def settle_marks(columns: Sequence[Column], separator: str, given: Mark | None) -> None:
+    """Decide how each column reads `1,234` and `1.234`: as its other cells, or else the file's."""
+    overall = sum((column.marks for column in columns), Counter[Mark]())
+    for column in columns:
+        column.mark = given or _prevailing(column.marks) or _prevailing(overall)
+        # Semicolons are the separator of the countries that write thousands with a point.
+        column.lone_point_is_decimal = column.mark == "point" or separator != ";"
+
+
+def _prevailing(marks: Counter[Mark]) -> Mark | None:
+    return next((mark for mark, count in marks.items() if count >= 0.9 * marks.total()), None)
