@@ -12,9 +12,6 @@ from kref.schemas.settings.group import Group
 class FormatSettings(Group):
     """Message formats and their limits."""
 
-    time: str | None = None
-    """The field that says when each event happened: ISO 8601, or seconds, milliseconds,
-    microseconds or nanoseconds since 1970. The default is the message's own timestamp."""
     envelope: Literal["auto", "none"] = "auto"
     """`auto` takes each record out of a Debezium, Kafka Connect or CloudEvents envelope; `none`
     reads messages as they stand."""

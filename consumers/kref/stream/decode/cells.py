@@ -1,0 +1,84 @@
+"""Many JSON scalars at once as numbers, categories or times, with the loops left to C."""
+
+import math
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from kref.projection.columns import LARGEST, MISSING, Floats, Indices, as_category, as_number
+from kref.stream.decode.flat import LONGEST_TEXT, plain
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_BLANKS: dict[Any, float] = {None: math.nan, "": math.nan}
+
+
+def to_numbers(cells: list[Any]) -> Floats:
+    """`as_number` of each cell, by the quickest of three ways that the cells allow."""
+    try:
+        numbers = np.empty(len(cells))
+        struct.Struct(f"{len(cells)}d").pack_into(numbers.data, 0, *cells)
+    except (struct.error, OverflowError):
+        try:
+            numbers = np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
+        except (ValueError, OverflowError):
+            numbers = _numbers_among_text(cells)
+    numbers[np.abs(numbers) > LARGEST] = np.nan
+    return numbers
+
+
+def _numbers_among_text(cells: list[Any]) -> Floats:
+    numbers: list[float] = []
+    blanks = dict(_BLANKS)
+    remaining = map(float, map(blanks.get, cells, cells))
+    while len(numbers) < len(cells):
+        try:
+            numbers.extend(remaining)
+        except (ValueError, OverflowError):
+            blanks[cells[len(numbers)]] = math.nan  # So that "NA" fails only once.
+            numbers.append(math.nan)
+    return np.fromiter(numbers, np.float64, len(numbers))
+
+
+def to_codes(cells: list[Any]) -> tuple[Indices, Sequence[str]]:
+    """`as_category` of each cell, as positions among the distinct categories."""
+    codes, distinct = _number_off(cells)
+    if set(map(type, distinct)) <= {str}:
+        if max(map(len, distinct), default=0) <= LONGEST_TEXT:
+            return codes, distinct
+    elif len(kinds := set(map(type, cells)) & {int, bool, float}) > 1 or float in kinds:
+        # To a dict 1 is True and 0.0 is -0.0, but they are different categories.
+        spellings = list(map(repr, cells))
+        codes, _ = _number_off(spellings)
+        distinct = list(dict(zip(spellings, cells, strict=True)).values())
+    merged, categories = _number_off([as_category(plain(value)) for value in distinct])
+    return np.append(merged, MISSING)[codes], categories
+
+
+def _number_off(cells: list[Any]) -> tuple[Indices, list[Any]]:
+    known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
+    codes = np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
+    return codes, list(known)[len(_BLANKS) :]
+
+
+def to_time(cell: object) -> int | None:
+    """Epoch milliseconds. A number's size tells its unit, and a time with no zone is in UTC."""
+    if isinstance(cell, str) and (":" in cell or cell[4:5] == "-"):
+        try:
+            moment = datetime.fromisoformat(cell.strip().upper().removesuffix(" UTC"))
+        except ValueError:
+            return None
+        return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // _MILLISECOND
+    number = as_number(cell)
+    size = abs(number)
+    if isinstance(cell, bool) or not size < 1e20:
+        return None
+    if size < 1e11:
+        return round(number * 1000)
+    whole = cell if isinstance(cell, int) else int(number)
+    return whole // (1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000)

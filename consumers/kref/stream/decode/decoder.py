@@ -1,0 +1,82 @@
+"""A batch of messages as columns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kref.projection.columns import Columns, Indices
+from kref.projection.paths import Paths
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.settings import Settings
+from kref.stream.decode.flat import flatten
+from kref.stream.decode.parser import Parser
+from kref.stream.decode.roles import Roles
+from kref.stream.decode.sheet import Sheet
+from kref.stream.decode.text import parse
+from kref.stream.decode.walk import Walk
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Each message of a batch is a row, a reject or a tombstone."""
+
+    rows: Indices
+    """The positions of the messages that are records, ascending."""
+    columns: Columns
+    """The frame's fields, then other candidates in this batch, each with a guessed kind."""
+    kept: list[dict[str, Any]] | None
+    """By row, the values of `--keep` and `--label`; None without those settings."""
+    times: list[int | None] | None
+    """By row, the `--time` field in epoch milliseconds; None without that setting."""
+    rejects: dict[int, str]
+    """The reason, by position."""
+    tombstones: int
+    _texts: Sequence[Any] = field(repr=False)
+    _ignore: Paths = field(repr=False)
+
+    def records(self, indices: Iterable[int] | Indices) -> list[Record]:
+        """Some rows as flat records, with every field that is not ignored. This is for samples."""
+        return [flatten(parse(self._texts[self.rows[index]]), self._ignore) for index in indices]
+
+
+class Decoder:
+    """Decodes one batch at a time, on one thread at a time.
+
+    It gets quicker as it learns the shape of a stream. What becomes of a message, and its values
+    in the frame's fields, never depend on other messages.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._frame: Frame | None = None
+        self._roles = Roles(settings, {}, {})
+        self._parser = Parser(settings, verbatim=self._roles.keep)
+
+    def decode(self, values: Sequence[bytes | None], frame: Frame | None) -> Decoded:
+        """Raises `Unavailable` if a schema is needed and the registry cannot give it now."""
+        if frame is not self._frame:
+            kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
+            self._frame, self._roles = frame, Roles(self._settings, kinds, left_out)
+        roles = self._roles
+        parsed = self._parser.parse(values)
+        height = len(parsed.rows)
+        sheet = Sheet(roles, height)
+        Walk(roles, sheet).enter("", parsed.documents, np.arange(height), parsed.shape)
+        roles.tidy()
+        return Decoded(
+            rows=parsed.rows,
+            columns=sheet.columns(),
+            kept=sheet.kept() if roles.keep else None,
+            times=sheet.times() if roles.time else None,
+            rejects=parsed.rejects,
+            tombstones=len(values) - height - len(parsed.rejects),
+            _texts=parsed.texts,
+            _ignore=roles.ignore,
+        )
+
+    def close(self) -> None:
+        """Let go of the connection to the registry."""
+        self._parser.close()
