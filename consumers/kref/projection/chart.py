@@ -132,6 +132,7 @@ class _Fitter:
             earlier = Earlier(
                 self._carry(points, old.features, centre)[:, self.by_name],
                 distances(self.earlier, points, old.distance),
+                old.records,
             )
         return fitted_references(
             self.features[:, self.by_name],
@@ -148,7 +149,7 @@ class _Fitter:
         if old := self.previous:
             layout = np.array(old.layout)
             carried = self._carry(layout.T, old.features, 0.0)
-            earlier = Earlier(carried[:, self.by_name], self.earlier @ layout)
+            earlier = Earlier(carried[:, self.by_name], self.earlier @ layout, old.records)
         layout = fitted_axes(self.features[:, self.by_name], earlier=earlier, keys=self.keys)
         return layout[self.by_name.argsort()]
 

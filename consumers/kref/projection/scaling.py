@@ -41,12 +41,13 @@ def robust_field(name: str, column: Floats, previous: NumericField | None = None
     values = np.sort(column[~np.isnan(column)])
     if not len(values):
         return previous or _scale(name, 0, 0)
+    values = _before_chasm(-_before_chasm(-values[::-1])[::-1])
     bulk = _bulk(values)
     field = _scale(name, bulk[0], bulk[-1])
     if field.low < field.high:
         quartiles = _quartiles(bulk)
         field = replace(field, warp=_warp(field.low, field.high, quartiles))
-        if previous and _still_suits(previous, field, quartiles):
+        if previous and _still_suits(previous, field, quartiles, values):
             field = previous
     return _imputing(field, bulk)
 
@@ -65,10 +66,9 @@ def _imputing(field: NumericField, values: Floats) -> NumericField:
 
 def _bulk(values: Floats) -> Floats:
     """The sorted values without their isolated ends."""
-    values = _before_chasm(-_before_chasm(-values[::-1])[::-1])
     # In a field that is mostly one value, the few others are the field, not its outliers.
-    others = len(values) - _runs(values)[1].max()
-    trim = math.ceil(min(_TAIL * len(values), 0.1 * others))
+    others = len(values) - int(_runs(values)[1].max())
+    trim = max(min(1, others), round(min(_TAIL * len(values), 0.1 * others)))
     low, high = values[trim], values[-1 - trim]
     if low >= high:
         return values
@@ -77,10 +77,13 @@ def _bulk(values: Floats) -> Floats:
 
 
 def _before_chasm(values: Floats) -> Floats:
+    """Sorted values up to a vast gap near their end, such as the one before a sentinel."""
     edge = len(values) // 20
     tail = values[-1 - edge :]
     spans = tail[:-1] - values[edge]
-    cuts = np.flatnonzero((spans > 0) & (np.diff(tail) > _CHASM * spans))
+    if not edge or spans[0] <= 1e-12 * abs(tail[0]):
+        return values
+    cuts = np.flatnonzero(np.diff(tail) > _CHASM * spans)
     return values[: len(values) - edge + cuts[0]] if len(cuts) else values
 
 
@@ -115,7 +118,12 @@ def _warp(low: float, high: float, quartiles: Floats) -> Warp | None:
     return Warp(float(origins[origin]), float(span * _KNEES[knee]))
 
 
-def _still_suits(old: NumericField, new: NumericField, quartiles: Floats) -> bool:
+def _still_suits(old: NumericField, new: NumericField, quartiles: Floats, values: Floats) -> bool:
     marks = np.array([new.low, *quartiles, new.high])
     before, after = Scaler([old, new])(np.column_stack([marks, marks])).T
-    return bool(abs(before - after).max() <= _SLACK)
+    near = abs(before - after) <= _SLACK
+    # A long tail makes a bound noisy, so one that still falls within the tail is as good as new.
+    tail = int(3 * _TAIL * len(values))
+    near[0] |= values[0] <= old.low <= values[tail]
+    near[-1] |= values[-1 - tail] <= old.high <= values[-1]
+    return bool(old.low < old.high and near.all())

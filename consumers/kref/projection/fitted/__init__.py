@@ -1,5 +1,80 @@
 """Reference points and axes chosen to keep distances true, and to stay near the last frame's."""
 
-from kref.projection.fitted.search import Earlier, fitted_axes, fitted_references
+from typing import NamedTuple
 
-__all__ = ["Earlier", "fitted_axes", "fitted_references"]
+import numpy as np
+
+from kref.projection.columns import Floats
+from kref.projection.fitted.sample import Cloud, Sample
+from kref.projection.fitted.search import fit_freely, refit
+from kref.projection.fitted.views import EuclideanView, ManhattanView, StarView, View
+from kref.projection.references import corner_references
+from kref.projection.shuffle import Keys, row_keys
+from kref.schemas.frame import Distance
+
+_PROVISIONAL = 50
+"""A view fitted to fewer records than this is a guess, and gives way to a larger sample."""
+
+
+class Earlier(NamedTuple):
+    """A view as the last frame had it."""
+
+    solution: Floats
+    """Its reference points, or its axes transposed: a column for each of today's features."""
+    placed: Floats
+    """Where it puts today's records, a row for each."""
+    records: int
+    """How many records it was fitted to."""
+
+
+def fitted_references(
+    features: Floats,
+    count: int = 3,
+    distance: Distance = "euclidean",
+    *,
+    earlier: Earlier | None = None,
+    keys: Keys | None = None,
+) -> Floats:
+    """The reference points, a row each, under which kRef keeps pair distances best.
+
+    `keys` shuffle the records; by default they are hashes of the features.
+    """
+    cloud = Cloud.of(features, row_keys(features) if keys is None else keys)
+    if cloud is None:
+        return corner_references(features.shape[1], count)
+    if earlier:
+        start = (earlier.solution[:, cloud.varying] - cloud.centre) / cloud.radius
+        earlier = earlier._replace(solution=start)
+    view = EuclideanView(count) if distance == "euclidean" else ManhattanView(count)
+    references = np.tile(np.median(features, axis=0), (count, 1))
+    found = _search(view, cloud, distance, earlier)
+    references[:, cloud.varying] = found * cloud.radius + cloud.centre
+    return references
+
+
+def fitted_axes(
+    features: Floats, *, earlier: Earlier | None = None, keys: Keys | None = None
+) -> Floats:
+    """The axes, a row for each feature, under which HOV³ keeps pair distances best."""
+    axes = np.zeros((features.shape[1], 2))
+    cloud = Cloud.of(features, row_keys(features) if keys is None else keys)
+    if cloud is None:
+        return axes
+    if earlier:
+        earlier = earlier._replace(solution=earlier.solution[:, cloud.varying])
+    view = StarView(cloud.centre / cloud.radius)
+    axes[cloud.varying] = _search(view, cloud, "euclidean", earlier).T
+    return axes
+
+
+def _search(view: View, cloud: Cloud, distance: Distance, earlier: Earlier | None) -> Floats:
+    sample = Sample(cloud.points, distance)
+    if earlier is None:
+        return fit_freely(view, sample)
+    target = np.ascontiguousarray(earlier.placed[cloud.rows].T) / cloud.radius
+    if target.var(axis=1).sum() < 1e-12:
+        # The last frame draws these records as one dot, so there is no shape to keep.
+        return fit_freely(view, sample)
+    if earlier.records < min(_PROVISIONAL, len(sample)):
+        return view.line_up(fit_freely(view, sample), sample, target)
+    return refit(view, sample, earlier.solution, target)

@@ -1,22 +1,65 @@
 """The records and pairs of records that a view is fitted to."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from kref.projection.columns import Floats, Indices
+from kref.projection.columns import Floats, Indices, Mask
 from kref.projection.features import blocks
 from kref.projection.references import lengths
+from kref.projection.shuffle import Keys
 from kref.schemas.frame import Distance
 
 _PAIRS = 32_000
+_VALUES = 2_000_000
+"""Caps on the work in one step of a fit."""
+
+_FAR_OUT = 0.3
+"""How far beyond a bound a feature is when its value is about two spans beyond it."""
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Shuffled records, centred and in units of their RMS radius, so one tolerance suits all data."""
+
+    points: Floats
+    rows: Indices
+    varying: Mask
+    """Which records and which features the points are."""
+    centre: Floats
+    radius: float
+
+    @classmethod
+    def of(cls, features: Floats, keys: Keys) -> "Cloud | None":
+        """None if the records are all the same."""
+        rows = keys.argsort()[: max(2000, _VALUES // features.shape[1])]
+        points = _mask_isolated(features[rows])
+        varying = np.ptp(points, axis=0) > 1e-9
+        if not varying.any():
+            return None
+        points = points.compress(varying, axis=1)
+        centre, radius = points.mean(axis=0), float(np.sqrt(points.var(axis=0).sum()))
+        return cls((points - centre) / radius, rows, varying, centre, radius)
+
+
+def _mask_isolated(features: Floats) -> Floats:
+    """Impute each feature's few values that are far out of bounds: they would steer the fit."""
+    few = 1 + len(features) // 500
+    masked = features.copy()
+    for column in np.flatnonzero((abs(features - 0.5) > 0.5 + _FAR_OUT).any(axis=0)):
+        values = masked[:, column]
+        if len(values) > 2 * few:
+            low, high = np.sort(values)[[few, -1 - few]]
+            isolated = (values < min(low, 0) - _FAR_OUT) | (values > max(high, 1) + _FAR_OUT)
+            values[isolated] = values[~isolated].mean()
+    return masked
 
 
 class Sample:
-    """Records in random order, each paired with the few that follow it.
+    """Points in random order, each paired with the few that follow it.
 
-    Inside a fit, lengths are in RMS radii of the cloud and the origin is its centre, so one set of
-    tolerances suits all data. A view's coordinates have a row for each dimension.
+    A view's coordinates have a row for each of its dimensions and a column for each point.
     """
 
     def __init__(self, points: Floats, distance: Distance) -> None:
@@ -25,33 +68,47 @@ class Sample:
         count = len(points)
         steps = np.arange(1, max(1, min((count - 1) // 2, _PAIRS // count)) + 1)
         self._partners: Indices = (np.arange(count) + steps[:, None]) % count
-        self.apart = np.empty(self._partners.shape)
+        apart = np.empty(self._partners.shape)
         for rows in blocks(*points.shape):
             for step, partners in enumerate(self._partners):
-                self.apart[step, rows] = lengths(points[rows] - points[partners[rows]], distance)
-        centred = self.apart - self.apart.mean()
-        self._wanted = centred / max(float(np.linalg.norm(centred)), 1e-9)
+                apart[step, rows] = lengths(points[rows] - points[partners[rows]], distance)
+        self._wanted = _standardise(apart)[0]
+
+    def __len__(self) -> int:
+        return len(self.points)
 
     @cached_property
     def squares(self) -> Floats:
         """Each record's squared distance from the centre."""
         return lengths(self.points) ** 2
 
-    def shown(self, coordinates: Floats) -> Floats:
-        """How far apart each pair is in a view."""
-        return self._gaps(coordinates)[1]
+    def halves(self) -> tuple["Sample", "Sample"]:
+        """Two samples with no point in common."""
+        first, second = np.array_split(self.points, 2)
+        return Sample(first, self.distance), Sample(second, self.distance)
 
     def pearson(self, coordinates: Floats) -> float:
         """The kRef paper's quality, on these pairs."""
-        return self.pearson_and_slope(coordinates)[0]
+        return float(np.vdot(_standardise(self._gaps(coordinates)[1])[0], self._wanted))
+
+    def gain(self, first: Floats, second: Floats) -> tuple[float, float]:
+        """How much higher the first view's quality is, and the standard error of that."""
+        influence = self._influence(first) - self._influence(second)
+        return self.pearson(first) - self.pearson(second), float(np.linalg.norm(influence))
+
+    def _influence(self, coordinates: Floats) -> Floats:
+        """What each point adds to the quality: pairs share points, so they are not independent."""
+        shown, wanted = _standardise(self._gaps(coordinates)[1])[0], self._wanted
+        by_pair = shown * wanted - np.vdot(shown, wanted) * (shown**2 + wanted**2) / 2
+        as_partner = np.bincount(self._partners.ravel(), by_pair.ravel(), len(self))
+        return np.asarray(by_pair.sum(axis=0) + as_partner)
 
     def pearson_and_slope(self, coordinates: Floats) -> tuple[float, Floats]:
         """The quality, and its gradient with respect to the coordinates."""
         differences, shown = self._gaps(coordinates)
-        centred = shown - shown.mean()
-        size = max(float(np.linalg.norm(centred)), 1e-9)
-        pearson = float(np.vdot(centred, self._wanted)) / size
-        pull = (self._wanted - centred * (pearson / size)) / size
+        standard, size = _standardise(shown)
+        pearson = float(np.vdot(standard, self._wanted))
+        pull = (self._wanted - standard * pearson) / size
         if self.distance == "manhattan":
             differences = np.sign(differences) * pull
         else:
@@ -67,3 +124,10 @@ class Sample:
         if self.distance == "manhattan":
             return differences, abs(differences).sum(axis=0)
         return differences, np.sqrt(np.einsum("kij,kij->ij", differences, differences) + 1e-18)
+
+
+def _standardise(values: Floats) -> tuple[Floats, float]:
+    """Centred and of length 1, with the length that they had."""
+    centred = values - values.mean()
+    size = max(float(np.linalg.norm(centred)), 1e-6)
+    return centred / size, size

@@ -4,11 +4,12 @@ A solution is a matrix with a row for each dimension of the view: its reference 
 and y components of its axes.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Sample
@@ -24,21 +25,26 @@ FAR = 50.0
 _NEAR = 0.05
 
 
-class View(Protocol):
+class View(ABC):
     """`anchored` parameters keep track of where the cloud lies, not only of its shape."""
 
-    def starts(self, sample: Sample) -> list[Floats]:
-        """Solutions to search from. The first is the nearest thing to PCA."""
+    @abstractmethod
+    def start(self, sample: Sample) -> Floats:
+        """The nearest thing to PCA."""
 
+    @abstractmethod
     def parameters(self, solution: Floats, anchored: bool) -> Floats:
         """The numbers to optimise."""
 
+    @abstractmethod
     def solution(self, parameters: Floats, anchored: bool) -> Floats:
         """The inverse of `parameters`."""
 
+    @abstractmethod
     def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
         """The sample's coordinates. Unless anchored, they may be shifted or mirrored."""
 
+    @abstractmethod
     def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
         """Of the solutions that draw the same shape, the one that lies most like the target."""
 
@@ -49,15 +55,15 @@ def coordinates(view: View, solution: Floats, sample: Sample) -> Floats:
 
 
 @dataclass(frozen=True)
-class StarView:
+class StarView(View):
     """HOV³: linear in the features."""
 
     centre: Floats
     """The cloud's centre as seen from the features' own origin, which the axes start from."""
 
-    def starts(self, sample: Sample) -> list[Floats]:
+    def start(self, sample: Sample) -> Floats:
         axes = principal_axes(sample.points, 2).T
-        return [np.vstack([axes, np.zeros((2 - len(axes), axes.shape[1]))])]
+        return np.vstack([axes, np.zeros((2 - len(axes), axes.shape[1]))])
 
     def parameters(self, solution: Floats, anchored: bool) -> Floats:
         return solution
@@ -75,7 +81,7 @@ class StarView:
 
 
 @dataclass(frozen=True)
-class _ReferenceView:
+class _ReferenceView(View):
     count: int
 
     def directions(self, sample: Sample) -> Floats:
@@ -89,14 +95,14 @@ class _ReferenceView:
         fan = np.where(order == 0, np.sqrt(0.5), np.cos(phases - np.pi / 2 * (order % 2)))
         return np.asarray(fan / lengths(fan)[:, None] @ axes)
 
-    def reorder(self, solution: Floats, placed: Floats, target: Floats) -> Floats:
+    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
         """The order of the reference points that matches the target best and does not mirror it."""
-        from scipy.optimize import linear_sum_assignment
-
-        agreement = _covariance(target, placed)
+        agreement = _covariance(target, coordinates(self, solution, sample))
         order = linear_sum_assignment(agreement, maximize=True)[1]
-        if np.linalg.det(agreement[:, order]) < 0:
-            matched = agreement[:, order]
+        matched = agreement[:, order]
+        strengths = np.linalg.svd(matched, compute_uv=False)
+        # A cloud that is flat in some direction has no handedness to keep.
+        if strengths[-1] > 1e-3 * strengths[0] and np.linalg.slogdet(matched)[0] < 0:
             loss = np.diag(matched)[:, None] + np.diag(matched) - matched - matched.T
             np.fill_diagonal(loss, np.inf)
             swap = list(np.unravel_index(loss.argmin(), loss.shape))
@@ -111,12 +117,8 @@ class EuclideanView(_ReferenceView):
     curvature: 0 is a flat projection, and the search can pass through it to the opposite side.
     """
 
-    def starts(self, sample: Sample) -> list[Floats]:
-        flat = self.directions(sample) * (FAR - np.arange(self.count) / self.count)[:, None]
-        # A point inside the cloud sees how far out a record is in all the other directions.
-        inside = flat.copy()
-        inside[-1] /= 2 * FAR
-        return [flat, inside]
+    def start(self, sample: Sample) -> Floats:
+        return self.directions(sample) * self._farthest()[:, None]
 
     def parameters(self, solution: Floats, anchored: bool) -> Floats:
         solution = np.where(solution.any(axis=1, keepdims=True), solution, _NEAR)
@@ -126,8 +128,7 @@ class EuclideanView(_ReferenceView):
     def solution(self, parameters: Floats, anchored: bool) -> Floats:
         reach = parameters[:, -1]
         if not anchored:
-            farthest = FAR - np.arange(self.count) / self.count
-            reach = np.copysign(1 / np.maximum(abs(reach), 1 / farthest), reach)
+            reach = np.copysign(1 / np.maximum(abs(reach), 1 / self._farthest()), reach)
         return np.asarray(parameters[:, :-1] * (reach / lengths(parameters[:, :-1]))[:, None])
 
     def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
@@ -151,19 +152,20 @@ class EuclideanView(_ReferenceView):
 
         return placed, pullback
 
-    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
-        return self.reorder(solution, coordinates(self, solution, sample), target)
+    def _farthest(self) -> Floats:
+        """A little different for each point, so that two in one direction do not coincide."""
+        return np.asarray(FAR - np.arange(self.count) / self.count)
 
 
 class ManhattanView(_ReferenceView):
     """kRef under Manhattan distance, where a point outside the cloud is as good as any farther."""
 
-    def starts(self, sample: Sample) -> list[Floats]:
+    def start(self, sample: Sample) -> Floats:
         directions = self.directions(sample)
         spread = sample.points.std(axis=0)
         apart = 1 + np.arange(self.count)[:, None] / (10 * self.count)
         directions *= np.sqrt(directions.shape[1]) * spread * apart
-        return [directions * 2, directions * -2]
+        return directions * 2
 
     def parameters(self, solution: Floats, anchored: bool) -> Floats:
         return solution
@@ -179,9 +181,6 @@ class ManhattanView(_ReferenceView):
             return np.array([row @ np.sign(point - sample.points) for row, point in pairs])
 
         return placed, pullback
-
-    def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
-        return self.reorder(solution, coordinates(self, solution, sample), target)
 
 
 def _covariance(first: Floats, second: Floats) -> Floats:
