@@ -1,24 +1,72 @@
-"""Fitting a baseline to a sample."""
+"""Fits a baseline to a sample, and sets the score above which a record is flagged."""
+
+import math
 
 import numpy as np
 
+from kref.projection.anomaly.checks import Checks, fit_model
+from kref.projection.anomaly.scorer import point_columns
+from kref.projection.anomaly.suspects import find_suspects
 from kref.projection.columns import Columns, Floats
 from kref.schemas.baseline import Baseline
 from kref.schemas.settings.anomaly import AnomalySettings
+
+_SURE = 2.0
+"""A score this much above what the rate implies is flagged, however many the sample has."""
+_TAIL = 0.03
+_FOLDS = 3
+_PERIODS = 6
+_WIDE = 100
+"""With more fields than this, one fold has to do."""
+_FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
 
 
 def fit_baseline(
     columns: Columns, kref: Floats, settings: AnomalySettings, *, seed: int
 ) -> Baseline:
-    """Learn what is normal from a sample and its kRef coordinates."""
-    numbers = np.nan_to_num(columns.numbers)
-    centre = np.median(numbers, axis=0)
-    spread = np.median(np.abs(numbers - centre), axis=0) * 1.5 + 1e-9
+    """Learn what is normal from a sample in stream order, of which a tenth may be anomalies.
+
+    `kref` holds the sample's coordinates, for when the score is to come from those.
+    """
+    random = np.random.default_rng(abs(seed))
+    rate = settings.false_alarm_rate
+    knee = _SURE - math.log(rate)
+    calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), _ENOUGH_RECORDS)
+    in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
+    scored = _normal(in_order, random)
+    fields, point = fit_model(scored, random), None
+    if settings.score_from == "point":
+        scored = _normal(point_columns(kref), random)
+        point = fit_model(scored, random)
+    threshold = _threshold(_held_out(scored, knee, random), rate, knee) if calibrated else knee
     return Baseline(
-        numeric=columns.numeric,
-        nominal=columns.nominal,
-        centre=centre.tolist(),
-        spread=spread.tolist(),
-        threshold=5.0,
-        calibrated=len(columns) * settings.false_alarm_rate >= 1,
+        fields=fields, point=point, knee=knee, threshold=threshold, calibrated=calibrated
     )
+
+
+def _normal(columns: Columns, random: np.random.Generator) -> Columns:
+    return columns.take(~find_suspects(columns, random))
+
+
+def _held_out(columns: Columns, knee: float, random: np.random.Generator) -> Floats:
+    """Scores under models that saw neither the record nor, mostly, its neighbours in time."""
+    fold = np.arange(len(columns)) * _PERIODS // len(columns) % _FOLDS
+    folds = 1 if len(columns.numeric + columns.nominal) > _WIDE else _FOLDS
+    return np.concatenate(
+        [
+            Checks(fit_model(columns.take(fold != out), random), knee).score(
+                columns.take(fold == out)
+            )
+            for out in range(folds)
+        ]
+    )
+
+
+def _threshold(scores: Floats, rate: float, knee: float) -> float:
+    """Follow an exponential tail out to the rate, which is steadier than the few top scores."""
+    share = max(_TAIL, rate)
+    scores = np.minimum(scores, knee)
+    start = np.quantile(scores, 1 - share)
+    decay = (scores[scores >= start] - start).mean()
+    # Scores are surprises, so they thin out by about a nat at a time even where few differ.
+    return min(float(start + max(decay, 0.5) * math.log(share / rate)), knee)

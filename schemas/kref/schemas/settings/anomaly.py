@@ -1,5 +1,7 @@
 """How records are scored."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from kref.schemas.settings.group import Group
@@ -8,5 +10,7 @@ from kref.schemas.settings.group import Group
 class AnomalySettings(Group):
     """The anomaly score and flag."""
 
-    false_alarm_rate: float = Field(0.002, gt=0, lt=0.5)
+    false_alarm_rate: float = Field(0.002, ge=1e-6, lt=0.5)
     """The share of normal records that may be flagged."""
+    score_from: Literal["fields", "point"] = "fields"
+    """Score the record's fields, or only its kRef point, which sees less."""

@@ -1,0 +1,63 @@
+"""Which fields of a broken relation to blame, and which values would have kept it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kref.projection.anomaly.relations import ON, Relations
+from kref.projection.anomaly.values import Batch
+from kref.projection.columns import Floats, Indices, Mask
+
+_USUAL = 4.6
+"""The surprise at the edge of what is usual: one value in a hundred."""
+_WRONG = 1.0
+"""A field whose own finding weighs this much is wrong on its own."""
+
+
+class Breaks(NamedTuple):
+    """A column for each record that breaks a relation; matrices have a row for each term."""
+
+    record: Indices
+    relation: Indices
+    excess: Floats
+    explained: Mask
+    """Whether one of the fields is wrong on its own, and so takes all the blame."""
+    field: Indices
+    blame: Floats
+    low: Floats
+    high: Floats
+    """The values of a term, on the common scale, between which the relation would have held."""
+
+
+class Blamer:
+    """Holds the relations' terms as matrices, short relations padded with weightless terms."""
+
+    def __init__(self, relations: Relations) -> None:
+        self._relations = relations
+        longest = max((len(each.terms) for each in relations.relations), default=1)
+        terms = np.zeros((4, longest, len(relations.relations)))
+        for at, relation in enumerate(relations.relations):
+            for place, term in enumerate(relation.terms):
+                source = relations.position[term.field, term.category]
+                terms[:, place, at] = term.field, source, term.category is not None, term.weight
+        self._field, self._source, self._nominal = terms[:3].astype(np.intp)
+        self._weight = terms[3]
+        self._usual = np.stack(relations.tails.bounds(_USUAL))
+
+    def breaks(self, batch: Batch, alone: Floats) -> Breaks:
+        """`alone` is the weight of each field's own finding in each record."""
+        relation, record, excess = self._relations.findings(batch)
+        field, weight = self._field[:, relation], self._weight[:, relation]
+        inputs = self._relations.inputs.read(batch)[self._source[:, relation], record]
+        inputs[weight == 0] = 0
+        error = self._usual[:, relation] - (weight * inputs).sum(axis=0)
+        held = inputs + error[:, None] / np.where(weight == 0, 1, weight)
+        low, high = held.min(axis=0), held.max(axis=0)
+        # A number that is farther out is likelier to be the wrong one. A category can only be
+        # wrong if switching its term would help.
+        switch = np.where(inputs > 0, high < ON, low > 0)
+        suspicion = np.where(self._nominal[:, relation], ON * switch, 1 + np.abs(inputs))
+        wrong = alone[field, record] * (weight != 0)
+        explained = wrong.max(axis=0) > _WRONG
+        blame = np.where(explained, wrong, np.abs(weight) * suspicion)
+        return Breaks(record, relation, excess, explained, field, blame, low, high)

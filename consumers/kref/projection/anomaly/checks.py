@@ -1,0 +1,66 @@
+"""The three kinds of check, and how they add up to a score."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kref.projection.anomaly.crowd import Members, fit_crowd
+from kref.projection.anomaly.relations import Relations, fit_relations
+from kref.projection.anomaly.values import Batch, Values, fit_values
+from kref.projection.columns import Columns, Floats
+from kref.schemas.baseline import Model
+
+_CELLS = 50_000
+"""Batches of about this many values stay in the processor's cache."""
+_FEWEST_RECORDS = 256
+_SLOPE = 1.0
+
+
+class Checks:
+    """A model made ready for batches."""
+
+    def __init__(self, model: Model, knee: float) -> None:
+        self.values = Values(model.numbers, model.categories, model.records)
+        self.relations = Relations(self.values, model.relations)
+        self.members = Members(self.values, model.crowd.levels, model.crowd.slots)
+        self._crowd, self._knee = model.crowd, knee
+        fields = len(model.numbers) + len(model.categories)
+        self._size = max(_CELLS // fields, _FEWEST_RECORDS)
+
+    def score(self, columns: Columns) -> Floats:
+        """About −log of the share of normal records that are as strange."""
+        return np.concatenate([np.empty(0), *map(self._score, self.batches(columns))])
+
+    def batches(self, columns: Columns) -> Iterator[Batch]:
+        for start in range(0, len(columns), self._size):
+            yield self.values.lay_out(columns.take(slice(start, start + self._size)))
+
+    def isolation(self, batch: Batch) -> Floats:
+        """The surprise of each record's distance from the crowd, taken to be logistic."""
+        odds = (self.members.distance(batch) - self._crowd.median) / self._crowd.scale
+        surprise: Floats = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        return surprise
+
+    def weigh(self, excess: Floats) -> Floats:
+        """What findings add to the score.
+
+        Past the knee they have raised the alarm, and then count for less: a record that is odd in
+        many ways should rank above one with a single wild value.
+        """
+        beyond = np.maximum(excess - self._knee, 0)
+        weight: Floats = np.minimum(excess, self._knee) + _SLOPE * np.log1p(beyond / _SLOPE)
+        return weight
+
+    def _score(self, batch: Batch) -> Floats:
+        excess = np.zeros(len(batch))
+        for found in (self.values.findings(batch), self.relations.findings(batch)):
+            excess += np.bincount(found.record, found.excess, len(batch))
+        return self.isolation(batch) + self.weigh(excess)
+
+
+def fit_model(columns: Columns, random: np.random.Generator) -> Model:
+    """Learn from a sample in stream order."""
+    values = fit_values(columns)
+    batch = values.lay_out(columns)
+    relations, crowd = fit_relations(values, batch), fit_crowd(values, batch, random)
+    return Model(len(columns), values.numbers, values.categories, relations, crowd)

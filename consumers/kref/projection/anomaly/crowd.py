@@ -1,0 +1,155 @@
+"""Whole records: how far one is from the records that are most like it.
+
+The distance is Manhattan on the common scale, with diminishing weight for any one field. It is
+averaged as if to the nearest member of every small subsample of the crowd: a small subsample seldom
+holds an anomaly, so anomalies that resemble each other still stand out.
+
+Values are rounded to levels. That makes a field's distances to all members one row of a table, and
+their sum integer arithmetic, which is fast and comes out the same in any batch.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from kref.projection.anomaly.values import Batch, Values
+from kref.projection.columns import Floats, Indices
+from kref.schemas.baseline import Crowd
+
+STEPS = 16
+"""Levels in one unit of the common scale."""
+
+_MEMBERS = 128
+_SUBSAMPLE = 1 / 8
+_NEAREST = 32
+"""Farther members are all but never the nearest of a subsample."""
+_LAST_LEVEL = 127
+_FIELD_LIMIT = 10
+"""One field's distance tends to this many units, however far apart the values are."""
+_BLOCK = 128
+"""The distances of this many fields add up within 16 bits."""
+_FAR = 0.98
+
+Distances = NDArray[np.int16 | np.int32]
+
+
+class Members:
+    """A crowd's members, ready to be measured against. Distances are in levels."""
+
+    def __init__(
+        self, values: Values, levels: Sequence[Sequence[int]], slots: Sequence[Sequence[int]]
+    ) -> None:
+        self._low = np.array([min(members) for members in levels])[:, None]
+        self._high = np.array([max(members) for members in levels])[:, None]
+        apart = np.rint(soften(np.arange(2.0 * _LAST_LEVEL + 1))).astype(np.int16)
+        tables = [
+            apart[np.abs(np.arange(min(members), max(members) + 1)[:, None] - members)]
+            for members in levels
+        ]
+        tables += map(_mismatches, (field.counts for field in values.categories), slots)
+        blocks = [tables[first : first + _BLOCK] for first in range(0, len(tables), _BLOCK)]
+        self._tables = [np.vstack(block) for block in blocks]
+        starts = [np.cumsum([0, *map(len, block[:-1])]) for block in blocks]
+        self._starts = np.concatenate(starts).astype(np.int32)[:, None]
+        self._starts[: len(levels)] -= self._low.astype(np.int32)
+        weights = (1 - _SUBSAMPLE) ** np.arange(min(tables[0].shape[1], _NEAREST))
+        self._weights = weights / weights.sum()
+
+    def distance(self, batch: Batch) -> Floats:
+        """Each record's expected distance to the nearest member of a subsample."""
+        rows, beyond = self._locate(batch)
+        distances = self._to_members(rows)
+        distances.sort(axis=1)
+        distance: Floats = distances[:, : len(self._weights)] @ self._weights + beyond.sum(axis=0)
+        return distance
+
+    def distance_by_field(self, batch: Batch) -> Floats:
+        """Each field's part of the distance, estimated from a few of the nearest members."""
+        rows, beyond = self._locate(batch)
+        order = self._to_members(rows).argsort(axis=1, kind="stable")
+        nearest = order[:, : _NEAREST // 2 : 4].T
+        parts = np.vstack(
+            [
+                table[rows[first : first + _BLOCK], nearest[:, None]].mean(axis=0)
+                for first, table in zip(range(0, len(rows), _BLOCK), self._tables, strict=True)
+            ]
+        )
+        parts[: len(beyond)] += beyond
+        return parts
+
+    def _locate(self, batch: Batch) -> tuple[NDArray[np.int32], Floats]:
+        """Each value's row in its table, and how far each number is past those of all members."""
+        exact = batch.scaled * STEPS
+        np.copyto(exact, 0, where=np.isnan(exact))
+        inside = np.minimum(np.maximum(exact, self._low), self._high)
+        exact -= inside
+        rows = np.empty((len(self._starts), len(batch)), np.int32)
+        rows[: len(inside)] = np.rint(inside, out=inside)
+        rows[len(inside) :] = batch.slots
+        rows += self._starts
+        return rows, soften(np.abs(exact, out=exact))
+
+    def _to_members(self, rows: NDArray[np.int32]) -> Distances:
+        sums = []
+        for first, table in zip(range(0, len(rows), _BLOCK), self._tables, strict=True):
+            block = rows[first : first + _BLOCK]
+            ends = np.arange(0, block.size + 1, len(block), dtype=np.int32)
+            picks = (np.ones(block.size, np.int16), block.T.ravel(), ends)
+            # A sparse product sums the picked rows without ever gathering them.
+            sums.append(csr_array(picks, shape=(block.shape[1], len(table))) @ table)
+        total: Distances = sums[0] if len(sums) == 1 else np.sum(sums, axis=0, dtype=np.int32)
+        return total
+
+
+def fit_crowd(values: Values, batch: Batch, random: np.random.Generator) -> Crowd:
+    """Choose members from all parts of the sample, and learn how far the rest are from them."""
+    scaled = np.nan_to_num(batch.scaled)
+    places = np.vstack([scaled, np.minimum(batch.slots, 3)]).T.astype(np.float32, order="C")
+    size = max(min(_MEMBERS, len(batch) // 2), 1)
+    chosen = _stratified(places, np.arange(len(batch)), size, random)
+    levels = np.rint(scaled[:, chosen] * STEPS).clip(-_LAST_LEVEL, _LAST_LEVEL).astype(int).tolist()
+    slots = batch.slots[:, chosen].tolist()
+    distance = Members(values, levels, slots).distance(batch)
+    others = np.delete(distance, chosen) if len(batch) > 1 else distance
+    median, far = np.quantile(others, [0.5, _FAR]).tolist()
+    return Crowd(levels, slots, median, max((far - median) / math.log(_FAR / (1 - _FAR)), 1.0))
+
+
+def soften(distance: Floats) -> Floats:
+    """What one field's distance in levels adds to the whole."""
+    limit = _FIELD_LIMIT * STEPS
+    return limit - limit**2 / (distance + limit)
+
+
+def oddness(counts: list[int]) -> Floats:
+    """Each slot on the common scale: the z of a Gaussian value as rare beside the commonest."""
+    odd: Floats = np.sqrt(2 * np.log((max(counts) + 0.5) / (np.array(counts) + 0.5)))
+    return odd
+
+
+def _mismatches(counts: list[int], members: Sequence[int]) -> NDArray[np.int16]:
+    """The distance from each slot to each member's: none if equal, and more if either is rare."""
+    odd = oddness(counts)
+    apart = 1 + 0.75 * (odd[:, None] + odd[list(members)])
+    differ = np.arange(len(counts))[:, None] != members
+    return np.rint(soften(apart * differ * STEPS)).astype(np.int16)
+
+
+def _stratified(
+    places: NDArray[np.float32], records: Indices, size: int, random: np.random.Generator
+) -> list[int]:
+    """One record from each of `size` equal parts, cut across the lines between random pairs."""
+    if size == 1:
+        return [int(records[random.integers(len(records))])]
+    here = places[records]
+    one, other = here[random.integers(len(records), size=2)]
+    ordered = records[np.argsort(here @ (one - other), kind="stable")]
+    half = size // 2
+    cut = len(records) * half // size
+    return [
+        *_stratified(places, ordered[:cut], half, random),
+        *_stratified(places, ordered[cut:], size - half, random),
+    ]

@@ -1,0 +1,155 @@
+"""Splits a record's score between its fields, and says in the user's units what was usual."""
+
+import math
+
+import numpy as np
+
+from kref.projection.anomaly.blame import Blamer, Breaks
+from kref.projection.anomaly.checks import Checks
+from kref.projection.anomaly.relations import ON
+from kref.projection.anomaly.values import Batch
+from kref.projection.columns import Columns, Floats, Indices
+from kref.schemas.baseline import CategoryField
+from kref.schemas.point import Reason
+
+_REASONS = 3
+_MINOR = 0.2
+"""A field with less than this much of the first one's share is not worth naming."""
+_CATEGORIES = 5
+_COVERED = 0.95
+"""The usual categories are the commonest that cover this share of records."""
+
+Usual = list[float | str]
+
+
+class Explainer:
+    """Works on whole batches, since in an incident every record needs its reasons."""
+
+    def __init__(self, checks: Checks) -> None:
+        self._checks = checks
+        self._blamer = Blamer(checks.relations)
+        values = checks.values
+        self._names = values.numeric + values.nominal
+        self._usual: list[Usual] = [
+            *([*field.usual] if field.missing < values.records else [] for field in values.numbers),
+            *(_commonest(field) for field in values.categories),
+        ]
+        self._ranges = np.array([field.usual for field in values.numbers]).reshape(-1, 2).T
+        self._digits = [2 - math.floor(math.log10(field.spread or 1)) for field in values.numbers]
+        self._given = [
+            {
+                term.field: [self._names[f] for f in sorted(fields - {term.field})]
+                for term in relation.terms
+            }
+            for relation in checks.relations.relations
+            for fields in [{term.field for term in relation.terms}]
+        ]
+
+    def explain(self, columns: Columns) -> list[list[Reason]]:
+        values = self._checks.values
+        columns = columns.select(values.numeric, values.nominal)
+        explained: list[list[Reason]] = []
+        for batch in self._checks.batches(columns):
+            start = len(explained)
+            explained += self._explain(batch, columns.take(slice(start, start + len(batch))))
+        return explained
+
+    def _explain(self, batch: Batch, columns: Columns) -> list[list[Reason]]:
+        shares, breaks = self._shares(batch)
+        record, field, share = _leading(shares)
+        fields = field.tolist()
+        reasons = list(
+            map(
+                Reason,
+                map(self._names.__getitem__, fields),
+                _values(columns, record, field),
+                map(self._usual.__getitem__, fields),
+                (np.floor(share * 1000) / 1000).tolist(),
+            )
+        )
+        if len(breaks.record):
+            self._condition(reasons, record, field, breaks)
+        ends = np.cumsum(np.bincount(record)).tolist()
+        return [reasons[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def _shares(self, batch: Batch) -> tuple[Floats, Breaks]:
+        """Each field's share of each record's score."""
+        checks = self._checks
+        alone = checks.values.findings(batch)
+        found = np.zeros((len(self._names), len(batch)))
+        found[alone.check, alone.record] = checks.weigh(alone.excess)
+        breaks = self._blamer.breaks(batch, found)
+        blamed = _portions(breaks.blame) * checks.weigh(breaks.excess)
+        np.add.at(found, (breaks.field, breaks.record), blamed)
+        excess = np.zeros(len(batch))
+        np.add.at(excess, alone.record, alone.excess)
+        excess[breaks.record] += breaks.excess
+        # Every field is a little way from the neighbours; squaring leaves those that stand out.
+        apart = _portions(checks.members.distance_by_field(batch) ** 2)
+        parts = apart * checks.isolation(batch) + _portions(found) * checks.weigh(excess)
+        return _portions(parts), breaks
+
+    def _condition(
+        self, reasons: list[Reason], record: Indices, field: Indices, breaks: Breaks
+    ) -> None:
+        """For a field that is blamed for a relation, say what is usual given the others."""
+        values = self._checks.values
+        column_of = np.full(record[-1] + 1, -1)
+        column_of[breaks.record[~breaks.explained]] = np.flatnonzero(~breaks.explained)
+        column = column_of[record]
+        blame = breaks.blame[:, column] * (breaks.field[:, column] == field) * (column >= 0)
+        blamed = np.flatnonzero(blame.any(axis=0))
+        place, column, field = blame.argmax(axis=0)[blamed], column[blamed], field[blamed]
+        held = np.stack([breaks.low[place, column], breaks.high[place, column]])
+        numeric = field < len(values.numbers)
+        limits = self._ranges[:, field[numeric]]
+        held[:, numeric] = values.unscale(field[numeric], held[:, numeric]).clip(*limits)
+        rows = blamed, breaks.relation[column], place, field, *held
+        for at, relation, term, own, low, high in zip(*(r.tolist() for r in rows), strict=True):
+            reason = reasons[at]
+            _ = self._given[relation][own]
+            category = self._checks.relations.relations[relation].terms[term].category
+            if category is None:
+                reason.usual = [round(low, self._digits[own]), round(high, self._digits[own])]
+            elif low + high > ON:
+                reason.usual = [values.categories[own - len(values.numbers)].categories[category]]
+            else:
+                reason.usual = [name for name in reason.usual if name != reason.value]
+
+
+def _portions(parts: Floats) -> Floats:
+    """Scale each column to add up to 1, unless it is all 0."""
+    portions: Floats = parts / np.maximum(parts.sum(axis=0), 1e-300)
+    return portions
+
+
+def _leading(shares: Floats) -> tuple[Indices, Indices, Floats]:
+    """The record, field and share of each reason, by record and then by falling share."""
+    left, records = shares.T.copy(), np.arange(shares.shape[1])
+    fields = np.empty((len(records), min(_REASONS, len(shares))), np.intp)
+    for rank in range(fields.shape[1]):
+        fields[:, rank] = left.argmax(axis=1)
+        left[records, fields[:, rank]] = -1
+    top = shares[fields, records[:, None]]
+    named = top > _MINOR * top[:, :1]
+    named[:, 0] = True
+    return named.nonzero()[0], fields[named], top[named]
+
+
+def _values(columns: Columns, record: Indices, field: Indices) -> list[float | str | None]:
+    found = np.full(len(record), None, object)
+    numeric = np.flatnonzero(field < len(columns.numeric))
+    numbers = columns.numbers[record[numeric], field[numeric]]
+    found[numeric[~np.isnan(numbers)]] = numbers[~np.isnan(numbers)]
+    for at in np.unique(field[field >= len(columns.numeric)]).tolist():
+        nominal = at - len(columns.numeric)
+        names = np.array([*columns.categories[nominal], None], object)
+        found[field == at] = names[columns.codes[record[field == at], nominal]]
+    values: list[float | str | None] = found.tolist()
+    return values
+
+
+def _commonest(field: CategoryField) -> Usual:
+    covered = np.cumsum(field.counts[:-1])
+    enough = int(covered.searchsorted(_COVERED * covered[-1])) + 1
+    return [*field.categories[: min(enough, _CATEGORIES)]]

@@ -1,0 +1,52 @@
+"""Finds the anomalies in an unlabelled sample, so that they are not learnt as normal."""
+
+import numpy as np
+
+from kref.projection.anomaly.crowd import STEPS, Members, fit_crowd, oddness, soften
+from kref.projection.anomaly.values import fit_values
+from kref.projection.columns import Columns, Indices, Mask
+
+_MOST = 0.12
+"""More records than this share are a part of normal traffic, however far out."""
+_FENCE = 5.0
+"""In gaps between the median distance and the 80th percentile."""
+_FIELDS = 3
+_OUT = 2.0
+_POPULATION = 0.01
+_FEWEST_RECORDS = 100
+
+
+def find_suspects(columns: Columns, random: np.random.Generator) -> Mask:
+    """The records that are far from the bulk in several fields at once.
+
+    What is off in only a field or two is left to those fields' tails, which ignore strays and
+    learn what recurs: one request in twenty may well miss the cache.
+    """
+    if len(columns) < _FEWEST_RECORDS:
+        return np.zeros(len(columns), np.bool_)
+    values = fit_values(columns)
+    batch = values.lay_out(columns)
+    out = np.abs(np.nan_to_num(batch.scaled))
+    size = soften(out * STEPS).sum(axis=0) / STEPS
+    for field, slots in zip(values.categories, batch.slots, strict=True):
+        size += oddness(field.counts)[slots]
+    bulk = batch.take(np.flatnonzero(size <= np.quantile(size, 1 - _MOST)))
+    crowd = fit_crowd(values, bulk, random)
+    distance = Members(values, crowd.levels, crowd.slots).distance(batch)
+    median, high = np.quantile(distance, [0.5, 0.8])
+    fence = _FENCE * max(high - median, 1)
+    while np.mean(distance > median + fence) > _MOST:
+        fence *= 1.5
+    far: Mask = (distance > median + fence) & ((out > _OUT).sum(axis=0) >= _FIELDS)
+    return far & ~_in_populations(batch.slots, far)
+
+
+def _in_populations(slots: Indices, far: Mask) -> Mask:
+    """A category whose records are mostly far out names a kind of traffic, such as batch jobs."""
+    named = np.zeros(len(far), np.bool_)
+    for field in slots:
+        counts = np.bincount(field)
+        named |= ((counts >= _POPULATION * len(far)) & (np.bincount(field, far) > counts / 2))[
+            field
+        ]
+    return named
