@@ -14,18 +14,22 @@ class Reason(Struct, omit_defaults=True, gc=False):
         list[float | str], Meta(description="The usual range, or the usual categories.")
     ]
     share: Annotated[float, Meta(ge=0, le=1, description="This field's share of the score.")]
+    given: Annotated[
+        list[str] | None,
+        Meta(description="For a broken relation: `usual` is what is usual given these fields."),
+    ] = None
 
 
-class Point(Struct, omit_defaults=True, gc=False, kw_only=True):
+class Point(Struct, omit_defaults=True, gc=False):
     """One record on the map."""
 
     id: Annotated[str, Meta(description="`topic:partition:offset`, or a file's record number.")]
-    ts: Annotated[int | None, Meta(description="The source's time in milliseconds.")] = None
     frame: Annotated[str, Meta(description="The frame that placed and scored the record.")]
     kref: Annotated[list[float], Meta(description="Distances to the frame's reference points.")]
     hov3: Annotated[list[float], Meta(description="The features times the frame's axes.")]
     score: Annotated[float, Meta(description="Grows with strangeness; comparable across frames.")]
     anomaly: bool
+    ts: Annotated[int | None, Meta(description="The source's time in milliseconds.")] = None
     why: list[Reason] | None = None
     missing: Annotated[list[str] | None, Meta(description="Fields that were imputed.")] = None
     keep: Annotated[dict[str, Any] | None, Meta(description="Fields copied as they came.")] = None

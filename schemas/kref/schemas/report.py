@@ -7,6 +7,8 @@ from msgspec import Struct, field
 from kref.schemas.point import Point
 from kref.schemas.record import Kind
 
+State = Literal["starting", "warming_up", "calibrating", "running", "waiting"]
+
 
 class FieldStats(Struct, omit_defaults=True, kw_only=True):
     """Exact totals of one field since the stream began."""
@@ -119,6 +121,8 @@ class Overview(Struct, kw_only=True):
     quality: Quality | None = None
     incidents: list[Incident] = field(default_factory=list)
     """Newest first."""
+    recent: list[Point] = field(default_factory=list)
+    """The latest anomalies, in an incident or not, newest first."""
     timeline: list[Tick] = field(default_factory=list)
     """Oldest first. Seconds without traffic are left out."""
     leading_fields: dict[str, int] = field(default_factory=dict)
@@ -128,7 +132,7 @@ class Overview(Struct, kw_only=True):
 class Status(Struct, kw_only=True):
     """What this replica is doing."""
 
-    state: Literal["starting", "warming_up", "calibrating", "running", "waiting"]
+    state: State
     detail: str
     """A sentence for people, such as what the replica is waiting for."""
     stream: str

@@ -2,6 +2,7 @@
 
 from kref.schemas.settings.anomaly import AnomalySettings
 from kref.schemas.settings.fields import FieldSettings
+from kref.schemas.settings.files import FileSettings
 from kref.schemas.settings.formats import FormatSettings
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.schemas.settings.map import MapSettings
@@ -9,12 +10,26 @@ from kref.schemas.settings.refit import RefitSettings
 from kref.schemas.settings.server import ServerSettings
 from kref.schemas.settings.service import ServiceSettings
 
+__all__ = [
+    "AnomalySettings",
+    "FieldSettings",
+    "FileSettings",
+    "FormatSettings",
+    "KafkaSettings",
+    "MapSettings",
+    "RefitSettings",
+    "ServerSettings",
+    "ServiceSettings",
+    "Settings",
+]
+
 
 class Settings(
     ServerSettings,
     ServiceSettings,
     KafkaSettings,
     FormatSettings,
+    FileSettings,
     RefitSettings,
     AnomalySettings,
     MapSettings,

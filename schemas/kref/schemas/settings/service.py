@@ -1,6 +1,7 @@
 """Where a service keeps its state, and how much of the machine it uses."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr
 
@@ -24,3 +25,9 @@ class ServiceSettings(Group):
     """How many worker processes to run."""
     feed_rate: int = Field(2000, ge=0)
     """The most points a second on the live feed. Above that it samples."""
+    feed_history_mb: float = Field(8, gt=0, le=512)
+    """How much of the live feed is kept for viewers who come later, in MiB."""
+    stall_seconds: float = Field(60, ge=2)
+    """A worker that is silent for this long fails /healthz."""
+    log_format: Literal["auto", "text", "json"] = "auto"
+    """`auto` is text at a terminal and JSON elsewhere."""

@@ -1,0 +1,25 @@
+"""Stored documents are JSON, so that an operator can read them."""
+
+from typing import TypeVar
+
+import msgspec
+
+from kref.schemas.errors import KrefError
+
+T = TypeVar("T")
+
+encode = msgspec.json.encode
+
+
+class Damaged(KrefError):
+    """Something in the store is not as kref wrote it."""
+
+
+def decode(document: bytes, kind: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(document, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Damaged(
+            f"The stored {what} is damaged: {error}. Restore the state from a backup, or start "
+            "afresh with another --stream."
+        ) from None

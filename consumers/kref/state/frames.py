@@ -1,0 +1,150 @@
+"""The frames that are kept, and which of them all replicas use."""
+
+import contextlib
+import time
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.frame import FORMAT, Frame, decode_frame, encode_frame
+from kref.schemas.report import FrameEntry, FrameHistory
+from kref.state.documents import Damaged, decode, encode
+from kref.state.store import Change, Key, Store
+
+KEPT = 20
+
+_TABLE = "frames"
+_HISTORY = ("meta", "frames")
+
+
+class Frames:
+    """It remembers the current frame, to give it back to a store that has lost it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._known: tuple[FrameHistory, Frame] | None = None
+
+    def history(self) -> FrameHistory:
+        return _decoded(self._store.get(*_HISTORY))
+
+    def current(self) -> Frame | None:
+        """None before the first frame. It costs one small read while the frame stays the same."""
+        history, known = self.history(), self._known
+        if history.current is None:
+            return known and known[1]
+        frame = self.get(history.current)
+        self._known = history, frame
+        return frame
+
+    def get(self, id: str) -> Frame:
+        """Raises `Damaged` for a frame that is listed but unreadable, unless it is just too new."""
+        if (known := self._known) and known[1].id == id:
+            return known[1]
+        document = self._store.get(_TABLE, id)
+        if document is None:
+            _position(self.history(), id)
+        try:
+            return decode_frame(document or b"", f"The stored frame {id}")
+        except KrefError as error:
+            raise (error if _is_newer(document or b"") else Damaged(str(error))) from None
+
+    def publish(
+        self,
+        frame: Frame,
+        reason: str,
+        movement: dict[str, float] | None = None,
+        *,
+        only_if: Callable[[FrameHistory], bool] = lambda _: True,
+    ) -> bool:
+        """Make a frame current, if the history as it stands passes `only_if`."""
+        entry = FrameEntry(
+            id=frame.id,
+            time=round(time.time() * 1000),
+            reason=reason,
+            records=frame.records,
+            movement=movement,
+        )
+
+        def with_frame(history: FrameHistory) -> FrameHistory | None:
+            frames = [*(e for e in history.frames if e.id != frame.id), entry][-KEPT:]
+            return replace(history, current=frame.id, frames=frames) if only_if(history) else None
+
+        return self._update(with_frame, frame)
+
+    def pin(self, id: str | None = None) -> None:
+        """Stop refits, on the current frame or a kept one."""
+        self._pin(lambda history: _position(history, id or history.current))
+
+    def rollback(self) -> None:
+        """Go back one frame, and pin it: whatever called for the refit would do so again."""
+
+        def before_current(history: FrameHistory) -> int:
+            if (position := _position(history, history.current)) == 0:
+                raise KrefError(f"Frame {history.current} is the oldest that is kept.")
+            return position - 1
+
+        self._pin(before_current)
+
+    def unpin(self) -> None:
+        self._update(lambda history: replace(history, pinned=False) if history.pinned else None)
+
+    def restore(self) -> bool:
+        """Write the remembered frame back if the store has lost or damaged it."""
+        if self._known is None:
+            return False
+        history, frame = self._known
+        stored = self._store.get(*_HISTORY)
+        put: dict[Key, bytes] = {(_TABLE, frame.id): encode_frame(frame)}
+        with contextlib.suppress(Damaged):
+            if (current := _decoded(stored).current) is not None:
+                found = self._store.get(_TABLE, frame.id) or b""
+                if current != frame.id or found == put[_TABLE, frame.id] or _is_newer(found):
+                    return False
+                return self._store.apply(Change(expect={_HISTORY: stored}, put=put))
+        entries = [entry for entry in history.frames if entry.id == frame.id]
+        put[_HISTORY] = encode(replace(history, frames=entries))
+        return self._store.apply(Change(expect={_HISTORY: stored}, put=put))
+
+    def _pin(self, choose: Callable[[FrameHistory], int]) -> None:
+        def pinned(history: FrameHistory) -> FrameHistory:
+            frame = self.get(history.frames[choose(history)].id)
+            return replace(history, current=frame.id, pinned=True)
+
+        self._update(pinned)
+
+    def _update(
+        self, edit: Callable[[FrameHistory], FrameHistory | None], new: Frame | None = None
+    ) -> bool:
+        while True:
+            stored = self._store.get(*_HISTORY)
+            before = _decoded(stored)
+            if (after := edit(before)) is None:
+                return False
+            put: dict[Key, bytes | None] = {_HISTORY: encode(after)}
+            for id in {entry.id for entry in before.frames} - {e.id for e in after.frames}:
+                put[_TABLE, id] = None
+            if new:
+                put[_TABLE, new.id] = encode_frame(new)
+            if self._store.apply(Change(expect={_HISTORY: stored}, put=put)):
+                return True
+
+
+def _decoded(document: bytes | None) -> FrameHistory:
+    return FrameHistory() if document is None else decode(document, FrameHistory, "list of frames")
+
+
+def _position(history: FrameHistory, id: str | None) -> int:
+    if id is None:
+        raise Unavailable("There is no frame yet. Send records, or import a frame.")
+    ids = [entry.id for entry in history.frames]
+    if id not in ids:
+        raise KrefError(f"There is no frame {id!r}. Those kept are: {', '.join(ids) or 'none'}.")
+    return ids.index(id)
+
+
+def _is_newer(document: bytes) -> bool:
+    with contextlib.suppress(ValueError, KeyError, TypeError, msgspec.DecodeError):
+        return bool(msgspec.json.decode(document)["format"] > FORMAT)
+    return False

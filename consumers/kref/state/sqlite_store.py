@@ -1,0 +1,125 @@
+"""The store in a SQLite file, for the processes of one machine."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from kref.schemas.errors import Unavailable
+from kref.state.store import Change
+
+# An entry's `until` is the bytes ever appended to its log, itself included.
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+CREATE TABLE IF NOT EXISTS documents (
+    stream TEXT, shelf TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY (stream, shelf, name));
+CREATE TABLE IF NOT EXISTS logs (
+    stream TEXT, log TEXT, last INTEGER, until INTEGER, PRIMARY KEY (stream, log));
+CREATE TABLE IF NOT EXISTS entries (
+    stream TEXT, log TEXT, number INTEGER, until INTEGER, value BLOB NOT NULL,
+    PRIMARY KEY (stream, log, number));
+CREATE TABLE IF NOT EXISTS leases (
+    stream TEXT, name TEXT, holder TEXT, expires REAL, PRIMARY KEY (stream, name));
+"""
+_LOG = "stream = ?1 AND log = ?2"
+_END = f"(SELECT until FROM logs WHERE {_LOG})"
+
+
+class SqliteStore:
+    """One file holds any number of streams."""
+
+    def __init__(self, folder: Path, stream: str) -> None:
+        self._path, self._stream = folder / "state.sqlite", stream
+        self._turn = threading.RLock()
+        with self._reaching():
+            # The sample and the feed hold users' records.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.touch(mode=0o600)
+            self._db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+            self._db.executescript(_SCHEMA)
+
+    def get(self, table: str, name: str) -> bytes | None:
+        query = "SELECT value FROM documents WHERE stream = ? AND shelf = ? AND name = ?"
+        with self._reaching():
+            row = self._run(query, table, name).fetchone()
+        return bytes(row[0]) if row else None
+
+    def table(self, table: str) -> dict[str, bytes]:
+        query = "SELECT name, value FROM documents WHERE stream = ? AND shelf = ?"
+        with self._reaching():
+            return dict(self._run(query, table))
+
+    def entries(self, log: str, after: int, limit: int, most_bytes: int) -> list[tuple[int, bytes]]:
+        query = (
+            f"SELECT number, value FROM entries WHERE {_LOG} AND number > ?3 ORDER BY 1 LIMIT ?4"
+        )
+        found = []
+        with self._reaching(), closing(self._run(query, log, after, limit)) as rows:
+            for number, value in rows:
+                found.append((number, value))
+                if (most_bytes := most_bytes - len(value)) <= 0:
+                    break
+        return found
+
+    def size(self, log: str) -> int:
+        query = f"SELECT {_END} - until + length(value) FROM entries WHERE {_LOG} ORDER BY number"
+        with self._reaching():
+            row = self._run(f"{query} LIMIT 1", log).fetchone()
+        return int(row[0]) if row else 0
+
+    def apply(self, change: Change) -> bool:
+        with self._reaching(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if any(self.get(*key) != value for key, value in change.expect.items()):
+                return False
+            for log, number in change.trim.items():
+                self._run(f"DELETE FROM entries WHERE {_LOG} AND number <= ?3", log, number)
+            for key, value in change.put.items():
+                if value is None:
+                    self._run("DELETE FROM documents WHERE (stream, shelf, name) = (?, ?, ?)", *key)
+                else:
+                    self._run("REPLACE INTO documents VALUES (?, ?, ?, ?)", *key, value)
+            for log, entries in change.append.items():
+                self._append(log, entries)
+            for log, size in change.cap.items():
+                fits = f"{_END} - until + length(value) <= ?3"
+                first = f"SELECT number FROM entries WHERE {_LOG} AND {fits} ORDER BY 1 LIMIT 1"
+                stale = f"number < ifnull(({first}), 1e18)"
+                self._run(f"DELETE FROM entries WHERE {_LOG} AND {stale}", log, size)
+        return True
+
+    def lease(self, name: str, holder: str, seconds: float) -> bool:
+        query = """
+            INSERT INTO leases VALUES (?1, ?2, ?3, ?4 + ?5) ON CONFLICT (stream, name) DO UPDATE
+            SET holder = ?3, expires = ?4 + ?5 WHERE holder = ?3 OR expires <= ?4"""
+        with self._reaching():
+            return self._run(query, name, holder, time.time(), seconds).rowcount == 1
+
+    def close(self) -> None:
+        with self._turn:
+            self._db.close()
+
+    def _append(self, log: str, entries: Sequence[bytes]) -> None:
+        query = f"SELECT last, until FROM logs WHERE {_LOG}"
+        last, until = self._run(query, log).fetchone() or (0, 0)
+        for entry in entries:
+            last, until = last + 1, until + len(entry)
+            self._run("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", log, last, until, entry)
+        self._run("REPLACE INTO logs VALUES (?, ?, ?, ?)", log, last, until)
+
+    def _run(self, query: str, *values: object) -> sqlite3.Cursor:
+        return self._db.execute(query, (self._stream, *values))
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            with self._turn:
+                yield
+        except (sqlite3.Error, OSError) as error:
+            raise Unavailable(
+                f"The state in {self._path} cannot be used: {error}. Check that its folder is "
+                "writable and has room, or choose another --state-dir."
+            ) from None

@@ -1,0 +1,78 @@
+"""What a worker stores about the records since its last checkpoint."""
+
+from msgspec import Struct, field
+
+from kref.schemas.point import Point
+from kref.schemas.record import Record
+
+
+class Moments(Struct, frozen=True, array_like=True):
+    """The totals of a numeric field."""
+
+    count: int
+    min: float
+    max: float
+    mean: float
+    squares: float
+    """The sum of squared distances from the mean."""
+
+
+class Counts(Struct, kw_only=True):
+    """The totals of a nominal field."""
+
+    categories: dict[str, int] = field(default_factory=dict)
+    other: int = 0
+
+
+class Totals(Struct, kw_only=True):
+    """Exact totals of some records. Totals of separate records add up."""
+
+    projected: int = 0
+    rejected: int = 0
+    tombstones: int = 0
+    anomalies: int = 0
+    numeric: dict[str, Moments] = field(default_factory=dict)
+    nominal: dict[str, Counts] = field(default_factory=dict)
+    leading_fields: dict[str, int] = field(default_factory=dict)
+
+
+class Sampled(Struct, frozen=True):
+    """A record drawn at random."""
+
+    id: str
+    record: Record
+    anomaly: bool = False
+
+
+class Flagged(Struct, kw_only=True):
+    """The anomalies among some records."""
+
+    start: int | None
+    end: int | None
+    peak: float
+    points: list[Point]
+    """The strongest and the latest, oldest first."""
+
+
+class Summary(Struct, kw_only=True):
+    """All that is remembered of a stretch of the stream."""
+
+    totals: Totals = field(default_factory=Totals)
+    time: int | None = None
+    """The latest time among the records, if they have one."""
+    population: int = 0
+    """How many records `sample` was drawn from."""
+    sample: list[Sampled] = field(default_factory=list)
+    flagged: Flagged | None = None
+
+
+class Entry(Struct, kw_only=True):
+    """One line of the journal that workers write and the keeper reads."""
+
+    writer: str
+    time: int
+    summary: Summary
+    heard: list[str] = field(default_factory=list)
+    """In warm-up: the partitions that the sample comes from."""
+    awaited: list[str] = field(default_factory=list)
+    """In warm-up: the partitions that hold records."""
