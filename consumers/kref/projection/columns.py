@@ -77,6 +77,10 @@ class Columns:
         """Which values are missing: a column for each of `numeric`, then each of `nominal`."""
         return np.hstack([np.isnan(self.numbers), self.codes == MISSING])
 
+    def occupied(self) -> Mask:
+        """Which records have a value in any field."""
+        return np.asarray(~self.absent().all(axis=1))
+
     def values(self) -> list[list[float | str | None]]:
         """Each record's values in the user's units, `numeric` then `nominal`; None if missing."""
         table = np.empty((len(self), len(self.numeric) + len(self.nominal)), object)

@@ -1,7 +1,7 @@
 """Messages on their way in and out, and the two interfaces that carry them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 Outlet = Literal["points", "anomalies", "rejects"]
@@ -29,6 +29,17 @@ class Run:
     """By position in this run: why the source itself could not read a message."""
     topic_id: str | None = None
     """Differs once a topic is deleted and made again; None where the broker does not say."""
+
+    def between(self, start: int, end: int) -> "Run":
+        """The messages from position `start` up to `end`."""
+        return replace(
+            self,
+            offsets=self.offsets[start:end],
+            values=self.values[start:end],
+            keys=self.keys and self.keys[start:end],
+            times=self.times and self.times[start:end],
+            faults={at - start: why for at, why in self.faults.items() if start <= at < end},
+        )
 
 
 class Extent(NamedTuple):

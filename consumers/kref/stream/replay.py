@@ -1,0 +1,149 @@
+"""Replays a file as a stream. Refits happen in line, at record counts, so it is repeatable."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.report import FrameEntry, Overview
+from kref.schemas.settings import Settings
+from kref.schemas.summary import Summary
+from kref.stream.batch import Batch
+from kref.stream.delivery import deliver
+from kref.stream.fitting import fit_records, moved
+from kref.stream.messages import Run, Sink
+from kref.stream.pipeline import Pipeline
+from kref.stream.summarise import Piece, draw_sample, summarise
+from kref.stream.tracking.policy import Refit
+from kref.stream.tracking.tracker import Tracker
+
+_STEP = 1000
+"""The tracker hears a summary, and may call for a refit, after each so many messages."""
+_SAMPLED = 100
+"""From each step, once the reservoir is full."""
+_LONGEST_WARMUP = 100_000
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """What was learnt by the end of the file."""
+
+    overview: Overview
+    frame: Frame | None
+    history: list[FrameEntry]
+
+
+def replay(
+    runs: Iterable[Run],
+    sink: Sink,
+    settings: Settings,
+    *,
+    frame: Frame | None = None,
+    with_features: bool = False,
+) -> Replayed:
+    """Send `sink` a point or a reject for every record, in order. `frame` is held fixed."""
+    player = _Player(sink, settings, frame, with_features)
+    try:
+        for run, ends_step in _steps(runs, min(settings.warmup_records, _STEP)):
+            player.play(Batch([run], [""]))
+            if ends_step:
+                player.end_step(last=False)
+        player.end_step(last=True)
+    finally:
+        player.pipeline.close()
+    sink.flush()
+    tracker = player.tracker
+    return Replayed(tracker.overview(tracker.quality()), tracker.frame, player.history)
+
+
+class _Player:
+    def __init__(
+        self, sink: Sink, settings: Settings, frame: Frame | None, with_features: bool
+    ) -> None:
+        self.pipeline = Pipeline(settings)
+        self.tracker = Tracker(settings)
+        self.history: list[FrameEntry] = []
+        self._sink, self._settings, self._with_features = sink, settings, with_features
+        self._fixed = frame is not None
+        self._random = np.random.default_rng(abs(settings.seed))
+        self._pieces: list[Piece] = []
+        self._held: list[Batch] = []
+        if frame:
+            self._use(frame, None, [])
+
+    def play(self, batch: Batch) -> None:
+        processed = self.pipeline.process(batch, with_features=self._with_features)
+        self._pieces.append(Piece.whole(processed))
+        if self.tracker.frame or not (self._held or len(processed.decoded.rows)):
+            deliver(processed, self._sink)
+        else:
+            self._held.append(batch)
+
+    def end_step(self, last: bool) -> None:
+        if self._held and not self._warm_up(last):
+            return
+        pieces, self._pieces = self._pieces, []
+        size = _STEP if self.tracker.hungry and not self._fixed else _SAMPLED
+        self.tracker.absorb(summarise(pieces, size, self._random))
+        if not self._fixed and not last and (refit := self.tracker.due()):
+            self._refit(refit)
+
+    def _warm_up(self, last: bool) -> bool:
+        """Fit the first frame if it is time, and play the held records under it."""
+        population = sum(len(piece.rows()) for piece in self._pieces)
+        last = last or sum(map(len, self._held)) >= _LONGEST_WARMUP
+        if population < self._settings.warmup_records and not last:
+            return False
+        _, sample = draw_sample(self._pieces, population, self._random)
+        records = [sampled.record for sampled in sample]
+        try:
+            frame = fit_records(records, self._settings)
+        except KrefError:
+            if last:
+                raise
+            return False
+        self.tracker.absorb(Summary(sample=sample))
+        self._use(frame, Refit("first frame"), records)
+        held, self._held = self._held, []
+        del self._pieces[-len(held) :]
+        for batch in held:
+            self.play(batch)
+        return True
+
+    def _refit(self, refit: Refit) -> None:
+        records = self.tracker.records_for(refit)
+        try:
+            frame = fit_records(records, self._settings, self.tracker.frame)
+        except KrefError:
+            self.tracker.give_up()
+        else:
+            self._use(frame, refit, records)
+
+    def _use(self, frame: Frame, refit: Refit | None, records: list[Record]) -> None:
+        entry = FrameEntry(
+            id=frame.id,
+            time=self.tracker.progress.now.time or 0,
+            reason=refit.reason if refit else "given",
+            records=frame.records,
+            movement=moved(self.tracker.frame, frame, records),
+        )
+        self.history.append(entry)
+        self.tracker.use(frame, refit, len(records))
+        self.pipeline.use(frame)
+
+
+def _steps(runs: Iterable[Run], first: int) -> Iterator[tuple[Run, bool]]:
+    """Cut runs at fixed counts. Steps double up to _STEP, so a small first frame soon improves."""
+    seen, boundary = 0, first
+    for run in runs:
+        start = 0
+        while start < len(run.values):
+            end = min(len(run.values), start + boundary - seen)
+            seen += end - start
+            yield run.between(start, end), seen == boundary
+            if seen == boundary:
+                boundary += min(boundary, _STEP)
+            start = end
