@@ -1,0 +1,1 @@
+"""The keeper: one replica at a time folds the journal, measures quality and refits."""

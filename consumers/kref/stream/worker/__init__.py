@@ -1,0 +1,1 @@
+"""A worker: reads a source, sends points, stores summaries and commits offsets."""

@@ -1,0 +1,100 @@
+"""Stores what a worker has processed, counting each offset once."""
+
+import secrets
+import time
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from kref.schemas.settings import Settings
+from kref.schemas.summary import Entry, Summary
+from kref.state.bulletin import read_bulletin
+from kref.state.journal import Journal, Lane
+from kref.state.store import Store
+from kref.stream.batch import Batch
+from kref.stream.messages import Partition, Run
+from kref.stream.pipeline import Processed
+from kref.stream.summarise import Piece, draw_sample, summarise
+from kref.stream.worker.allowance import Allowance
+from kref.stream.worker.feeding import feed_chunks
+
+_SAMPLE_RATE = 500
+_USUAL_FIELDS = 50
+"""A record with more fields than this uses up more of the sample's rate and the feed's."""
+
+
+class Ledger:
+    """Every method may raise `Unavailable`, and is safe to call again after that."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._journal = Journal(store, round(settings.feed_history_mb * 2**20))
+        self._writer = secrets.token_hex(6)
+        self._random = np.random.default_rng()
+        self._sampling, self._feeding = Allowance(_SAMPLE_RATE), Allowance(settings.feed_rate)
+
+    def batch(self, runs: Sequence[Run]) -> Batch:
+        """The runs with their ids."""
+        names = []
+        for run in runs:
+            assert run.partition
+            _, suffix = self._lane(run)
+            names.append(f"{run.partition.topic}{suffix}:{run.partition.number}:")
+        return Batch(runs, names)
+
+    def store(self, pending: Sequence[Processed]) -> None:
+        """If another worker got to some offsets first, the summary is made again without them."""
+        now, writers = _now(), read_bulletin(self._store).writers
+        points = sum(len(processed.points) for processed in pending)
+        records = sum(len(processed.decoded.rows) for processed in pending)
+        widest = max(p.decoded.columns.numbers.shape[1] + len(p.columns.nominal) for p in pending)
+        cost = max(1, widest / _USUAL_FIELDS)
+        sampled = self._sampling.take(records, writers, cost)
+        shown = self._feeding.take(points, writers, cost)
+        while True:
+            counted: dict[Lane, int] = {}
+            pieces = [self._uncounted(processed, counted) for processed in pending]
+            if not any(piece.fresh.any() for piece in pieces):
+                return
+            entry = Entry(
+                writer=self._writer, time=now, summary=summarise(pieces, sampled, self._random)
+            )
+            chunks = list(feed_chunks(pieces, shown, now, self._random))
+            if self._journal.append(entry, counted, chunks):
+                return
+
+    def offer(self, processed: Processed, size: int, awaited: Iterable[Partition]) -> None:
+        """Share records for the first frame. They are counted later, when they are projected."""
+        _, sample = draw_sample([Piece.whole(processed)], size, self._random)
+        entry = Entry(
+            writer=self._writer,
+            time=_now(),
+            summary=Summary(sample=sample),
+            heard=[_name(run.partition) for run in processed.batch.runs],
+            awaited=[_name(partition) for partition in awaited],
+        )
+        self._journal.append(entry, {})
+
+    def _uncounted(self, processed: Processed, counted: dict[Lane, int]) -> Piece:
+        """Moves `counted` on, since one worker too can be given an offset twice."""
+        piece, batch = Piece.whole(processed), processed.batch
+        for start, run in zip(batch.starts, batch.runs, strict=False):
+            lane = self._lane(run)
+            below = counted.get(lane, self._journal.counted(lane))
+            piece.fresh[start : start + bisect_left(run.offsets, below)] = False
+            counted[lane] = max(below, run.offsets[-1] + 1)
+        return piece
+
+    def _lane(self, run: Run) -> Lane:
+        partition = _name(run.partition)
+        return partition, self._journal.suffix(partition, run.topic_id)
+
+
+def _name(partition: Partition | None) -> str:
+    assert partition
+    return f"{partition.topic}:{partition.number}"
+
+
+def _now() -> int:
+    return round(time.time() * 1000)

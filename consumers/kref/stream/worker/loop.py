@@ -1,0 +1,154 @@
+"""The worker's loop, and the order in which it commits."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
+from typing import TypeVar
+
+from kref.schemas.errors import KrefError
+from kref.schemas.settings import Settings
+from kref.state.frames import Frames
+from kref.state.store import Store
+from kref.stream.delivery import deliver
+from kref.stream.messages import Partition, Run, Sink, Source
+from kref.stream.pipeline import Pipeline, Processed
+from kref.stream.worker.holding import Holding
+from kref.stream.worker.ledger import Ledger
+from kref.stream.worker.reporter import Reporter
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+CHECKPOINT_SECONDS = 0.25
+_CHECKPOINT_MESSAGES = 50_000
+_RETRY_SECONDS = 1
+
+
+class _Abandoned(Exception):
+    """Told to stop while waiting. What is not committed will be read again."""
+
+
+class Worker:
+    """Runs until `stop` is set, and outlasts any outage."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        connect: Callable[[ExitStack], tuple[Source, Sink]],
+        reporter: Reporter,
+        stop: threading.Event,
+    ) -> None:
+        self._settings, self._connect, self._reporter, self._stop = (
+            settings,
+            connect,
+            reporter,
+            stop,
+        )
+        self._pipeline = Pipeline(settings, reporter.timed)
+        self._frames = Frames(store)
+        self._ledger = Ledger(store, settings)
+        self._pending: list[Processed] = []
+
+    def run(self) -> None:
+        with closing(self._pipeline), suppress(_Abandoned):
+            self._insist(self._consume)
+
+    def _consume(self) -> None:
+        """If the broker fails, this starts again from the committed offsets."""
+        self._pending, holding = [], Holding(self._settings)
+        self._reporter.owns({})
+        with ExitStack() as opened:
+            source, sink = self._connect(opened)
+            due = 0.0
+            while not self._stop.is_set():
+                patience = due - time.monotonic() if self._pending else CHECKPOINT_SECONDS
+                with self._reporter.timed("poll"):
+                    runs = source.poll(max(patience, 0))
+                if not self._pending and (runs or holding):
+                    self._follow_frame()
+                if self._pipeline.frame is None:
+                    runs = self._warm_up(runs, holding, source)
+                elif holding:
+                    for run in runs:
+                        holding.hold(run)
+                    runs = []
+                    for run in holding.release(source.extents()):
+                        self._send([run], sink)
+                    source.pause(())
+                self._send(runs, sink)
+                waiting = sum(len(processed.batch) for processed in self._pending)
+                if waiting and (time.monotonic() >= due or waiting >= _CHECKPOINT_MESSAGES):
+                    self._checkpoint(source, sink)
+                    due = time.monotonic() + CHECKPOINT_SECONDS
+                self._reporter.owns(source.extents())
+                self._reporter.working()
+            if self._pending:
+                self._checkpoint(source, sink)
+
+    def _checkpoint(self, source: Source, sink: Sink) -> None:
+        """The commit order. A crash after any step repeats work, but loses and recounts none.
+
+        1. Points, anomalies and rejects are acknowledged.
+        2. Their summary is stored, together with the offsets that it counts.
+        3. The offsets are committed.
+        """
+        pending, timed = self._pending, self._reporter.timed
+        with timed("flush"):
+            sink.flush()  # 1
+        with timed("store"):
+            self._insist(lambda: self._ledger.store(pending))  # 2
+        self._reporter.count(pending)
+        self._pending = []
+        with timed("commit"):
+            source.commit(_next_offsets(pending))  # 3
+
+    def _send(self, runs: Sequence[Run], sink: Sink) -> None:
+        if runs:
+            processed = self._process(runs)
+            with self._reporter.timed("send"):
+                deliver(processed, sink)
+            self._pending.append(processed)
+
+    def _process(self, runs: Sequence[Run]) -> Processed:
+        return self._insist(lambda: self._pipeline.process(self._ledger.batch(runs)))
+
+    def _follow_frame(self) -> None:
+        if frame := self._insist(self._frames.current):
+            self._pipeline.use(frame)
+
+    def _warm_up(self, runs: Sequence[Run], holding: Holding, source: Source) -> list[Run]:
+        """Hold and share the records. Returns the runs that need no frame: all rejects, say."""
+        awaited = source.backlogged() if runs and not holding else set()
+        needless = []
+        for run in runs:
+            processed = self._process([run])
+            size = self._settings.warmup_records
+            self._insist(partial(self._ledger.offer, processed, size, awaited))
+            if len(processed.decoded.rows) or run.partition in holding:
+                holding.hold(run)
+            else:
+                needless.append(run)
+        if holding:
+            source.pause(holding.satisfied(source.extents()))
+        return needless
+
+    def _insist(self, attempt: Callable[[], T]) -> T:
+        """Nothing more is read meanwhile, so memory stays bounded however long it takes."""
+        while True:
+            try:
+                return attempt()
+            except KrefError as error:
+                log.warning("Waiting: %s", error)
+                self._reporter.waiting(str(error))
+                if self._stop.wait(_RETRY_SECONDS):
+                    raise _Abandoned from None
+
+
+def _next_offsets(pending: Sequence[Processed]) -> dict[Partition, int]:
+    runs = (run for processed in pending for run in processed.batch.runs)
+    return {run.partition: run.offsets[-1] + 1 for run in runs if run.partition}
