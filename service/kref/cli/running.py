@@ -1,0 +1,51 @@
+"""Runs a service in the foreground, for `serve`, `demo` and `explore --serve`."""
+
+import logging
+import signal
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from pathlib import Path
+
+from kref.api.server import listen, serve
+from kref.cli.logs import set_up_logs
+from kref.schemas.settings import Settings
+from kref.stream.service import Service
+
+log = logging.getLogger(__name__)
+
+Feeder = Callable[[Service, threading.Event], None]
+"""Sends records to a service until it is done or the event is set."""
+
+
+def run_service(
+    settings: Settings, feeder: Feeder | None = None, *, open_browser: bool = False
+) -> None:
+    """Blocks until SIGTERM or SIGINT."""
+    set_up_logs(settings.log_format)
+    stop = threading.Event()
+    # The server has its own handlers while it runs; this one covers starting and stopping.
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+
+    def announce(url: str) -> None:
+        log.info("kref is at %s", url)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    with listen(settings) as socket, Service(settings) as service:
+        feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
+        feeding.start()
+        try:
+            serve(service, socket, announce, stop=stop)
+        finally:
+            stop.set()
+            feeding.join(2)
+    log.info("Stopped.")
+
+
+def run_briefly(settings: Settings, feeder: Feeder, *, open_browser: bool) -> None:
+    """The same, with state that is thrown away afterwards."""
+    with tempfile.TemporaryDirectory(prefix="kref-") as folder:
+        passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
+        run_service(passing, feeder, open_browser=open_browser)
