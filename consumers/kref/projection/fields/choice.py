@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kref.projection.fields import verdict
 from kref.projection.fields.names import natural
 from kref.projection.fields.order import agreed_order
-from kref.projection.fields.shapes import loose_parts
+from kref.projection.fields.shapes import Census, loose_parts
 from kref.projection.fields.times import epoch_span
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
@@ -41,15 +41,18 @@ def choose_fields(
 ) -> Choice:
     """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
     columns: defaultdict[str, list[Scalar]] = defaultdict(list)
-    for record in records:
+    debuts: list[int] = []
+    for at, record in enumerate(records):
         for path, value in record.items():
             columns[path].append(value)
+        debuts += [at] * (len(columns) - len(debuts))
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
     settled = previous if previous and previous.records >= SETTLED else None
     had, lacked = (settled.kinds, settled.left_out) if settled else ({}, {})
 
-    loose = _loose_parts(counts, len(records), settings, lacked)
+    census = Census(len(records), counts, dict(zip(columns, debuts, strict=True)))
+    loose = _loose_parts(census, settings, lacked)
     in_loose, codes = Paths(loose), Paths(settings.nominal)
     wanted = Paths(settings.field or ["*"])
     labels = Paths([settings.label] if settings.label else [])
@@ -100,7 +103,7 @@ def choose_fields(
 
 
 def _loose_parts(
-    counts: Mapping[str, int], records: int, settings: FieldSettings, lacked: Mapping[str, str]
+    census: Census, settings: FieldSettings, lacked: Mapping[str, str]
 ) -> dict[str, Verdict]:
     """The maps and lists to leave out. One stays out once found, unless the user asks for it."""
     loose = {
@@ -110,7 +113,8 @@ def _loose_parts(
         if reason == known.reason
     }
     still = Paths(loose)
-    loose |= loose_parts({p: count for p, count in counts.items() if p not in still}, records)
+    others = {path: count for path, count in census.counts.items() if path not in still}
+    loose |= loose_parts(census._replace(counts=others))
     asked = {name.removesuffix(".*") + ".*" for name in (*settings.field, *settings.nominal)}
     return {pattern: why for pattern, why in loose.items() if pattern not in asked}
 

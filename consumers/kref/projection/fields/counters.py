@@ -25,7 +25,7 @@ def is_counter(numbers: Floats, name: Hints, *, was_taken: bool) -> bool:
     if not name.tally and (numbers != np.rint(numbers)).any():
         return False
     if falls:
-        return rises >= 5 * needed and _are_interleaved(numbers, steps)
+        return rises >= 3 * needed and _are_interleaved(numbers, steps)
     if rises >= needed:
         return name.tally or not _are_sorted_measurements(numbers)
     # A counter of rare events has moved only a little, from a high start.
@@ -50,18 +50,21 @@ def _are_interleaved(numbers: Floats, steps: Floats) -> bool:
 
     A noisy trend also splits into rising series, but its falls are about as small as their steps.
     """
+    distinct = len(np.unique(numbers))
+    if distinct < 2 * CONVINCING_RISES:
+        return False
     tops: list[float] = []
     climbs = []
     for number in numbers.tolist():
         at = bisect_right(tops, number) - 1
         if at < 0:
-            if len(tops) == min(MOST_SOURCES, len(numbers) // 20):
+            if len(tops) == min(MOST_SOURCES, distinct // 8):
                 return False
             tops.insert(0, number)
         elif number > tops[at]:
             climbs.append(number - tops[at])
             tops[at] = number
     # Values that recur belong to a cycle, such as the hour of the day, or to a gauge with levels.
-    if len(climbs) < 20 * len(tops) or len(np.unique(numbers)) < max(61, len(climbs) / 3):
+    if not climbs or distinct < len(climbs) * (0.3 if distinct > 100 else 0.9):
         return False
     return bool(np.median(-steps[steps < 0]) > 4 * len(tops) * np.median(climbs))

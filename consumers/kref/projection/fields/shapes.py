@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 from kref.projection.fields import verdict
 from kref.projection.fields.verdict import Verdict
@@ -15,8 +16,19 @@ Children = dict[str, list[str]]
 """The paths under each key of one object."""
 
 
-def loose_parts(counts: Mapping[str, int], records: int) -> dict[str, Verdict]:
-    """Patterns such as `users.*`, given the number of records that have each path."""
+class Census(NamedTuple):
+    """Which paths a sample has."""
+
+    records: int
+    counts: Mapping[str, int]
+    """How many records have each path."""
+    debuts: Mapping[str, int]
+    """The first record that has each."""
+
+
+def loose_parts(census: Census) -> dict[str, Verdict]:
+    """Patterns such as `users.*`, with what each of them is."""
+    counts = census.counts
     objects: defaultdict[str, Children] = defaultdict(lambda: defaultdict(list))
     for path in counts:
         parent, *keys = path.split(".")
@@ -33,7 +45,7 @@ def loose_parts(counts: Mapping[str, int], records: int) -> dict[str, Verdict]:
             if not _varies_in_length([seen[str(position)] for position in range(len(seen))]):
                 continue
             found[f"{parent}.*"] = verdict.LIST
-        elif _keyed_by_data(parent, children, seen, records):
+        elif _keyed_by_data(parent, children, seen, census):
             # A dotted key such as an IP address would otherwise show in the pattern.
             found[re.sub(r"(\.\d+)+$", "", parent) + ".*"] = verdict.DATA_KEYS
         else:
@@ -51,23 +63,25 @@ def _varies_in_length(seen: list[int]) -> bool:
     return drops != [len(usual) - 2] or len(usual) == 2
 
 
-def _keyed_by_data(parent: str, children: Children, seen: Mapping[str, int], records: int) -> bool:
+def _keyed_by_data(
+    parent: str, children: Children, seen: Mapping[str, int], census: Census
+) -> bool:
     """Many keys that each occur seldom, and look alike in spelling or in what they hold."""
-    rare = [key for key, count in seen.items() if count <= max(1, 0.25 * records)]
-    if records < 3 or len(rare) < max(3, 0.75 * len(seen)):
+    rare = [key for key, count in seen.items() if count <= max(1, 0.25 * census.records)]
+    if census.records < 3 or len(rare) < max(3, 0.75 * len(seen)):
         return False
-    typical = median(seen[key] for key in rare)
-    # The fields of a rare kind of event all come together, so they are all equally rare.
-    together = typical > 0.5 * max(seen.values()) and sum(seen.values()) < records / 2
+    # The fields of a rare kind of event arrive together, whereas data keeps bringing new keys.
+    debuts = Counter(min(census.debuts[path] for path in children[key]) for key in rare)
+    if 2 * max(debuts.values()) > len(rare):
+        return False
     if sum(bool(_ID_LIKE.search(key)) for key in rare) >= 0.8 * len(rare):
-        return not together or typical == 1
-    if together and typical > 1:
-        return False
+        return True
+    typical = median(seen[key] for key in rare)
     leaves = Counter(
         frozenset(path.rpartition(".")[2] for path in children[key])
         for key in rare
         if children[key] != [f"{parent}.{key}"]
     )
-    if leaves and leaves.most_common(1)[0][1] >= 0.6 * len(rare):
+    if leaves and max(leaves.values()) >= 0.6 * len(rare):
         return len(rare) >= 8 or typical == 1
-    return len(rare) >= 50 and typical <= 0.02 * records
+    return len(rare) >= 50 and typical <= 0.1 * census.records and len(debuts) >= len(rare) / 8

@@ -67,6 +67,8 @@ def is_time_number(numbers: Floats, name: Hints, clocks: Sequence[Span]) -> bool
             return name.time
         if any(first >= start - 30 * DAY and last <= end + 30 * DAY for start, end in clocks):
             return True
+        if name.tally:
+            return False
         recent = last - first < 365 * DAY
         return _are_ordered(numbers) or (recent and len(numbers) > 2 and numbers.max() > 1e12)
     if _are_calendar_dates(numbers):

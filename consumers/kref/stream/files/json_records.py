@@ -51,7 +51,8 @@ def _fault(line: str, number: int, text: Text) -> str | None:
     except UnicodeError:
         return text.undecodable(number)
     except json.JSONDecodeError as error:
-        return f"line {number:,} is not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+        cause = error.msg.removesuffix(" at")
+        return f"line {number:,} is not valid JSON: {cause} at column {error.colno}"
     except RecursionError:
         return f"line {number:,} is nested too deeply"
     return None if is_object else f"line {number:,} is not a JSON object"

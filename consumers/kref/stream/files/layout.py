@@ -92,7 +92,8 @@ def find_layout(name: str, lines: Sequence[str], settings: FileSettings) -> Layo
 def _sniff(lines: Sequence[str]) -> str:
     from clevercsv import Detector
 
-    sample, size = [], 0
+    sample: list[str] = []
+    size = 0
     for line in lines[: 2 * MOST_TITLE_ROWS]:
         if line.strip() and (size < 20_000 or len(sample) < 3):
             sample.append(line[:5000])

@@ -104,7 +104,7 @@ class Reader:
             if stream is self._file and self.size:
                 return read_batches(self.name, self._file)
             # Parquet's index is at its end, so a stream has to land on disk first.
-            copy = opened.enter_context(tempfile.TemporaryFile())
+            copy = opened.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             copy.write(head)
             shutil.copyfileobj(stream, copy)
             copy.flush()

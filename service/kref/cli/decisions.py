@@ -1,0 +1,120 @@
+"""Showing what was decided about each field, and writing that down as settings."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from kref.projection.fields import Choice
+from kref.projection.fields.names import natural
+from kref.schemas.report import ViewQuality
+from kref.schemas.settings import Settings
+from kref.stream.files import replacing
+
+MOST_RARE_SHOWN = 20
+SHORTEST_SERIES = 9
+"""A vector of this many items is shown on one line."""
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that users' text cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(*lines: str) -> None:
+    """Print messages on standard error."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """As in `1 field` and `1,200 fields`."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def describe_fields(choice: Choice) -> list[str]:
+    """Printable lines: the fields in use, in the frame's order, then the others, with reasons."""
+    rare = {name: f"in {counted(count, 'record')}" for name, count in choice.undecided.items()}
+    sections = {
+        f"Using {counted(len(choice.kinds), 'field')}:": _folded(
+            {name: f"{kind}  {choice.reasons[name]}" for name, kind in choice.kinds.items()}
+        ),
+        f"Leaving out {len(choice.left_out):,}:": _folded(choice.left_out),
+        f"Too rare to judge yet, {len(rare):,}:": _folded(rare)[:MOST_RARE_SHOWN],
+    }
+    width = min(48, max((len(name) for rows in sections.values() for name, _ in rows), default=0))
+    lines = []
+    for title, rows in sections.items():
+        if rows:
+            lines += [title, *(f"  {name:<{width}}  {reason}" for name, reason in rows)]
+    return lines
+
+
+def describe_quality(views: Mapping[str, ViewQuality]) -> list[str]:
+    """Each view beside PCA in as many dimensions."""
+    if not views:
+        return ["Quality: too few different records to measure."]
+    lines = [f"{'Quality':<11}{'Pearson (PCA)':<17}Trustworthiness (PCA)"]
+    for title, view, pca in (("kRef 3D", "kref", "pca3"), ("HOV³ 2D", "hov3", "pca2")):
+        ours, theirs = views[view], views[pca]
+        lines.append(
+            f"  {title}  {ours.pearson:.3f} ({theirs.pearson:.3f})    "
+            f"{ours.trustworthiness:.3f} ({theirs.trustworthiness:.3f})"
+        )
+    return lines
+
+
+def write_config(path: Path, choice: Choice, settings: Settings) -> None:
+    """Write a settings file that makes these decisions again, whatever the records look like."""
+    with replacing(path) as file:
+        file.write(config_text(choice, settings).encode())
+
+
+def config_text(choice: Choice, settings: Settings) -> str:
+    """The decisions as TOML, with each reason as a comment."""
+    nominal = [name for name, kind in choice.kinds.items() if kind == "nominal"]
+    lines = ["# Field choices for kref. Edit them, and pass this file with --config."]
+    lines += _array("field", list(choice.kinds), choice.reasons)
+    lines += _array("nominal", nominal, {})
+    lines += _array("ignore", settings.ignore, {})
+    lines += _array("keep", settings.keep, {})
+    for name, value in (("label", settings.label), ("time", settings.time)):
+        if value:
+            lines += ["", f"{name} = {_string(value)}"]
+    if settings.envelope != "auto":
+        lines += ["", f"envelope = {_string(settings.envelope)}"]
+    if choice.left_out:
+        lines += ["", "# Left out. Move a line into `field` to use it."]
+        lines += [f"#   {_string(name)},  # {why}" for name, why in choice.left_out.items()]
+    return "\n".join([*lines, ""])
+
+
+def _array(setting: str, names: Sequence[str], reasons: Mapping[str, str]) -> list[str]:
+    items = [
+        f"    {_string(name)}," + (f"  # {reasons[name]}" if name in reasons else "")
+        for name in names
+    ]
+    return ["", f"{setting} = [", *items, "]"] if names else []
+
+
+def _string(text: str) -> str:
+    """A JSON string is a TOML string, bar the one control character that JSON lets through."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _folded(reasons: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Rows of name and reason, with `v.0` to `v.383` as one."""
+    series: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, reason in reasons.items():
+        parent, _, key = name.rpartition(".")
+        series[f"{parent}." if parent and key.isdecimal() else name, reason].append(name)
+    rows = []
+    for (_, reason), names in series.items():
+        if len(names) >= SHORTEST_SERIES:
+            first, *_, last = sorted(names, key=natural)
+            rows.append((f"{first} to {last}", f"{reason} ({len(names):,} fields)"))
+        else:
+            rows += [(name, reason) for name in names]
+    return [(printable(name), reason) for name, reason in rows]

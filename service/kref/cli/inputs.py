@@ -1,0 +1,92 @@
+"""What the commands that read a file have in common."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kref.cli.decisions import printable, say
+from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame, decode_frame
+from kref.schemas.settings import Settings
+from kref.stream.files import Reader
+from kref.stream.files.names import check_names
+from kref.stream.messages import Run
+
+
+class Input(NamedTuple):
+    """A file that is being read."""
+
+    name: str
+    runs: Iterator[Run]
+    settings: Settings
+    """The command's settings, completed for this kind of file."""
+
+
+@contextmanager
+def open_input(path: str, settings: Settings, *, progress: bool = True) -> Iterator[Input]:
+    """Check the fields that settings name, show progress, and then say how the file was read."""
+    with Reader(path, settings) as reader:
+        if not reader.is_table:
+            # The order of an object's keys means nothing, so it must not change the map.
+            settings = settings.model_copy(update={"sort_fields": True})
+        patience = 1 if reader.is_table else 100_000 if reader.size else settings.warmup_records
+        try:
+            runs, doubts = check_names(
+                reader.runs(), settings, patience=patience, complete=reader.is_table
+            )
+            for doubt in doubts:
+                say(doubt)
+            if progress and sys.stderr.isatty():
+                with _progress_bar(reader, runs) as watched:
+                    yield Input(reader.name, watched, settings)
+            else:
+                yield Input(reader.name, runs, settings)
+        finally:
+            if reader.notes:
+                say(f"In {reader.name}, {'; '.join(reader.notes)}.")
+
+
+def read_frame(path: Path) -> Frame:
+    """A frame that `kref fit` or `kref frames export` wrote."""
+    try:
+        return decode_frame(path.read_bytes(), str(path))
+    except OSError as error:
+        raise KrefError(
+            f"Cannot read the frame {path}: {error.strerror}. Make one with `kref fit`."
+        ) from None
+
+
+def nothing_usable(name: str, rejected: int, first_reject: str | None) -> KrefError:
+    """The error for an input without a single good record."""
+    if not rejected:
+        return KrefError(f"{name} holds no records. Expected JSON objects, or rows under a header.")
+    return KrefError(
+        printable(f"{name} has no usable record: {rejected:,} rejected, first {first_reject}.")
+    )
+
+
+@contextmanager
+def _progress_bar(reader: Reader, runs: Iterator[Run]) -> Iterator[Iterator[Run]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[records]:,} records"),
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task(printable(Path(reader.name).name), total=reader.size, records=0)
+
+    def watched() -> Iterator[Run]:
+        for run in runs:
+            yield run
+            bar.update(task, completed=reader.position(), records=run.offsets[-1])
+
+    with bar:
+        yield watched()

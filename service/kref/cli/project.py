@@ -1,0 +1,120 @@
+"""`kref project`: a file in, a point for each record out."""
+
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kref.cli.help import Command
+from kref.cli.options import settings_options
+from kref.schemas.settings import Settings
+from kref.schemas.settings.anomaly import AnomalySettings
+from kref.schemas.settings.fields import FieldSettings
+from kref.schemas.settings.files import FileSettings
+from kref.schemas.settings.formats import FormatSettings
+from kref.schemas.settings.map import MapSettings
+from kref.schemas.settings.refit import RefitSettings
+
+if TYPE_CHECKING:
+    from kref.stream.replay import Replayed
+
+EXAMPLES = """\b
+Examples:
+  kref project events.jsonl -o points.csv --keep host
+  tail -f events.jsonl | kref project - --frame frame.json
+"""
+
+
+@click.command(cls=Command, epilog=EXAMPLES)
+@click.argument("source", metavar="INPUT", type=click.Path(readable=False, allow_dash=True))
+@click.option(
+    "-o",
+    "--output",
+    default="-",
+    type=click.Path(readable=False, allow_dash=True),
+    help="Write the points here: CSV for .csv or .tsv, Parquet for .parquet, else JSON Lines.",
+)
+@click.option(
+    "--frame",
+    "frame_file",
+    type=click.Path(path_type=Path),
+    help="Hold this frame fixed, with no warm-up and no refits.",
+)
+@click.option(
+    "--rejects",
+    type=click.Path(readable=False, allow_dash=True),
+    help="Write each record that cannot be projected here, with the reason, as JSON Lines.",
+)
+@click.option("--with-features", is_flag=True, help="Add the normalised vector to each point.")
+@settings_options(
+    FieldSettings, FileSettings, MapSettings, AnomalySettings, RefitSettings, FormatSettings
+)
+def project(
+    source: str,
+    output: str,
+    frame_file: Path | None,
+    rejects: str | None,
+    with_features: bool,
+    settings: Settings,
+) -> None:
+    """Replay a file as a stream, and write a point for each record, in order.
+
+    INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
+    """
+    from kref.cli.decisions import say
+    from kref.cli.inputs import nothing_usable, open_input, read_frame
+    from kref.stream.files import FileSink, open_points, refuse_overwrites, replacing
+    from kref.stream.replay import replay
+
+    config = click.get_current_context().params["config"]
+    refuse_overwrites(
+        {"the input": source, "--frame": frame_file, "--config": config},
+        {"-o": output, "--rejects": rejects},
+    )
+    frame = read_frame(frame_file) if frame_file else None
+    on_screen = output == "-" and sys.stdout.isatty()
+    with ExitStack() as stack:
+        # Leaving by an exception removes the unfinished files.
+        handler = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+        stack.callback(signal.signal, signal.SIGTERM, handler)
+        opened = stack.enter_context(open_input(source, settings, progress=not on_screen))
+        points = stack.enter_context(open_points(output))
+        with ExitStack() as inner:
+            sink = FileSink(points, inner.enter_context(replacing(rejects)) if rejects else None)
+            replayed = replay(
+                opened.runs, sink, opened.settings, frame=frame, with_features=with_features
+            )
+        stats, first = replayed.overview.stats, sink.first_reject
+        first_reject = f"record {first.id}: {first.reason}" if first else None
+        if not stats.projected:
+            raise nothing_usable(opened.name, stats.rejected, first_reject)
+    say(*_summary(replayed, first_reject, rejects))
+
+
+def _summary(replayed: "Replayed", first_reject: str | None, rejects: str | None) -> list[str]:
+    from kref.cli.decisions import counted, describe_quality
+
+    stats, quality, frame = replayed.overview.stats, replayed.overview.quality, replayed.frame
+    lines = [
+        f"Projected {counted(stats.projected, 'record')}: "
+        f"{counted(stats.anomalies, 'anomaly', 'anomalies')}, {counted(stats.rejected, 'reject')}, "
+        f"{counted(len(replayed.history), 'frame')}."
+    ]
+    if first_reject:
+        rest = f"All are in {rejects}." if rejects else "Keep them with --rejects FILE."
+        lines.append(f"First reject: {first_reject.rstrip('.')}. {rest}")
+    if stats.tombstones:
+        lines.append(f"Skipped {counted(stats.tombstones, 'tombstone')}.")
+    if frame:
+        others = f", leaving out {len(frame.left_out):,}; `kref fit` says why" * bool(
+            frame.left_out
+        )
+        lines.append(f"Frame {frame.id} uses {counted(len(frame.fields), 'field')}{others}.")
+        if not frame.calibrated:
+            lines.append(
+                "It was fitted to too few records to flag anomalies; scores still rank them."
+            )
+    return lines + describe_quality(quality.views if quality else {})
