@@ -1,0 +1,63 @@
+/** HOV³ axes from a statistic of each feature, and how true a view with them is. */
+
+import { deviation, mean, median, variance } from "d3-array";
+import type { Axis, Frame } from "../api/types";
+import { distances, type Feature } from "./features";
+import type { PointTable, Slots } from "./table";
+
+export const MEASURES = {
+  none: { label: "None", of: () => 1 },
+  std: { label: "Standard deviation", of: deviation },
+  variance: { label: "Variance", of: variance },
+  mean: { label: "Mean", of: mean },
+  median: { label: "Median", of: median },
+} satisfies Record<string, { label: string; of(values: Float64Array): number | undefined }>;
+
+export type Measure = keyof typeof MEASURES;
+
+export function evenAxes(count: number): Axis[] {
+  return Array.from({ length: count }, (_, position) => {
+    const angle = (2 * Math.PI * (position + 1)) / count;
+    return [Math.cos(angle), Math.sin(angle)];
+  });
+}
+
+/** Each axis times its feature's measure to a power. The largest measure counts as 1. */
+export function weigh(axes: Axis[], values: Float64Array[], measure: Measure, power: number) {
+  const weights = values.map((column) => Math.abs(MEASURES[measure].of(column) ?? 0));
+  const largest = Math.max(...weights) || 1;
+  return axes.map(([x, y], position): Axis => {
+    const weight = (weights[position] / largest) ** power;
+    return [x * weight, y * weight];
+  });
+}
+
+/** Returns a function that gives the Pearson quality of the HOV³ view as it is then. */
+export function qualityGauge(
+  table: PointTable,
+  slots: Slots,
+  features: Feature[],
+  metric: Frame["distance"],
+): (axes: Axis[]) => number | null {
+  const values = features.map((feature) => feature.read(table, slots));
+  const records = slots.map((_, i) => values.map((column) => column[i]));
+  const truth = distances(table, slots, features, records, metric).flatMap((row, i) => [
+    ...row.subarray(0, i),
+  ]);
+  return (axes) => {
+    const points = records.map((record) =>
+      [0, 1].map((side) => record.reduce((sum, value, j) => sum + value * axes[j][side], 0)),
+    );
+    const drawn = points.flatMap(([x, y], i) =>
+      points.slice(0, i).map((other) => Math.hypot(x - other[0], y - other[1])),
+    );
+    return pearson(truth, drawn);
+  };
+}
+
+function pearson(a: number[], b: number[]): number | null {
+  const [meanA, meanB] = [mean(a) ?? 0, mean(b) ?? 0];
+  const spread = (deviation(a) ?? 0) * (deviation(b) ?? 0) * (a.length - 1);
+  const together = a.reduce((sum, value, i) => sum + (value - meanA) * (b[i] - meanB), 0);
+  return spread > 0 ? together / spread : null;
+}

@@ -1,0 +1,189 @@
+import type { FeedChunk, Kind, Point, Reason, Value } from "../api/types";
+
+export const MAX_POINTS = 200_000;
+/** Wide records get fewer points, so that their values stay within about 100 MB. */
+const MAX_VALUES = 12_000_000;
+const MAX_KEPT_FIELDS = 8;
+const MAX_KEPT_LENGTH = 1_000;
+const MAX_SHARED_STRINGS = 10_000;
+/** The shares of the table that may outlive their turn. Together they are below 1. */
+const ANOMALY_SHARE = 0.1;
+const CHOSEN_SHARE = 0.8;
+
+export const ANOMALY = 1;
+export const SELECTED = 2;
+export const HIDDEN = 4;
+export const IN_SUBSET = 8;
+
+/** A missing number is NaN; a missing category is null. */
+export type Column = Float64Array | (string | null)[];
+/** Positions in a table. */
+export type Slots = readonly number[];
+
+/**
+ * The newest points, column by column, in fixed memory.
+ *
+ * It is a ring whose cursor steps over recent anomalies and over what the viewer has chosen,
+ * so those stay on the map while ordinary traffic is overwritten.
+ */
+export class PointTable {
+  size = 0;
+  /** How many points have ever been added. */
+  arrived = 0;
+  /** Both views have three numbers a point, so that one renderer draws either. */
+  readonly kref = new Float32Array(MAX_POINTS * 3);
+  readonly hov3 = new Float32Array(MAX_POINTS * 3);
+  readonly score = new Float32Array(MAX_POINTS);
+  readonly flags = new Uint8Array(MAX_POINTS);
+  /** The value of `arrived` that the point brought, modulo 2³². */
+  readonly order = new Uint32Array(MAX_POINTS);
+  /** When the service emitted the point. */
+  readonly emitted = new Float64Array(MAX_POINTS);
+  /** The source's time, or NaN. */
+  readonly ts = new Float64Array(MAX_POINTS);
+  readonly ids: string[] = [];
+  readonly why: (Reason[] | undefined)[] = [];
+  /** The frame's fields, then the fields that points keep, such as a label. */
+  columns = new Map<string, Column>();
+
+  private capacity = MAX_POINTS;
+  private cursor = 0;
+  private chosenThisLap = 0;
+  private anomalies = 0;
+  private readonly anomalyNumber = new Float64Array(MAX_POINTS);
+  private readonly kept = new Set<string>();
+  private readonly sharedStrings = new Map<string, string>();
+
+  /** Changes the columns to a frame's. Points that would have no value left are dropped. */
+  setFields(kinds: ReadonlyMap<string, Kind>): void {
+    const survives = (name: string, kind: Kind) =>
+      this.columns.has(name) && kindOf(this.columns.get(name)) === kind;
+    if (![...kinds].some(([name, kind]) => survives(name, kind))) this.size = 0;
+    this.capacity = Math.min(MAX_POINTS, Math.floor(MAX_VALUES / kinds.size));
+    this.size = Math.min(this.size, this.capacity);
+    this.cursor %= this.capacity;
+    for (const name of kinds.keys()) this.kept.delete(name);
+
+    const wanted = [...kinds, ...[...this.kept].map((name) => [name, "nominal"] as const)];
+    this.columns = new Map(
+      wanted.map(([name, kind]) => {
+        const old = survives(name, kind) ? this.columns.get(name) : undefined;
+        if (old?.length === this.capacity) return [name, old];
+        const column = this.emptyColumn(kind);
+        for (let slot = 0; old && slot < this.size; slot++) column[slot] = old[slot];
+        return [name, column];
+      }),
+    );
+  }
+
+  /** Returns the slot of each of the chunk's points. */
+  add(chunk: FeedChunk): Slots {
+    const slots = chunk.points.map((point) => this.addPoint(point, chunk.time));
+    const positions = new Map(chunk.fields.map((name, position) => [name, position]));
+    for (const [name, column] of this.columns) {
+      const position = positions.get(name) ?? -1;
+      const isKept = this.kept.has(name);
+      slots.forEach((slot, row) => {
+        const value = isKept ? keptText(chunk.points[row], name) : chunk.values[row][position];
+        if (column instanceof Float64Array) column[slot] = typeof value === "number" ? value : NaN;
+        else column[slot] = value == null ? null : this.shared(String(value));
+      });
+    }
+    return slots;
+  }
+
+  value(field: string, slot: number): Value {
+    const value = this.columns.get(field)?.[slot] ?? null;
+    return Number.isNaN(value) ? null : value;
+  }
+
+  /** How many points have arrived since this one. */
+  age(slot: number): number {
+    return (this.arrived - this.order[slot]) >>> 0;
+  }
+
+  where(test: (slot: number) => unknown = () => true): number[] {
+    const slots = [];
+    for (let slot = 0; slot < this.size; slot++) if (test(slot)) slots.push(slot);
+    return slots;
+  }
+
+  visible(): number[] {
+    return this.where((slot) => !(this.flags[slot] & HIDDEN));
+  }
+
+  /** Sets a flag on these slots and on no others. */
+  mark(flag: number, slots: Slots): void {
+    for (let slot = 0; slot < this.size; slot++) this.flags[slot] &= ~flag;
+    for (const slot of slots) this.flags[slot] |= flag;
+  }
+
+  private addPoint(point: Point, emitted: number): number {
+    const slot = this.size < this.capacity ? this.size++ : this.evict();
+    for (let axis = 0; axis < 3; axis++) {
+      this.kref[slot * 3 + axis] = point.kref[axis] ?? 0;
+      this.hov3[slot * 3 + axis] = point.hov3[axis] ?? 0;
+    }
+    this.score[slot] = point.score;
+    this.flags[slot] = point.anomaly ? ANOMALY : 0;
+    this.order[slot] = ++this.arrived;
+    this.emitted[slot] = emitted;
+    this.ts[slot] = point.ts ?? NaN;
+    this.ids[slot] = point.id;
+    this.why[slot] = point.why;
+    if (point.anomaly) this.anomalyNumber[slot] = ++this.anomalies;
+    for (const name in point.keep) {
+      if (this.columns.has(name) || this.kept.size === MAX_KEPT_FIELDS) continue;
+      this.kept.add(name);
+      this.columns.set(name, this.emptyColumn("nominal"));
+    }
+    return slot;
+  }
+
+  private evict(): number {
+    for (;;) {
+      const slot = this.cursor;
+      this.cursor = (slot + 1) % this.capacity;
+      if (slot === 0) this.chosenThisLap = 0;
+      const flags = this.flags[slot];
+      const newerAnomalies = this.anomalies - this.anomalyNumber[slot];
+      const spared =
+        (flags & ANOMALY && newerAnomalies < this.capacity * ANOMALY_SHARE) ||
+        (flags & (SELECTED | IN_SUBSET) && this.chosenThisLap++ < this.capacity * CHOSEN_SHARE);
+      if (!spared) return slot;
+    }
+  }
+
+  private emptyColumn(kind: Kind): Column {
+    return kind === "numeric"
+      ? new Float64Array(this.capacity).fill(NaN)
+      : new Array(this.capacity).fill(null);
+  }
+
+  /** One copy of each category, however many points have it. */
+  private shared(text: string): string {
+    const known = this.sharedStrings.get(text);
+    if (known !== undefined) return known;
+    if (this.sharedStrings.size === MAX_SHARED_STRINGS) this.sharedStrings.clear();
+    this.sharedStrings.set(text, text);
+    return text;
+  }
+}
+
+export function kindOf(column: Column | undefined): Kind {
+  return column instanceof Float64Array ? "numeric" : "nominal";
+}
+
+function keptText({ keep }: Point, name: string): string | null {
+  const value = keep && Object.hasOwn(keep, name) ? keep[name] : null;
+  if (value === null) return null;
+  return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, MAX_KEPT_LENGTH);
+}
+
+/** At most `count` of the items, scattered so that traffic with a rhythm is not aliased. */
+export function sample<T>(items: readonly T[], count: number): readonly T[] {
+  if (items.length <= count) return items;
+  const stride = items.length / count;
+  const jitter = (index: number) => (index * Math.SQRT2) % 1;
+  return Array.from({ length: count }, (_, i) => items[Math.floor((i + jitter(i)) * stride)]);
+}

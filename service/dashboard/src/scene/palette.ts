@@ -1,0 +1,47 @@
+/** Colours that stay apart for colour-blind viewers. Orange is kept for anomalies alone. */
+
+import { interpolateViridis } from "d3-scale-chromatic";
+
+export interface Palette {
+  ramp: string[];
+  categories: string[];
+  neutral: string;
+  anomaly: string;
+}
+
+export const RAMP_STOPS = 9;
+
+function viridis(from: number, to: number): string[] {
+  return Array.from({ length: RAMP_STOPS }, (_, stop) =>
+    interpolateViridis(from + ((to - from) * stop) / (RAMP_STOPS - 1)),
+  );
+}
+
+// Either way, the high end of the ramp is the one that stands out from the background.
+const DARK: Palette = {
+  ramp: [
+    "#3d63d8",
+    "#3a7fe0",
+    "#339bdf",
+    "#2fb4d4",
+    "#3ec9bd",
+    "#6cd99f",
+    "#a5e386",
+    "#d9e97c",
+    "#fdf0a0",
+  ],
+  categories: ["#56b4e9", "#f0e442", "#00b884", "#e08bbb", "#5f6ff0", "#f2f2f2", "#9c7a3c"],
+  neutral: "#69748a",
+  anomaly: "#ff7a45",
+};
+
+const LIGHT: Palette = {
+  ramp: viridis(0.72, 0),
+  categories: ["#0072b2", "#c9b000", "#009e73", "#cc79a7", "#56b4e9", "#22262e", "#6b3fa0"],
+  neutral: "#9aa3b2",
+  anomaly: "#e04f16",
+};
+
+export function paletteFor(dark: boolean): Palette {
+  return dark ? DARK : LIGHT;
+}

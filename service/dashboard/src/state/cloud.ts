@@ -1,0 +1,78 @@
+/** The points on the map, the frame that places them, and news of their changes. */
+
+import { computed, signal } from "@preact/signals";
+import type { Frame, ViewName } from "../api/types";
+import { featuresOf } from "../model/features";
+import { fitHome, type Home, stillFits } from "../model/home";
+import { ANOMALY, HIDDEN, PointTable, type Slots, sample } from "../model/table";
+
+const HOME_SAMPLE = 2_000;
+
+export const table = new PointTable();
+export const frame = signal<Frame | null>(null);
+export const features = computed(() => (frame.value ? featuresOf(frame.value) : []));
+export const homes = { kref: signal<Home | null>(null), hov3: signal<Home | null>(null) };
+
+/** What the table holds. It is counted at most a few times a second, so the page can follow it. */
+export const census = signal({ held: 0, shown: 0, oldest: 0, newest: 0 });
+
+export type Drawn = ViewName | "flags" | "tint" | "order";
+
+export interface CloudListener {
+  /** Slots `from` up to `to` changed, in these arrays or else in all. */
+  onChange(from: number, to: number, arrays?: Drawn[]): void;
+  /** Points are about to be placed anew, so this is the moment to note where they are. */
+  onBeforeMove(views: ViewName[]): void;
+}
+
+export const listeners = new Set<CloudListener>();
+
+/** Counts the changes to points that were already held, for the marks that are drawn over them. */
+export const placings = signal(0);
+
+export function changed(...arrays: Drawn[]): void {
+  placings.value = placings.peek() + 1;
+  for (const listener of listeners) listener.onChange(0, table.size, arrays);
+}
+
+export function added(slots: Slots): void {
+  const from = slots.reduce((a, b) => Math.min(a, b));
+  const to = slots.reduce((a, b) => Math.max(a, b)) + 1;
+  for (const listener of listeners) listener.onChange(from, to);
+}
+
+/** Runs `place`, and has the views glide from where the points were to where they then are. */
+export function glide(views: ViewName[], place: () => void): void {
+  for (const listener of listeners) listener.onBeforeMove(views);
+  place();
+  changed(...views);
+}
+
+/** Frames a view round the visible cloud. Unless forced, a view that still looks well stays put. */
+export function goHome(view: ViewName, force: boolean): void {
+  const visible = table.visible();
+  const ordinary = visible.filter((slot) => !(table.flags[slot] & ANOMALY));
+  const slots = sample(ordinary.length * 2 > visible.length ? ordinary : visible, HOME_SAMPLE);
+  if (!slots.length) return;
+  const old = homes[view].peek() ?? undefined;
+  const fresh = fitHome(table[view], slots, view === "kref", old);
+  if (force || !old || !stillFits(old, fresh)) homes[view].value = fresh;
+}
+
+export function fitViews(force: boolean): void {
+  glide(["kref", "hov3"], () => {
+    goHome("kref", force);
+    goHome("hov3", force);
+  });
+}
+
+export function takeCensus(): void {
+  const next = { held: table.size, shown: 0, oldest: Infinity, newest: 0 };
+  for (let slot = 0; slot < table.size; slot++) {
+    if (!(table.flags[slot] & HIDDEN)) next.shown++;
+    if (table.flags[slot] & ANOMALY) continue;
+    if (table.emitted[slot] < next.oldest) next.oldest = table.emitted[slot];
+    if (table.emitted[slot] > next.newest) next.newest = table.emitted[slot];
+  }
+  census.value = { ...next, oldest: Math.min(next.oldest, next.newest) };
+}

@@ -1,0 +1,20 @@
+/** The one passing message over the map. */
+
+import { signal } from "@preact/signals";
+
+const SHOWN_MS = 7_000;
+
+export const notice = signal<{ title: string; detail?: string; failed?: boolean } | null>(null);
+let timer = 0;
+
+export function announce(message: NonNullable<typeof notice.value>): void {
+  notice.value = message;
+  clearTimeout(timer);
+  timer = setTimeout(() => {
+    notice.value = null;
+  }, SHOWN_MS);
+}
+
+export function announceFailure(title: string, error: unknown): void {
+  announce({ title, detail: error instanceof Error ? error.message : undefined, failed: true });
+}

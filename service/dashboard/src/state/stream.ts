@@ -1,0 +1,115 @@
+/** Takes the live feed onto the map, or holds it back while the viewer has paused. */
+
+import { signal } from "@preact/signals";
+import { followFeed } from "../api/feed";
+import type { FeedChunk, Missed } from "../api/types";
+import { placeHov3, placeKref } from "../model/features";
+import { axes, draft } from "./axes";
+import { added, features, fitViews, frame, table, takeCensus } from "./cloud";
+import { applyColours } from "./colour";
+import { applyFilters } from "./filter";
+import { loadCurrentFrame } from "./reframe";
+import { connection, status } from "./reports";
+
+const MAX_WAITING_VALUES = 2_000_000;
+/** A waiting point takes about as much memory as this many values. */
+const POINT_OVERHEAD = 30;
+const SHARE_CHUNKS = 40;
+const CENSUS_MS = 300;
+/** Up to this many points, the views are fitted again whenever the cloud has doubled. */
+const SETTLED_POINTS = 2_000;
+
+export const paused = signal(false);
+export const waitingPoints = signal(0);
+/** The share of recent records that the feed carried. */
+export const sampledShare = signal(1);
+/** Points of the feed that this page never got. With `atLeast`, nobody knows how many more. */
+export const missed = signal({ points: 0, atLeast: false });
+
+const waiting: FeedChunk[] = [];
+const recent: { carried: number; seen: number }[] = [];
+let frameOfLastChunk = "";
+let fittedTo = 0;
+let censusDue = false;
+
+export function followStream(): Promise<never> {
+  return followFeed({
+    async onStatus(next) {
+      if (JSON.stringify(next) !== JSON.stringify(status.value)) status.value = next;
+      connection.value = "open";
+      if (paused.value || next.state === "waiting") return;
+      if (next.frame !== null && next.frame !== frame.value?.id) await loadCurrentFrame();
+      for (const chunk of waiting.splice(0)) show(chunk);
+    },
+    async onPoints(chunk) {
+      recent.push({ carried: chunk.points.length, seen: chunk.seen });
+      if (recent.length > SHARE_CHUNKS) recent.shift();
+      const total = (key: "carried" | "seen") => recent.reduce((sum, each) => sum + each[key], 0);
+      sampledShare.value = total("carried") / total("seen") || 1;
+      if (!chunk.points.length) return;
+      if (paused.value || waiting.length) return holdBack(chunk);
+      // Points may name a new frame before the status does, and bring values that need it.
+      const id = chunk.points[0].frame;
+      if (id !== frameOfLastChunk && id !== frame.value?.id) await loadCurrentFrame();
+      frameOfLastChunk = id;
+      show(chunk);
+    },
+    onMissed,
+    onLost() {
+      connection.value = "lost";
+    },
+  });
+}
+
+export function togglePause(): void {
+  paused.value = !paused.value;
+  if (paused.value) return;
+  waitingPoints.value = 0;
+  // If the frame changed meanwhile, the next status loads it and then shows what waited.
+  if (status.value?.frame === frame.value?.id) for (const chunk of waiting.splice(0)) show(chunk);
+}
+
+function onMissed({ points }: Pick<Missed, "points">): void {
+  const before = missed.value;
+  missed.value = {
+    points: before.points + (points ?? 0),
+    atLeast: before.atLeast || points === null,
+  };
+}
+
+function holdBack(chunk: FeedChunk): void {
+  const weight = (each: FeedChunk) => each.points.length * (each.fields.length + POINT_OVERHEAD);
+  waiting.push(chunk);
+  let excess = waiting.reduce((sum, each) => sum + weight(each), -MAX_WAITING_VALUES);
+  while (excess > 0) {
+    const [oldest] = waiting.splice(0, 1);
+    excess -= weight(oldest);
+    onMissed({ points: oldest.points.length });
+  }
+  waitingPoints.value = waiting.reduce((sum, each) => sum + each.points.length, 0);
+}
+
+function show(chunk: FeedChunk): void {
+  const current = frame.value;
+  if (!current) return;
+  const foreign = chunk.points[0].frame !== current.id;
+  if (foreign && !chunk.fields.some((name) => table.columns.has(name))) return;
+  const slots = table.add(chunk);
+  if (foreign) placeKref(table, slots, features.value, current);
+  if (foreign || draft.value) placeHov3(table, slots, features.value, axes.value);
+  applyFilters(slots);
+  applyColours(slots);
+  added(slots);
+  if (!censusDue) setTimeout(settle, CENSUS_MS);
+  censusDue = true;
+}
+
+function settle(): void {
+  censusDue = false;
+  takeCensus();
+  if (table.size < fittedTo) fittedTo = 0;
+  if (fittedTo < SETTLED_POINTS && table.size >= fittedTo * 2) {
+    fitViews(fittedTo < 100);
+    fittedTo = table.size;
+  }
+}

@@ -1,0 +1,55 @@
+import type { Reason } from "../../api/types";
+import * as format from "../../format";
+import { Name } from "../parts";
+
+function usualText({ usual }: Reason): string {
+  const [low, high] = usual;
+  if (low === undefined) return "usually missing";
+  if (typeof low !== "number" || typeof high !== "number") {
+    return `usually ${usual.map(format.value).join(", ")}`;
+  }
+  return `usually ${format.number(low)}${low === high ? "" : ` to ${format.number(high)}`}`;
+}
+
+export function reasonText(reason: Reason): string {
+  const value = format.clip(format.value(reason.value), 40);
+  return `${format.fieldLabel(reason.field)} is ${value}, ${usualText(reason)}`;
+}
+
+/** Why a point is an anomaly, field by field. */
+export function Reasons({ reasons }: { reasons: Reason[] }) {
+  return (
+    <ul class="reasons">
+      {reasons.map((reason) => (
+        <li key={reason.field}>
+          <div class="spread">
+            <Name text={reason.field} />
+            <strong>
+              <Name text={format.value(reason.value)} />
+            </strong>
+          </div>
+          <Gauge reason={reason} />
+          <div class="spread muted">
+            <Name text={usualText(reason)} />
+            <span>{format.percent(reason.share)} of the score</span>
+          </div>
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+/** The value and its usual range on one line. */
+function Gauge({ reason: { value, usual } }: { reason: Reason }) {
+  const [low, high] = usual;
+  if (typeof value !== "number" || typeof low !== "number" || typeof high !== "number") return null;
+  const start = Math.min(low, value);
+  const span = Math.max(high, value) - start || 1;
+  const share = (length: number) => `${(length / span) * 100}%`;
+  return (
+    <div class="gauge">
+      <span class="usual" style={{ left: share(low - start), width: share(high - low) }} />
+      <span class="ring" style={{ left: share(value - start) }} />
+    </div>
+  );
+}

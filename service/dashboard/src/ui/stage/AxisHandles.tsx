@@ -1,0 +1,104 @@
+import { useRef } from "preact/hooks";
+import { Vector3 } from "three";
+import type { Axis } from "../../api/types";
+import { ARROWS, type Pixel, type Rig } from "../../scene/rig";
+import { axes, focusedAxis, fullLength, isOn, moveAxis, toggleAxis } from "../../state/axes";
+import { features, glide, goHome } from "../../state/cloud";
+import { labeller } from "./labels";
+
+const MAX_DRAWN = 24;
+/** The length of the longest axis, in world units. */
+const REACH = 1.12;
+const TURN_STEP = Math.PI / 18;
+const SCALE_STEP = 1.15;
+
+/** The longest axes, and the one in focus, drawn from the middle of the cloud. */
+export function AxisHandles({ rig }: { rig: Rig }) {
+  const layer = useRef<SVGSVGElement>(null);
+  const grip = useRef<Pixel | null>(null);
+  rig.watch();
+  const origin = rig.toScreen(new Vector3());
+  const unit = rig.toScreen(new Vector3(REACH, 0, 0));
+  if (!origin || !unit) return null;
+  const pixels = (unit[0] - origin[0]) / fullLength.value;
+  const tipOf = ([x, y]: Axis): Pixel => [origin[0] + x * pixels, origin[1] - y * pixels];
+
+  const place = labeller(rig.width);
+  const rank = (i: number) => (i === focusedAxis.value ? Infinity : Math.hypot(...axes.value[i]));
+  const drawn = axes.value
+    .flatMap((axis, position) => (isOn(axis) || position === focusedAxis.value ? position : []))
+    .sort((a, b) => rank(b) - rank(a))
+    .slice(0, MAX_DRAWN)
+    .map((position) => {
+      const { name } = features.value[position];
+      const tip = tipOf(axes.value[position]);
+      return { position, name, tip, label: place(name, tip, tip[0] < origin[0]) };
+    })
+    // Reordering the elements would take the pointer and the focus from the one being moved.
+    .sort((a, b) => a.position - b.position);
+
+  const drag = (position: number, { clientX, clientY }: PointerEvent) => {
+    if (!grip.current || !layer.current) return;
+    const { left, top } = layer.current.getBoundingClientRect();
+    const [x, y] = [clientX - grip.current[0], clientY - grip.current[1]];
+    const inside = (value: number, start: number, size: number) =>
+      Math.max(0, Math.min(size, value - start));
+    moveAxis(position, [
+      (inside(x, left, rig.width) - origin[0]) / pixels,
+      (origin[1] - inside(y, top, rig.height)) / pixels,
+    ]);
+  };
+  return (
+    <svg class="layer axes" ref={layer} aria-label="Axes">
+      {drawn.map(({ position, name, tip: [x, y], label }) => (
+        <g key={name} class={position === focusedAxis.value ? "axis focused" : "axis"}>
+          <line x1={origin[0]} y1={origin[1]} x2={x} y2={y} />
+          {label && (
+            <text x={label.x} y={label.y} text-anchor={label.anchor}>
+              {label.text}
+            </text>
+          )}
+          {/* biome-ignore lint/a11y/useSemanticElements: SVG has no button */}
+          <circle
+            cx={x}
+            cy={y}
+            r="5"
+            role="button"
+            tabindex={0}
+            aria-label={`Axis ${name}`}
+            onFocus={() => (focusedAxis.value = position)}
+            onPointerDown={(event) => {
+              const { left = 0, top = 0 } = layer.current?.getBoundingClientRect() ?? {};
+              grip.current = [event.clientX - left - x, event.clientY - top - y];
+              event.currentTarget.setPointerCapture(event.pointerId);
+            }}
+            onPointerMove={(event) => drag(position, event)}
+            onLostPointerCapture={() => {
+              grip.current = null;
+              keepInSight();
+            }}
+            onDblClick={() => toggleAxis(position)}
+            onKeyDown={(event) => onKey(position, event)}
+          >
+            <title>{`${name}\nLeft and right turn it, up and down scale it, Enter switches it off.`}</title>
+          </circle>
+        </g>
+      ))}
+    </svg>
+  );
+}
+
+function keepInSight(): void {
+  glide(["hov3"], () => goHome("hov3", false));
+}
+
+function onKey(position: number, event: KeyboardEvent): void {
+  const arrow = ARROWS.get(event.key);
+  if (event.key === "Enter") toggleAxis(position);
+  if (!arrow) return;
+  event.preventDefault();
+  const [x, y] = axes.value[position];
+  const angle = Math.atan2(y, x) - arrow[0] * TURN_STEP;
+  const length = Math.hypot(x, y) * SCALE_STEP ** arrow[1];
+  moveAxis(position, [length * Math.cos(angle), length * Math.sin(angle)]);
+}

@@ -1,0 +1,70 @@
+import type { ViewName } from "../../api/types";
+import * as format from "../../format";
+import { applyAxes, discardAxes, draft, draftQuality } from "../../state/axes";
+import { frame } from "../../state/cloud";
+import { quality } from "../../state/reports";
+import { Meter } from "../parts";
+
+/** What a view shows, and how far to trust it. */
+export function Caption({ view }: { view: ViewName }) {
+  const fields = format.counted(frame.value?.fields.length ?? 0, "field");
+  const edited = view === "hov3" && draft.value !== null;
+  return (
+    <>
+      <div class="caption">
+        <h2>{view === "kref" ? "Every dot is a record" : "Every field pulls along its axis"}</h2>
+        <p>
+          {view === "kref"
+            ? `Records that are alike in ${fields} sit together. Orange rings do not belong.`
+            : "Drag an axis to see what it separates. Double-click it to switch it off."}
+        </p>
+      </div>
+      {edited ? <DraftBar /> : <Truth view={view} />}
+    </>
+  );
+}
+
+function Truth({ view }: { view: ViewName }) {
+  const measured = quality.value;
+  const own = measured?.views[view];
+  const pca = measured?.views[view === "kref" ? "pca3" : "pca2"];
+  if (!measured || !own || !pca || measured.frame !== frame.value?.id) return null;
+  const records = measured.held_out ? "recent records" : "the records it was fitted to";
+  const explanation =
+    `The correlation between distances here and over all fields, on ${records}; 1 is perfect. ` +
+    `Trustworthiness of neighbours: ${own.trustworthiness.toFixed(2)}, ` +
+    `PCA ${pca.trustworthiness.toFixed(2)}.`;
+  return (
+    <div class="truth" title={explanation}>
+      <h3>True to the data</h3>
+      <span>{view === "kref" ? "kRef" : "HOV³"}</span>
+      <Meter share={own.pearson} />
+      <strong>{own.pearson.toFixed(3)}</strong>
+      <span>PCA</span>
+      <Meter share={pca.pearson} tone="still" />
+      <span>{pca.pearson.toFixed(3)}</span>
+    </div>
+  );
+}
+
+function DraftBar() {
+  return (
+    <div class="draft">
+      <p>
+        <strong>Your own axes</strong>
+        <span class="muted">True to the data: {draftQuality.value?.toFixed(2) ?? "–"}</span>
+      </p>
+      <button type="button" onClick={discardAxes}>
+        Discard
+      </button>
+      <button
+        type="button"
+        class="primary"
+        title="Publishes a new frame: every viewer and every new point gets these axes."
+        onClick={applyAxes}
+      >
+        Apply for everyone
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+import { type Signal, useSignal } from "@preact/signals";
+import { useEffect, useRef } from "preact/hooks";
+import type { ViewName } from "../../api/types";
+import { Dots } from "../../scene/dots";
+import { pointAt } from "../../scene/locate";
+import { type Pixel, Rig } from "../../scene/rig";
+import { selectPoint } from "../../state/selection";
+import { lassoing } from "../../state/view";
+import { AxisHandles } from "./AxisHandles";
+import { Backdrop } from "./Backdrop";
+import { Caption } from "./Caption";
+import { useGestures } from "./gestures";
+import { Callout, Hover, Marks } from "./Marks";
+import { Card } from "./States";
+import { Surface } from "./Surface";
+
+/** They outlive the views, so that a camera is where the viewer left it. */
+const RIGS = { kref: new Rig(false), hov3: new Rig(true) };
+
+export function CloudView({ view }: { view: ViewName }) {
+  const rig = RIGS[view];
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const failed = useSignal(false);
+  const { gestures, outline, hovered } = useGestures(view, rig);
+  useEffect(() => {
+    let dots: Dots | undefined;
+    try {
+      dots = new Dots(canvas.current as HTMLCanvasElement, view, rig);
+    } catch {
+      failed.value = true;
+    }
+    return () => dots?.dispose();
+  }, [view, rig]);
+
+  if (failed.value) {
+    return (
+      <Card title="This browser cannot draw the map">
+        It needs WebGL 2. Turn on hardware acceleration or try another browser. Incidents, fields
+        and the timeline work without it.
+      </Card>
+    );
+  }
+  const inspectMiddle = () => {
+    const slot = pointAt(view, rig, [rig.width / 2, rig.height / 2], Infinity);
+    if (slot !== null) selectPoint(slot);
+  };
+  return (
+    <div class={`view ${view} ${lassoing.value ? "lassoing" : ""}`}>
+      <Backdrop rig={rig} dashed />
+      <canvas ref={canvas} />
+      <Surface
+        rig={rig}
+        label={view === "kref" ? "3D map" : "2D axes"}
+        gestures={gestures}
+        onEnter={inspectMiddle}
+      />
+      <Marks view={view} rig={rig} />
+      {view === "hov3" && <AxisHandles rig={rig} />}
+      {view === "kref" && <Callout view={view} rig={rig} />}
+      <Outline corners={outline} />
+      <Hover view={view} rig={rig} slot={hovered} />
+      <Caption view={view} />
+    </div>
+  );
+}
+
+function Outline({ corners }: { corners: Signal<Pixel[]> }) {
+  return (
+    <svg class="layer" aria-hidden="true">
+      <polygon class="lasso" points={corners.value.join(" ")} />
+    </svg>
+  );
+}

@@ -1,0 +1,105 @@
+import { useSignal } from "@preact/signals";
+import { extent } from "d3-array";
+import { Funnel } from "lucide-preact";
+import { useRef } from "preact/hooks";
+import * as format from "../../format";
+import { categoryShares } from "../../model/contrast";
+import { table } from "../../state/cloud";
+import { addFilter, anomaliesOnly, type Filter, showAnomaliesOnly } from "../../state/filter";
+import { FieldList, Name } from "../parts";
+
+export function FilterMenu({ fields }: { fields: string[] }) {
+  const menu = useRef<HTMLDivElement>(null);
+  const button = useRef<HTMLButtonElement>(null);
+  const open = useSignal(false);
+  const chosen = useSignal("");
+  const field = fields.includes(chosen.value) ? chosen.value : fields[0];
+  const onToggle = ({ newState }: ToggleEvent) => {
+    open.value = newState === "open";
+    const { bottom = 0, right = 0 } = button.current?.getBoundingClientRect() ?? {};
+    menu.current?.style.setProperty("inset", `${bottom}px ${innerWidth - right}px auto auto`);
+  };
+  const add = (filter: Filter) => {
+    addFilter(filter);
+    menu.current?.hidePopover();
+  };
+  const column = open.value ? table.columns.get(field) : undefined;
+  return (
+    <>
+      <button type="button" class="quiet" ref={button} popovertarget="filter">
+        <Funnel /> Filter
+      </button>
+      <div id="filter" class="menu" popover="auto" ref={menu} onBeforeToggle={onToggle}>
+        <label class="check">
+          <input
+            type="checkbox"
+            checked={anomaliesOnly.value}
+            onChange={(event) => showAnomaliesOnly(event.currentTarget.checked)}
+          />
+          Anomalies only
+        </label>
+        <label>
+          Field
+          <select
+            value={fields.indexOf(field)}
+            onChange={(event) => (chosen.value = fields[+event.currentTarget.value])}
+          >
+            {fields.map((name, position) => (
+              <option key={name} value={position}>
+                {format.fieldLabel(name, 60)}
+              </option>
+            ))}
+          </select>
+        </label>
+        {column instanceof Float64Array && <Range key={field} {...{ field, column, add }} />}
+        {Array.isArray(column) && <Categories key={field} {...{ field, column, add }} />}
+      </div>
+    </>
+  );
+}
+
+interface Choice<Column> {
+  field: string;
+  column: Column;
+  add(filter: Filter): void;
+}
+
+function Range({ field, column, add }: Choice<Float64Array>) {
+  const [least = 0, most = 0] = extent(column.subarray(0, table.size));
+  const submit = (event: SubmitEvent) => {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const [from, to] = [form.get("from"), form.get("to")];
+    if (from || to) add({ field, low: from ? +from : -Infinity, high: to ? +to : Infinity });
+  };
+  return (
+    <form class="range" onSubmit={submit}>
+      <label>
+        From <input name="from" type="number" step="any" placeholder={format.number(least)} />
+      </label>
+      <label>
+        To <input name="to" type="number" step="any" placeholder={format.number(most)} />
+      </label>
+      <button type="submit" class="primary">
+        Apply
+      </button>
+    </form>
+  );
+}
+
+function Categories({ field, column, add }: Choice<(string | null)[]>) {
+  const shares = [...categoryShares(column, table.where())].sort((a, b) => b[1] - a[1]);
+  return (
+    <FieldList
+      what="value"
+      items={shares}
+      nameOf={([category]) => category ?? ""}
+      row={([category, share]) => (
+        <button type="button" class="row spread" onClick={() => add({ field, category })}>
+          <Name text={format.value(category)} />
+          <span class="muted">{format.percent(share)}</span>
+        </button>
+      )}
+    />
+  );
+}

@@ -1,0 +1,109 @@
+/** What is drawn over single points: the selected one, the hovered one and an incident's. */
+
+import { computed, type Signal } from "@preact/signals";
+import type { ViewName } from "../../api/types";
+import * as format from "../../format";
+import { ANOMALY, HIDDEN } from "../../model/table";
+import { locator } from "../../scene/locate";
+import type { Pixel, Rig } from "../../scene/rig";
+import { placings, table } from "../../state/cloud";
+import { colouring } from "../../state/colour";
+import { incidents } from "../../state/reports";
+import { group, openIncident, point, selectIncident, slotOf } from "../../state/selection";
+import { tab } from "../../state/view";
+import { reasonText } from "../panel/Reasons";
+import { Name } from "../parts";
+
+interface Place {
+  view: ViewName;
+  rig: Rig;
+}
+
+/** Reading it makes a component follow the camera and the points. */
+function pixelOf({ view, rig }: Place, slot: number): Pixel | null {
+  rig.watch();
+  return placings.value ? locator(view, rig)(table[view], slot * 3) : null;
+}
+
+/** A label opens towards the middle of the view. */
+function beside(rig: Rig, [x, y]: Pixel) {
+  const side = `${x > rig.width * 0.62 ? "left" : "right"} ${y < rig.height * 0.3 ? "below" : "above"}`;
+  return { side, style: { left: `${x}px`, top: `${y}px` } };
+}
+
+export function Marks(place: Place) {
+  const chosen = point.value;
+  const own = chosen && pixelOf(place, chosen.slot);
+  if (!own) return null;
+  return (
+    <svg class="layer" aria-hidden="true">
+      {chosen.neighbours.map(({ slot }) => {
+        const [x, y] = pixelOf(place, slot) ?? own;
+        return (
+          <g key={slot} class="neighbour">
+            <line x1={own[0]} y1={own[1]} x2={x} y2={y} />
+            <circle cx={x} cy={y} r="4" />
+          </g>
+        );
+      })}
+      <circle class="chosen" cx={own[0]} cy={own[1]} r="11" />
+    </svg>
+  );
+}
+
+export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number | null> }) {
+  const slot = hovered.value;
+  const pixel = slot === null ? null : pixelOf(place, slot);
+  if (slot === null || !pixel) return null;
+  const { side, style } = beside(place.rig, pixel);
+  const [reason] = table.why[slot] ?? [];
+  const current = colouring.value;
+  const field = "field" in current ? current.field : null;
+  return (
+    <div class={`pin hover ${side}`} style={style}>
+      <div>
+        <strong>
+          {table.flags[slot] & ANOMALY ? "Anomaly" : "Record"} · score{" "}
+          {format.score(table.score[slot])}
+        </strong>
+        {reason && <Name text={reasonText(reason)} />}
+        {field !== null && field !== reason?.field && (
+          <Name text={`${format.fieldLabel(field)} is ${format.value(table.value(field, slot))}`} />
+        )}
+      </div>
+    </div>
+  );
+}
+
+/** The strongest held point of the incident that is open, or else of the latest one. */
+const spotlight = computed(() => {
+  const open = incidents.value.find(({ id }) => id === openIncident.value);
+  const incident = open ?? (group.value || point.value ? undefined : incidents.value[0]);
+  for (const example of incident?.points.toSorted((a, b) => b.score - a.score) ?? []) {
+    const slot = placings.value ? slotOf(example.id) : null;
+    if (incident && slot !== null && example.why) return { incident, slot, reason: example.why[0] };
+  }
+  return null;
+});
+
+export function Callout(place: Place) {
+  if (!spotlight.value) return null;
+  const { incident, slot, reason } = spotlight.value;
+  const pixel = pixelOf(place, slot);
+  if (!pixel || table.flags[slot] & HIDDEN) return null;
+  const { side, style } = beside(place.rig, pixel);
+  const open = () => {
+    selectIncident(incident);
+    tab.value = "incidents";
+  };
+  return (
+    <div class={`pin callout ${side}`} style={style}>
+      <button type="button" onClick={open}>
+        <strong>
+          Incident {incident.id} · {format.counted(incident.count, "anomaly", "anomalies")}
+        </strong>
+        <Name text={reasonText(reason)} />
+      </button>
+    </div>
+  );
+}
