@@ -14,30 +14,41 @@ def _config(brokers, **more):
     return {"bootstrap.servers": brokers, "log_level": 0, **more}
 
 
+def admin_of(brokers):
+    return AdminClient(_config(brokers))
+
+
 def partition_count(brokers, topic):
     """0 if there is no such topic. Asking for all topics cannot create one."""
-    found = AdminClient(_config(brokers)).list_topics(timeout=PATIENCE).topics.get(topic)
+    found = admin_of(brokers).list_topics(timeout=PATIENCE).topics.get(topic)
     return len(found.partitions) if found else 0
 
 
 def create_topic(brokers, partitions=1, name=None, config=None):
     name = name or f"t-{uuid.uuid4().hex[:10]}"
-    admin = AdminClient(_config(brokers))
+    admin = admin_of(brokers)
     admin.create_topics([NewTopic(name, partitions, config=config or {})])[name].result(PATIENCE)
     wait_for(lambda: partition_count(brokers, name) == partitions)
     return name
 
 
 def delete_topic(brokers, topic):
-    admin = AdminClient(_config(brokers))
+    admin = admin_of(brokers)
     admin.delete_topics([topic])[topic].result(PATIENCE)
     wait_for(lambda: not partition_count(brokers, topic))
 
 
 def add_partitions(brokers, topic, total):
-    admin = AdminClient(_config(brokers))
+    admin = admin_of(brokers)
     admin.create_partitions([NewPartitions(topic, total)])[topic].result(PATIENCE)
     wait_for(lambda: partition_count(brokers, topic) == total)
+
+
+def delete_records(brokers, topic, before):
+    """Delete the start of partition 0, as retention does."""
+    admin = admin_of(brokers)
+    for deleted in admin.delete_records([TopicPartition(topic, 0, before)]).values():
+        deleted.result(PATIENCE)
 
 
 def produce(brokers, topic, values, *, keys=None, partition=None, times=None, config=None):

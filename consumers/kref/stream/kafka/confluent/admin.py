@@ -1,6 +1,8 @@
 """Questions about the cluster, through confluent-kafka."""
 
+import struct
 import time
+import uuid
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -28,7 +30,6 @@ from kref.stream.messages import Partition
 
 Key = TypeVar("Key")
 
-_NO_ID = "A" * 22
 _HOPELESS = {KafkaError._AUTHENTICATION, KafkaError._SSL}
 _PASSING = {
     KafkaError._TRANSPORT,
@@ -55,12 +56,7 @@ class ConfluentAdmin:
             lambda: self._admin.describe_topics(TopicCollection(list(names))),
             expected={KafkaError.UNKNOWN_TOPIC_OR_PART},
         )
-        return {
-            name: Topic(
-                None if (id := str(topic.topic_id)) == _NO_ID else id, len(topic.partitions)
-            )
-            for name, topic in found.items()
-        }
+        return {name: Topic(_spelt(t.topic_id), len(t.partitions)) for name, t in found.items()}
 
     def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
         self._ask(
@@ -163,3 +159,9 @@ class ConfluentAdmin:
                 break
             else:
                 return {key: futures[key].result() for key, error in errors.items() if not error}
+
+
+def _spelt(id: Any) -> str | None:
+    """A topic's id as kafka-python spells it, so that a change of client is no change of topic."""
+    raw = struct.pack(">qq", id.get_most_significant_bits(), id.get_least_significant_bits())
+    return str(uuid.UUID(bytes=raw)) if any(raw) else None

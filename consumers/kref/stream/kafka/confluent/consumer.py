@@ -42,6 +42,7 @@ class ConfluentConsumer:
         self._starts: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
         self._in_group = False
+        self._stuck = False
 
     def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
         def on_assign(_: Consumer, owned: list[TopicPartition]) -> None:
@@ -59,6 +60,8 @@ class ConfluentConsumer:
         self._apply_pause(starts)
 
     def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[Run]:
+        if self._stuck:
+            raise self._config.failure("commit offsets")
         try:
             messages = self._consumer.consume(limit, 0) or self._consumer.consume(1, timeout)
         except KafkaException as error:
@@ -95,7 +98,9 @@ class ConfluentConsumer:
             self._consumer.resume(running)
 
     def extents(self) -> dict[Partition, Extent]:
-        extents = {}
+        extents: dict[Partition, Extent] = {}
+        if not self._starts:
+            return extents
         for at in self._consumer.position([TopicPartition(*p) for p in self._starts]):
             partition = Partition(at.topic, at.partition)
             _, end = self._consumer.get_watermark_offsets(at, cached=True)
@@ -114,6 +119,8 @@ class ConfluentConsumer:
         except KafkaException as error:
             errors = [error.args[0]]
         except TimeoutError:
+            # The commit still holds the handle, and any other call would wait for it.
+            self._stuck, self._starts = True, {}
             raise self._config.failure("commit offsets") from None
         for refusal in errors:
             if refusal.code() not in _GROUP_MOVED_ON:

@@ -77,7 +77,7 @@ class StandardAdmin:
             f"read the offsets of group {group}", lambda: self._admin.list_group_offsets(asked)
         )
         return {
-            Partition(*where): Commit(answer.offset, answer.metadata or "")
+            Partition(*where): Commit(answer.offset, (answer.metadata or "").rstrip("\0"))
             for where, answer in found[group].items()
             if answer.offset >= 0
         }
@@ -109,7 +109,8 @@ def _is_passing(error: Exception) -> bool:
 
 
 def as_offsets(commits: Mapping[Partition, Commit]) -> dict[Any, Any]:
+    # confluent-kafka ends its notes with a NUL, and reads past the end of one that has none.
     return {
-        TopicPartition(*partition): OffsetAndMetadata(offset, note, -1)
+        TopicPartition(*partition): OffsetAndMetadata(offset, f"{note}\0", -1)
         for partition, (offset, note) in commits.items()
     }

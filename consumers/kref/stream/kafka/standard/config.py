@@ -19,6 +19,7 @@ _DEFAULTS = {
     **KafkaProducer.DEFAULT_CONFIG,
     **KafkaConsumer.DEFAULT_CONFIG,
 }
+_CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 _VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, errors.Cancelled)
 
 
@@ -128,4 +129,6 @@ def _typed(name: str, text: str) -> object:
         raise SettingsError(f"--kafka-option {name} expects {expected}.") from None
     if default is not None and not isinstance(default, str):
         raise SettingsError(f"--kafka-option cannot set {name}: it takes a Python object.")
+    if key == "compression_type" and text not in _CODECS:
+        raise SettingsError(f"--kafka-option {name} expects one of {', '.join(_CODECS)}.")
     return None if (key, text) == ("compression_type", "none") else text
