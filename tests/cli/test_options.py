@@ -1,0 +1,93 @@
+import subprocess
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from kref.cli.main import COMMANDS, kref
+from kref.cli.options import load_settings
+from kref.schemas.errors import SettingsError
+from kref.schemas.settings import Settings
+from tests.support.servers import free_port
+from tests.support.service import KREF
+
+NO_FLAGS = dict.fromkeys(Settings.model_fields)
+
+
+@pytest.fixture
+def config(tmp_path):
+    def write(text):
+        (tmp_path / "kref.toml").write_text(text)
+        return tmp_path / "kref.toml"
+
+    return write
+
+
+def test_a_flag_beats_a_variable_which_beats_the_file(config):
+    file = config('port = 1\nseed = 1\nWarmup-Records = 1\nkeep = "host"')
+    environment = {"KREF_PORT": "2", "KREF_SEED": "2", "KREF_IGNORE": "a b, c"}
+    settings = load_settings(file, environment, NO_FLAGS | {"port": "3", "axis_scale": ("ms=2",)})
+    assert (settings.port, settings.seed, settings.warmup_records) == (3, 2, 1)
+    assert (settings.keep, settings.ignore) == (("host",), ("a b", "c"))
+    assert settings.axis_scale == {"ms": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "environment", "message"),
+    [
+        ("prot = 1", {}, "no setting `prot`. Did you mean `port`"),
+        ("port = ", {}, "is not TOML"),
+        ("workers = 0", {}, r"`workers` in .*kref.toml: .*greater than or equal to 1.* 0"),
+        ("", {"KREF_PORT": "tcp://x"}, "KREF_PORT: .*integer.*'tcp://x'"),
+        ("", {"KREF_AXIS_SCALE": "ms"}, "expected KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_named_with_where_it_came_from(config, text, environment, message):
+    with pytest.raises(SettingsError, match=message):
+        load_settings(config(text), environment, NO_FLAGS)
+
+
+def test_a_bad_secret_is_not_shown(config):
+    with pytest.raises(SettingsError, match="token") as error:
+        load_settings(config("token = 271828"), {}, NO_FLAGS)
+    assert "271828" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "remedy"),
+    [
+        (["--topic", "orders"], 2, "Add --brokers"),
+        (["--brokers", "localhost"], 2, "Add --topic"),
+        (["--frame", "absent.json"], 1, "absent.json"),
+        (["--redis", f"redis://127.0.0.1:{free_port()}"], 1, "Check that it is running"),
+    ],
+    ids=["no brokers", "no topic", "no frame", "no redis"],
+)
+def test_a_service_that_cannot_start_says_so_in_one_line(tmp_path, arguments, status, remedy):
+    command = [*KREF, "serve", "--port", "0", *arguments]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, remedy in line) == (status, True), line
+
+
+def every_command():
+    for name in COMMANDS:
+        command = kref.get_command(click.Context(kref), name)
+        yield [name]
+        yield from ([name, child] for child in getattr(command, "commands", ()))
+
+
+@pytest.mark.parametrize("words", list(every_command()), ids=" ".join)
+def test_every_command_has_help_with_an_example(words):
+    shown = CliRunner().invoke(kref, [*words, "--help"]).output
+    assert f"kref {' '.join(words)}" in shown.partition("Example")[2]
+
+
+def test_the_shell_completes_commands_and_flags():
+    def completions(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        environment = {"_KREF_COMPLETE": "bash_complete", **words}
+        return CliRunner().invoke(kref, env=environment, prog_name="kref").output.split()
+
+    assert completions("kref se") == ["plain,serve"]
+    assert completions("kref serve --work") == ["plain,--workers"]

@@ -1,0 +1,82 @@
+"""Each offset counts once, however it is delivered."""
+
+from collections import Counter
+
+import pytest
+
+from kref.schemas.settings import Settings
+from kref.schemas.summary import Totals
+from kref.state.inbox import Inbox
+from kref.stream.fitting import fit_records
+from kref.stream.inbox_source import PARTITION, InboxSource
+from kref.stream.keeper.archive import Archive
+from kref.stream.messages import Partition, Run
+from kref.stream.pipeline import Pipeline
+from kref.stream.tracking.totals import add
+from kref.stream.worker.ledger import Ledger
+from tests.support.traffic import encoded, records
+
+SETTINGS = Settings()
+RECORDS = records(100)
+MESSAGES = encoded([*RECORDS, b"{", None])
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    pipeline = Pipeline(SETTINGS)
+    pipeline.use(fit_records(RECORDS, SETTINGS))
+    return pipeline
+
+
+def store_spans(ledger, pipeline, *spans, topic_id=None):
+    """One checkpoint of these spans of offsets. Returns the first id."""
+    runs = [
+        Run(Partition("orders", 0), range(start, end), MESSAGES[start:end], topic_id=topic_id)
+        for start, end in spans
+    ]
+    pending = [pipeline.process(ledger.batch([run])) for run in runs]
+    ledger.store(pending)
+    return pending[0].batch.ids[0]
+
+
+def totals_in(store):
+    totals = Totals()
+    for entry in Archive(store, SETTINGS).unfolded():
+        add(totals, entry.summary.totals)
+    return totals
+
+
+def test_replays_in_differently_cut_batches_count_once(connect, pipeline):
+    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
+    store_spans(one, pipeline, (0, 40))
+    store_spans(other, pipeline, (0, 25), (25, 70))
+    store_spans(one, pipeline, (40, 60))
+    store_spans(one, pipeline, (60, 101), (55, 102))
+    store_spans(other, pipeline, (70, 102))
+    totals = totals_in(connect())
+    assert (totals.projected, totals.rejected, totals.tombstones) == (100, 1, 1)
+    assert totals.nominal["zone"].categories == Counter(record["zone"] for record in RECORDS)
+    assert totals.numeric["ms"].mean == pytest.approx(sum(r["ms"] for r in RECORDS) / 100)
+
+
+def test_a_topic_made_again_gets_new_ids_and_counts_afresh(connect, pipeline):
+    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
+    assert store_spans(one, pipeline, (0, 50), topic_id="old") == "orders:0:0"
+    again = store_spans(other, pipeline, (0, 30), topic_id="new")
+    assert again.startswith("orders~")
+    assert store_spans(one, pipeline, (0, 50), topic_id="old") == "orders:0:0"
+    assert store_spans(one, pipeline, (0, 30), topic_id="new") == again
+    assert totals_in(connect()).projected == 80
+
+
+def test_the_inbox_has_one_reader_and_keeps_what_is_not_committed(connect):
+    one, other = InboxSource(connect()), InboxSource(connect())
+    assert Inbox(connect()).add([b"a", b"\xff"]) == range(2)
+    assert one.poll(0)[0].values == [b"a", b"\xff"]
+    one.commit({PARTITION: 2})
+    assert Inbox(connect()).add([b"c"]) == range(2, 3)
+    assert one.poll(0)[0].values == [b"c"]
+    assert other.poll(0) == []
+    one.close()
+    [run] = InboxSource(connect()).poll(0)
+    assert (run.offsets, run.values) == ([2], [b"c"])

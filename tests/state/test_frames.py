@@ -1,0 +1,76 @@
+import pytest
+from msgspec.structs import replace
+
+from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.frame import identified
+from kref.schemas.settings import Settings
+from kref.state.documents import Damaged
+from kref.state.frames import KEPT, Frames
+from kref.state.store import Change
+from kref.stream.fitting import fit_records
+from tests.support.traffic import records
+
+
+@pytest.fixture(scope="module")
+def some():
+    frame = fit_records(records(20), Settings())
+    return [identified(replace(frame, records=count)) for count in range(1, KEPT + 3)]
+
+
+def published(store, frames):
+    shelf = Frames(store)
+    for frame in frames:
+        shelf.publish(frame, "test")
+    shelf.current()
+    return shelf
+
+
+def test_every_replica_sees_the_latest_frame_and_history_is_bounded(connect, some):
+    published(connect(), some)
+    other = Frames(connect())
+    assert other.current() == some[-1]
+    assert [entry.id for entry in other.history().frames] == [frame.id for frame in some[2:]]
+    assert len(connect().table("frames")) == KEPT
+    with pytest.raises(KrefError, match=f"no frame '{some[0].id}'"):
+        other.get(some[0].id)
+
+
+def test_rollback_steps_back_and_pins(store, some):
+    frames = published(store, some[:3])
+    frames.rollback()
+    frames.rollback()
+    assert (frames.current(), frames.history().pinned) == (some[0], True)
+    with pytest.raises(KrefError, match="oldest"):
+        frames.rollback()
+    assert not frames.publish(some[3], "drift", only_if=lambda history: not history.pinned)
+    frames.pin(some[2].id)
+    frames.unpin()
+    assert (frames.current(), frames.history().pinned) == (some[2], False)
+
+
+def test_there_is_nothing_to_pin_before_the_first_frame(store):
+    with pytest.raises(Unavailable, match="no frame yet"):
+        Frames(store).pin()
+
+
+@pytest.mark.parametrize("harm", ["emptied", "frame damaged", "list damaged"])
+def test_a_replica_gives_the_store_its_frame_back(store, some, harm):
+    frames, frame, listing = published(store, some[:2]), ("frames", some[1].id), ("meta", "frames")
+    assert not frames.restore()
+    put = {
+        "emptied": {frame: None, listing: None},
+        "frame damaged": {frame: b"{"},
+        "list damaged": {listing: b"["},
+    }
+    store.apply(Change(put=put[harm]))
+    assert frames.restore()
+    assert Frames(store).current() == some[1]
+
+
+def test_a_frame_in_a_newer_format_is_refused_but_left_alone(store, some):
+    frames = published(store, some[:1])
+    store.apply(Change(put={("frames", some[0].id): b'{"format": 99}'}))
+    assert not frames.restore()
+    with pytest.raises(KrefError, match="Upgrade kref") as refusal:
+        Frames(store).current()
+    assert not isinstance(refusal.value, Damaged)

@@ -1,0 +1,99 @@
+"""Whole replicas that take their records by HTTP."""
+
+import signal
+
+from kref.schemas.frame import encode_frame
+from kref.schemas.settings import Settings
+from kref.stream.fitting import fit_records
+from tests.support.servers import wait_for
+from tests.support.service import Replica
+from tests.support.traffic import records
+
+PROBE = [{"ms": 44, "kb": 3.5, "zone": "b"}]
+
+
+def reasons(replica):
+    return [entry["reason"] for entry in replica.get("/v1/frames")["frames"]]
+
+
+def test_a_few_records_come_out_at_the_time_limit_and_the_frame_improves(tmp_path):
+    with Replica(tmp_path, "--warmup-seconds", 2) as replica:
+        assert replica.get("/v1/status")["state"] == "warming_up"
+        replica.post("/v1/records", records(5))
+        assert replica.counted(5)["anomalies"] == 0
+        wait_for(lambda: replica.get("/v1/status")["state"] == "calibrating")
+        replica.post("/v1/records", records(1500, seed=1))
+        wait_for(lambda: replica.get("/v1/status")["state"] == "running")
+        assert replica.get("/v1/frame")["records"] > 1000
+
+
+def test_accepted_records_survive_a_kill_and_a_restart_moves_no_point(tmp_path):
+    with Replica(tmp_path, "--warmup-seconds", 600) as replica:
+        replica.post("/v1/records", records(400))
+        wait_for(lambda: replica.get("/v1/status")["warmup_records"] == 400)
+        replica.kill()
+        replica.start()
+        assert replica.post("/v1/records", records(600, seed=1))["ids"][0] == "http:0:400"
+        assert replica.counted(1000)["projected"] == 1000
+        before = replica.post("/v1/project", PROBE)
+        assert replica.stop() == 0
+        replica.start()
+        assert replica.post("/v1/project", PROBE) == before
+        assert replica.get("/v1/stats")["projected"] == 1000
+
+
+def test_replicas_share_one_map_which_outlives_an_emptied_redis(tmp_path, redis_server):
+    options = ["--redis", redis_server.url, "--warmup-records", 2, "--warmup-seconds", 600]
+    with Replica(tmp_path / "a", *options) as a, Replica(tmp_path / "b", *options) as b:
+        a.post("/v1/records", [{"ms": 5}])
+        b.post("/v1/records", [{"ms": 95}])
+        ms = a.counted(2)["fields"]["ms"]
+        assert (ms["min"], ms["max"]) == (5, 95)
+        before = a.post("/v1/project", PROBE)
+        assert b.post("/v1/project", PROBE) == before
+
+        with redis_server.client() as client:
+            client.flushall()
+        wait_for(lambda: a.get("/v1/frames")["current"] == before[0]["frame"])
+        assert b.post("/v1/records", [{"ms": 50}])["ids"] == ["http:0:2"]
+        wait_for(lambda: a.get("/v1/stats")["projected"] == 1)
+
+        redis_server.stop()
+        wait_for(lambda: a.answers("/readyz", 503))
+        assert "Redis at" in a.http.get("/readyz").text
+        assert a.answers("/healthz")
+        redis_server.start()
+        wait_for(lambda: a.answers("/readyz"))
+        assert a.post("/v1/project", PROBE) == before
+
+
+def test_a_seed_needs_no_warm_up_and_changed_settings_refit_it(tmp_path):
+    seed = fit_records(records(1000), Settings())
+    (tmp_path / "seed.json").write_bytes(encode_frame(seed))
+    with Replica(tmp_path, "--frame", "seed.json", "--warmup-seconds", 600) as replica:
+        assert replica.post("/v1/project", PROBE)[0]["frame"] == seed.id
+        replica.post("/v1/records", records(300))
+        replica.counted(300)
+        replica.stop()
+        replica.options += ["--ignore", "kb"]
+        replica.start()
+        assert reasons(replica) == ["seeded", "the settings changed"]
+        assert [field["name"] for field in replica.get("/v1/frame")["fields"]] == ["ms", "zone"]
+
+
+def test_records_with_nothing_to_map_are_held_until_some_have(tmp_path):
+    with Replica(tmp_path, "--warmup-seconds", 0.2) as replica:
+        replica.post("/v1/records", [{}] * 3)
+        wait_for(lambda: replica.answers("/readyz", 503))
+        assert "--field" in replica.http.get("/readyz").text
+        replica.post("/v1/records", records(50))
+        stats = replica.counted(53)
+        assert (stats["projected"], stats["rejected"]) == (50, 3)
+
+
+def test_workers_stop_when_their_parent_is_killed(tmp_path):
+    with Replica(tmp_path, "--workers", 2) as replica:
+        children = replica.workers()
+        assert len(children) == 2
+        replica.process.send_signal(signal.SIGKILL)
+        wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
