@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PAGE := service/dashboard
+PAGE_SOURCES := $(shell find $(PAGE) -type f -not -path '*/node_modules/*')
+
+.PHONY: demo test lint package generate faults install
+
+demo: install  ## Install everything and open the live map
+	$(BIN)/kref demo $(ARGS)
+
+test: .venv/dev .venv/page  ## Install everything and run the tests
+	scripts/install-tools.sh
+	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/dev  ## ruff, strict mypy, and the page's linter and tsc
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	npm --prefix $(PAGE) run lint
+	npm --prefix $(PAGE) run check
+
+package: .venv/dev  ## Install a wheel and the git URL outside the checkout, and run both
+	$(BIN)/python -m scripts.check_package $(ARGS)
+
+faults: .venv/dev  ## The full fault run
+	$(BIN)/python -m tests.faults $(ARGS)
+
+generate: .venv/dev  ## Write the JSON Schemas and the settings page from the models
+	$(BIN)/python -m scripts.generate
+
+install: .venv/installed .venv/page
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+		|| { echo "kref needs Python 3.11 or newer. Name one: make PYTHON=python3.13"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# Installing builds the page too.
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[fast]'
+	touch $@ .venv/page
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[fast,dev]'
+	touch $@ .venv/installed .venv/page
+
+.venv/page: $(PAGE_SOURCES) | .venv/installed
+	npm --prefix $(PAGE) run build
+	touch $@

@@ -1,0 +1,73 @@
+"""Writes the files that follow from the models: the JSON Schemas and the settings page."""
+
+import json
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+import msgspec
+
+from kref.cli.options import flag_of
+from kref.schemas.frame import Frame
+from kref.schemas.point import Point, Reject
+from kref.schemas.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+INTRODUCTION = """\
+# Settings
+
+<!-- Written by `make generate` from schemas/kref/schemas/settings/. -->
+
+None is required. Each can come from a file, a variable or a flag, and the last of those wins:
+
+| In `--config kref.toml` | Variable | Flag |
+|---|---|---|
+| `state_dir = "/var/lib/kref"` | `KREF_STATE_DIR=/var/lib/kref` | `--state-dir /var/lib/kref` |
+| `ignore = ["user", "http.ip"]` | `KREF_IGNORE=user,http.ip` | `--ignore user --ignore http.ip` |
+| `axis_scale = {ms = 2}` | `KREF_AXIS_SCALE=ms=2` | `--axis-scale ms=2` |
+
+One file can serve every command: each reads the settings that its `--help` lists. Give passwords
+and tokens in the file or a variable, since other users of a machine can read flags.
+
+Commands exit with 0 on success, 1 on an error, 2 on a wrong setting or flag, 130 if interrupted.
+"""
+
+
+def generated():
+    """The text of each generated file, by path."""
+    schemas = {
+        model.__name__.lower(): msgspec.json.schema(model) for model in (Point, Reject, Frame)
+    }
+    schemas["settings"] = Settings.model_json_schema()
+    files = {
+        ROOT / "schemas" / "json" / f"{name}.schema.json": (
+            json.dumps({"$schema": DIALECT, **schema}, indent=2, ensure_ascii=False) + "\n"
+        )
+        for name, schema in schemas.items()
+    }
+    sections = "".join(map(section, reversed(Settings.__bases__)))
+    return {**files, ROOT / "docs" / "settings.md": INTRODUCTION + sections}
+
+
+def section(group):
+    title = group.__name__.replace("Settings", " settings")
+    rows = "".join(row(name, setting) for name, setting in group.model_fields.items())
+    head = "| Flag | Default | Meaning |\n|---|---|---|\n"
+    return f"\n## {title}\n\n{' '.join(group.__doc__.split())}\n\n{head}{rows}"
+
+
+def row(name, setting):
+    default = setting.get_default(call_default_factory=True)
+    meaning = " ".join(setting.description.split()).replace("|", "\\|")
+    if get_origin(setting.annotation) is Literal:
+        meaning += f" One of {', '.join(f'`{c}`' for c in get_args(setting.annotation))}."
+    if get_origin(setting.annotation) in (tuple, dict):
+        meaning += " Repeatable."
+    shown = "" if default in (None, (), {}) else "off" if default is False else f"`{default}`"
+    return f"| `{flag_of(name)}` | {shown} | {meaning} |\n"
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, "utf-8")
