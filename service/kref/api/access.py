@@ -115,7 +115,7 @@ class Guard:
             )
         if self._token is None or path in _HEALTH_CHECKS:
             return None
-        if (request.method, path) == ("POST", "/sign-in"):
+        if request.method == "POST" and path in _PAGES:
             return await _sign_in(request, self._token)
         if _carries(request, self._token):
             return None
@@ -170,7 +170,8 @@ async def _sign_in(request: Request, token: Token) -> Response:
         return refusal(error.status_code, error.detail)
     if not token.matches(form.get("token", [""])[0]):
         return sign_in_page(failed=True)
-    response = RedirectResponse("./", status_code=303)
+    # Back to the page that showed the form, by a path that also holds under a proxy's prefix.
+    response = RedirectResponse(f".{request.scope['path']}", status_code=303)
     response.set_cookie(
         _cookie_name(request),
         token.new_session(),

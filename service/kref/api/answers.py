@@ -12,8 +12,8 @@ from kref.schemas.point import Point
 from kref.schemas.report import Incident
 
 
-class Problem(Struct):
-    """Why a request was refused, and what to do about it."""
+class Message(Struct):
+    """A sentence for people, such as why a request was refused and what to do about it."""
 
     detail: str
 
@@ -44,7 +44,7 @@ class Anomalies(Struct):
     """Recent anomalies from all replicas, newest first."""
 
     incidents: list[Incident]
-    recent: Annotated[list[Point], Meta(description="The points that the incidents keep.")]
+    recent: Annotated[list[Point], Meta(description="The latest, in an incident or not.")]
 
 
 class AxesChange(Struct, forbid_unknown_fields=True):
@@ -70,4 +70,4 @@ def answer(body: object, status: int = 200, headers: Mapping[str, str] | None = 
 
 def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     retry = {"retry-after": "1"} if status == 503 else {}
-    return answer(Problem(detail), status, {**retry, **(headers or {})})
+    return answer(Message(detail), status, {**retry, **(headers or {})})

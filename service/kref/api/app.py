@@ -1,9 +1,6 @@
 """Puts the application together: the guard, the routes, the pages, and errors as sentences."""
 
-from __future__ import annotations
-
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -20,9 +17,7 @@ from kref.api.routes.monitoring import monitoring_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
 from kref.schemas.errors import KrefError, Unavailable
-
-if TYPE_CHECKING:
-    from kref.stream.service import Service
+from kref.stream.service import Service
 
 
 def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
@@ -39,7 +34,7 @@ def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
     app.include_router(record_routes(service, models))
     app.include_router(stream_routes(service, broadcast, models))
     app.include_router(frame_routes(service, models))
-    app.include_router(monitoring_routes(service, broadcast))
+    app.include_router(monitoring_routes(service, broadcast, models))
     add_pages(app)
     models.add_to(app, needs_token=settings.token is not None)
 

@@ -9,7 +9,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice, pairwise
 
 import numpy as np
@@ -26,13 +26,16 @@ _LINE = re.compile(rb"\S[^\n]*")
 _FIRST_LINE_IS_A_RECORD = re.compile(rb"\{[^\n]+\}[ \r]*\n")
 
 
-async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    """The body as sent. A declared length past the limit is refused before any of it is read."""
+async def read_body(
+    request: Request, limit: int = MAX_BODY_BYTES, admit: Callable[[int], None] = lambda _: None
+) -> bytes:
+    """The body as sent. `admit` is told the size of each piece, and may raise to refuse it."""
     if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
     body = bytearray()
     try:
         async for piece in request.stream():
+            admit(len(piece))
             body += piece
             if len(body) > limit:
                 raise _too_large(limit)

@@ -10,19 +10,18 @@ from dataclasses import dataclass
 from enum import Enum
 from heapq import nlargest
 from importlib.metadata import version
-from typing import Literal, NamedTuple, get_args, get_type_hints
+from typing import Literal, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from kref.schemas.report import FrameHistory, Overview, Quality, Stats, Status, WorkerReport
+from kref.schemas.report import FrameHistory, Overview, Quality, State, Stats, Status, WorkerReport
 
 MAX_FIELD_LABELS = 100
 """A metric with a `field` label shows this many fields at most: those with the highest values."""
 
 _VERSION = version("kref")
-_STATES = get_args(get_type_hints(Status)["state"])
 _PCA_BESIDE = {"kref": "pca3", "hov3": "pca2"}
 
 
@@ -114,7 +113,7 @@ class Snapshot(Collector):
     def _samples(self) -> Iterator[_Sample]:
         yield OfReplica.build_info, (_VERSION, platform.python_version()), 1
         yield OfReplica.stream_info, (self.status.stream,), 1
-        for state in _STATES:
+        for state in get_args(State):
             yield OfReplica.state, (state,), state == self.status.state
         yield OfReplica.healthy, (), self.healthy
         yield OfReplica.ready, (), self.ready

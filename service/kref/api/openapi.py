@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI
 
-from kref.api.answers import Missed, Problem
+from kref.api.answers import Message, Missed
 from kref.schemas.report import FeedChunk
 
 _REFERENCE = "#/components/schemas/{name}"
@@ -30,7 +30,7 @@ class Models:
         return {"responses": responses | self.refusals(), "openapi_extra": extra}
 
     def refusals(self) -> dict[int | str, Any]:
-        return {"default": {"description": "A refusal", **self._content(Problem)}}
+        return {"default": {"description": "A refusal", **self._content(Message)}}
 
     def add_to(self, app: FastAPI, *, needs_token: bool) -> None:
         """Call this once every route is in place."""

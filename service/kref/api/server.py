@@ -1,7 +1,5 @@
 """Opens the port, and runs the application on it until the process is told to stop."""
 
-from __future__ import annotations
-
 import asyncio
 import signal
 import socket
@@ -9,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
-from typing import TYPE_CHECKING
 
 import uvicorn
 
@@ -18,9 +15,7 @@ from kref.api.app import create_app
 from kref.api.live import Broadcast
 from kref.schemas.errors import KrefError
 from kref.schemas.settings.server import ServerSettings
-
-if TYPE_CHECKING:
-    from kref.stream.service import Service
+from kref.stream.service import Service
 
 GRACE_SECONDS = 3
 """How long requests may take to finish at a stop. The workers need the rest of ten seconds."""
@@ -50,7 +45,8 @@ def serve(
     stop: threading.Event | None = None,
 ) -> None:
     """Answer requests, and return on SIGTERM, SIGINT or `stop`. `on_ready` gets the page's URL."""
-    broadcast = Broadcast(service.feed.after, service.status)
+    history_bytes = round(service.settings.feed_history_mb * 2**20)
+    broadcast = Broadcast(service.feed, service.status, history_bytes)
     config = uvicorn.Config(
         create_app(service, broadcast),
         lifespan="off",

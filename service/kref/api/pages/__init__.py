@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 
@@ -34,8 +34,11 @@ def add_pages(app: FastAPI) -> None:
         return FileResponse(_HERE / "docs.js")
 
     app.mount("/docs", StaticFiles(directory=str(files("fastapi_offline") / "static")))
-    if _DASHBOARD.is_dir():
-        app.router.default = StaticFiles(directory=_DASHBOARD)
+    static = StaticFiles(directory=_DASHBOARD, check_dir=False)
+
+    @app.get("/{name}", include_in_schema=False)
+    async def dashboard_file(name: str, request: Request) -> Response:
+        return await static.get_response(name, request.scope)
 
 
 def sign_in_page(*, failed: bool) -> Response:

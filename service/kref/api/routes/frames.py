@@ -1,10 +1,7 @@
 """Frames: reading them, and choosing the one that all replicas use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import msgspec
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -17,9 +14,7 @@ from kref.projection.fit import with_axes
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame, decode_frame, encode_frame
 from kref.schemas.report import FrameHistory
-
-if TYPE_CHECKING:
-    from kref.stream.service import Service
+from kref.stream.service import Service
 
 
 def frame_routes(service: Service, models: Models) -> APIRouter:

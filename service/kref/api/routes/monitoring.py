@@ -1,40 +1,36 @@
 """Health checks and metrics. They answer when the store does not."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
-from kref.api.answers import answer, refusal
+from kref.api.answers import Message, answer, refusal
 from kref.api.live import Broadcast
 from kref.api.metrics import Snapshot
+from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.schemas.errors import KrefError
-
-if TYPE_CHECKING:
-    from kref.stream.service import Service
+from kref.stream.service import Service
 
 STORE_SECONDS = 2
 """How long a scrape waits for the store before it answers with this replica's metrics alone."""
 
 
-def monitoring_routes(service: Service, broadcast: Broadcast) -> APIRouter:
+def monitoring_routes(service: Service, broadcast: Broadcast, models: Models) -> APIRouter:
     router = APIRouter(tags=["monitoring"])
     threads = Threads(2)
 
     @router.head("/healthz", include_in_schema=False)
-    @router.get("/healthz")
+    @router.get("/healthz", **models.route(Message))
     async def check_health() -> Response:
         """503, with the reason, when a restart would help: a worker is dead or stuck."""
         return _verdict(service.unhealthy())
 
     @router.head("/readyz", include_in_schema=False)
-    @router.get("/readyz")
+    @router.get("/readyz", **models.route(Message))
     async def check_readiness() -> Response:
         """503, with the reason, while the replica is starting or waiting for something."""
         return _verdict(service.unready())
@@ -61,4 +57,4 @@ def monitoring_routes(service: Service, broadcast: Broadcast) -> APIRouter:
 
 
 def _verdict(problem: str | None) -> Response:
-    return answer({"detail": "ok"}) if problem is None else refusal(503, problem)
+    return answer(Message("ok")) if problem is None else refusal(503, problem)

@@ -1,9 +1,7 @@
 """Records in: to join the stream, or only to be projected."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from msgspec import Raw
@@ -13,12 +11,10 @@ from kref.api.bodies import MAX_BODY_BYTES, decompress, read_body, split_records
 from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.schemas.point import Point
+from kref.stream.service import Service
 
-if TYPE_CHECKING:
-    from kref.stream.service import Service
-
-MAX_WAITING_BYTES = 16 * MAX_BODY_BYTES
-"""Of all bodies under way. One that does not declare its length counts as the largest allowed."""
+MAX_WAITING_BYTES = 4 * MAX_BODY_BYTES
+"""Of all the bodies that are under way to one route."""
 
 _Records = list[dict[str, Any]]
 
@@ -31,12 +27,17 @@ class _Uploads:
         self._waiting = 0
 
     async def handle(self, request: Request, use: Callable[[list[bytes]], Response]) -> Response:
-        size = min(int(request.headers.get("content-length", MAX_BODY_BYTES)), MAX_BODY_BYTES)
-        if self._waiting + size > MAX_WAITING_BYTES:
-            raise HTTPException(503, "Too many records are on their way in. Send these again soon.")
-        self._waiting += size
+        size = 0
+
+        def admit(more: int) -> None:
+            nonlocal size
+            if self._waiting + more > MAX_WAITING_BYTES:
+                raise HTTPException(503, "Too many records are coming in. Send these again soon.")
+            self._waiting += more
+            size += more
+
         try:
-            body = await read_body(request)
+            body = await read_body(request, admit=admit)
             encoding = request.headers.get("content-encoding", "identity")
             return await self._threads.run(lambda: use(split_records(decompress(body, encoding))))
         finally:

@@ -1,8 +1,6 @@
 """What the stream looks like: its totals, quality, anomalies and live points."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
@@ -13,9 +11,7 @@ from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.schemas.errors import Unavailable
 from kref.schemas.report import Quality, Stats, Status, Tick
-
-if TYPE_CHECKING:
-    from kref.stream.service import Service
+from kref.stream.service import Service
 
 
 def stream_routes(service: Service, broadcast: Broadcast, models: Models) -> APIRouter:
@@ -37,15 +33,14 @@ def stream_routes(service: Service, broadcast: Broadcast, models: Models) -> API
         """Both views beside PCA, and drift by field, on recent records."""
         quality = (await threads.run(service.overview)).quality
         if quality is None:
-            raise Unavailable("Quality is not measured until the first frame is fitted.")
+            raise Unavailable(f"Quality has not been measured yet. {service.status().detail}")
         return answer(quality)
 
     @router.get("/anomalies", **models.route(Anomalies))
     async def get_anomalies() -> Response:
         """Recent anomalies from all replicas, grouped into incidents."""
-        incidents = (await threads.run(service.overview)).incidents
-        points = [point for incident in incidents for point in incident.points]
-        return answer(Anomalies(incidents, sorted(points, key=lambda point: -(point.ts or 0))))
+        overview = await threads.run(service.overview)
+        return answer(Anomalies(overview.incidents, overview.recent))
 
     @router.get("/timeline", **models.route(list[Tick]))
     async def get_timeline() -> Response:
