@@ -42,9 +42,10 @@ class Columns:
         """Lay flat records out as columns. This is for samples: it visits every value in Python."""
         numeric = tuple(name for name, kind in kinds.items() if kind == "numeric")
         nominal = tuple(name for name, kind in kinds.items() if kind == "nominal")
-        numbers = np.array(
-            [[as_number(record.get(name)) for name in numeric] for record in records], np.float64
-        ).reshape(len(records), len(numeric))
+        numbers = np.empty((len(records), len(numeric)))
+        for column, name in enumerate(numeric):
+            numbers[:, column] = _as_numbers([record.get(name, math.nan) for record in records])
+        numbers[np.abs(numbers) > LARGEST] = np.nan
         codes = np.empty((len(records), len(nominal)), np.intp)
         categories = []
         for column, name in enumerate(nominal):
@@ -93,13 +94,11 @@ class Columns:
         return rows
 
 
-def as_number(value: object) -> float:
+def as_number(value: Any) -> float:
     """A value in a numeric field: `"41.5"` is 41.5, and what is no number is NaN."""
-    if not isinstance(value, float | int | str):
-        return math.nan
     try:
         number = float(value)
-    except (ValueError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
     return number if abs(number) <= LARGEST else math.nan
 
@@ -115,6 +114,13 @@ def as_category(value: object) -> str | None:
     if isinstance(value, float) and math.isfinite(value):
         return repr(value).removesuffix(".0")
     return None
+
+
+def _as_numbers(values: list[Any]) -> list[float]:
+    try:
+        return list(map(float, values))
+    except (TypeError, ValueError, OverflowError):
+        return list(map(as_number, values))
 
 
 def _positions(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[int | None]:
