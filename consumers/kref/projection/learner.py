@@ -32,6 +32,7 @@ class FrameLearner(MiniBatchTransformer):
         self,
         settings: Settings,
         outputs: list[str],
+        fitted: bool,
         fields: Sequence[Hashable] | None,
         nominal: Sequence[Hashable] | None,
         refit_every: int | None,
@@ -45,7 +46,8 @@ class FrameLearner(MiniBatchTransformer):
             raise ValueError("fields and nominal: expected a list of names, but got one string")
         self.fields, self.nominal = fields, nominal
         self.refit_every, self.horizon = refit_every, horizon
-        self._settings, self._outputs = settings, outputs
+        self._settings, self._outputs, self._fitted = settings, outputs, fitted
+        self._shift = np.zeros(len(outputs))
         self._random = random.Random(settings.seed)
         self._sample: list[Record] = []
         self._seen = 0
@@ -95,21 +97,25 @@ class FrameLearner(MiniBatchTransformer):
             columns = Columns.of([_record(x) for x in batch], projector.frame.kinds)
         else:
             columns = _table_columns(batch, projector.frame)
-        return self._view(projector.place(columns))
+        return self._view(projector.place(columns)) + self._shift
 
     def _current(self) -> Projector | None:
         if self._seen >= self._due and (kinds := self._kinds()):
-            frame = fit_frame(
-                Columns.of(self._sample, kinds),
-                self._settings,
-                order=list(kinds),
-                previous=self._projector.frame if self._projector else None,
-            )
-            self._projector = Projector(frame)
+            self._refit(kinds)
             held = self.refit_every is None and self._seen >= min(SAMPLE, self.horizon)
             wait = math.inf if held else min(self._seen, self.refit_every or self._seen)
             self._due = self._seen + wait
         return self._projector
+
+    def _refit(self, kinds: dict[str, Kind]) -> None:
+        old, columns = self._projector, Columns.of(self._sample, kinds)
+        frame = fit_frame(columns, self._settings, order=list(kinds), previous=old and old.frame)
+        self._projector = Projector(frame)
+        if old and self._fitted:
+            # Fitted reference points may move far out. That adds about the same to every distance,
+            # and a jump of fifty cloud radii would ruin whatever learns downstream.
+            before, after = (self._view(p.place(columns)) for p in (old, self._projector))
+            self._shift += np.median(before - after, axis=0)
 
     def _kinds(self) -> dict[str, Kind]:
         """A field is numeric if most of its values are numbers. Key order plays no part."""

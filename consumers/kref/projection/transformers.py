@@ -14,7 +14,8 @@ class KRef(FrameLearner):
     """Describes each record by its distances to a few reference points: `kref_0`, `kref_1`, ...
 
     It takes numbers and categories as they come and normalises them itself. Missing values are
-    imputed, and a new field joins at the next refit. Each refit is lined up with the last.
+    imputed, and a new field joins at the next refit. Each refit is lined up with the last; with
+    fitted placement, that includes adding a constant to each distance so that the cloud stays put.
 
     Parameters
     ----------
@@ -89,7 +90,8 @@ class KRef(FrameLearner):
             axes="even",  # The other view is not given, so it is not worth fitting.
         )
         outputs = [f"kref_{number}" for number in range(settings.references)]
-        super().__init__(settings, outputs, fields, nominal, refit_every, horizon)
+        fitted = placement == "fitted" and not settings.reference_point
+        super().__init__(settings, outputs, fitted, fields, nominal, refit_every, horizon)
 
     def _view(self, placement: Placement) -> Floats:
         return placement.kref
@@ -158,7 +160,8 @@ class HOV3(FrameLearner):
             seed=seed,
             placement="corners",  # The other view is not given, so it is not worth fitting.
         )
-        super().__init__(settings, ["hov3_x", "hov3_y"], fields, nominal, refit_every, horizon)
+        outputs = ["hov3_x", "hov3_y"]
+        super().__init__(settings, outputs, axes == "fitted", fields, nominal, refit_every, horizon)
 
     def _view(self, placement: Placement) -> Floats:
         return placement.hov3

@@ -50,13 +50,15 @@ def dunn(distances: Floats, labels: Indices) -> float:
     return gap / widest if widest else np.inf
 
 
-def stand_apart(points: Floats, labels: Indices) -> bool:
-    """Whether thinly peopled ground lies between every two clusters.
+def stand_apart(points: Floats, labels: Indices, sigmas: float = VALLEY_SIGMAS) -> bool:
+    """Whether a thinly filled valley lies between every two clusters.
 
     An index cannot say so: cutting one skewed cloud in two gives a Silhouette above 0.7.
     """
     clusters = [points[labels == label] for label in range(labels.max() + 1)]
-    return len(clusters) > 1 and all(_has_valley(*pair) for pair in combinations(clusters, 2))
+    return len(clusters) > 1 and all(
+        _has_valley(a, b, sigmas) for a, b in combinations(clusters, 2)
+    )
 
 
 def spreads(points: Floats, labels: Indices) -> list[Spread]:
@@ -72,7 +74,7 @@ def spreads(points: Floats, labels: Indices) -> list[Spread]:
     return rows
 
 
-def _has_valley(one: Floats, other: Floats) -> bool:
+def _has_valley(one: Floats, other: Floats, sigmas: float) -> bool:
     """Count points in equal windows along the line from one cluster to the other."""
     direction = other.mean(axis=0) - one.mean(axis=0)
     along_one, along_other = one @ direction, other @ direction
@@ -83,6 +85,4 @@ def _has_valley(one: Floats, other: Floats) -> bool:
     windows = np.array([0, 1, 0.3, 0.4, 0.5, 0.6, 0.7])
     counts = (np.abs(along - windows[:, None]) <= 0.15).sum(axis=1)
     peak, valley = counts[:2].min(), counts[2:].min()
-    return bool(
-        valley < VALLEY_DEPTH * peak and peak - valley >= VALLEY_SIGMAS * np.sqrt(peak + valley)
-    )
+    return bool(valley < VALLEY_DEPTH * peak and peak - valley >= sigmas * np.sqrt(peak + valley))
