@@ -168,6 +168,13 @@ def _faults(frame: Frame) -> Iterator[str]:
     if any(len(point) != width for point in frame.references):
         yield f"not every reference point has {width} coordinates, one for each feature"
     if len(frame.axes) != width or len(frame.layout) != width:
-        yield f"it has {len(frame.axes)} axes, laid out as {len(frame.layout)}, for {width} features"
+        yield f"its axes or their layout do not number {width}, one for each feature"
+    scored, point = frame.baseline.fields, frame.baseline.point
+    numbers = {field.name for field in scored.numbers}
+    categories = {field.name for field in scored.categories}
+    if not (numbers <= set(frame.numeric) and categories <= set(frame.nominal)):
+        yield "its baseline scores a field that it lacks"
+    if point and len(point.numbers) != len(frame.references):
+        yield "its baseline is for another number of reference points"
     if frame.id != (expected := identified(frame).id):
         yield f"its id is {frame.id!r} but its content hashes to {expected!r}, so it was edited"

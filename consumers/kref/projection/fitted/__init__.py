@@ -6,14 +6,15 @@ import numpy as np
 
 from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Cloud, Sample
-from kref.projection.fitted.search import fit_freely, refit
+from kref.projection.fitted.search import fit_freely, follow, refit
 from kref.projection.fitted.views import EuclideanView, ManhattanView, StarView, View
 from kref.projection.references import corner_references
 from kref.projection.shuffle import Keys, row_keys
 from kref.schemas.frame import Distance
 
 _PROVISIONAL = 50
-"""A view fitted to fewer records than this is a guess, and gives way to a larger sample."""
+"""A view fitted to fewer records than this is a guess. It is fitted afresh once, when the sample
+reaches this size, because that is when a jump costs viewers least."""
 
 
 class Earlier(NamedTuple):
@@ -39,7 +40,7 @@ def fitted_references(
 
     `keys` shuffle the records; by default they are hashes of the features.
     """
-    cloud = Cloud.of(features, row_keys(features) if keys is None else keys)
+    cloud = Cloud.of(features, row_keys(features) if keys is None else keys, distance)
     if cloud is None:
         return corner_references(features.shape[1], count)
     if earlier:
@@ -57,7 +58,7 @@ def fitted_axes(
 ) -> Floats:
     """The axes, a row for each feature, under which HOV³ keeps pair distances best."""
     axes = np.zeros((features.shape[1], 2))
-    cloud = Cloud.of(features, row_keys(features) if keys is None else keys)
+    cloud = Cloud.of(features, row_keys(features) if keys is None else keys, "euclidean")
     if cloud is None:
         return axes
     if earlier:
@@ -75,6 +76,8 @@ def _search(view: View, cloud: Cloud, distance: Distance, earlier: Earlier | Non
     if target.var(axis=1).sum() < 1e-12:
         # The last frame draws these records as one dot, so there is no shape to keep.
         return fit_freely(view, sample)
-    if earlier.records < min(_PROVISIONAL, len(sample)):
+    if earlier.records < _PROVISIONAL <= len(sample):
         return view.line_up(fit_freely(view, sample), sample, target)
+    if earlier.records < len(sample) < _PROVISIONAL:
+        return follow(view, sample, earlier.solution, target)
     return refit(view, sample, earlier.solution, target)

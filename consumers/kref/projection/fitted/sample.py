@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kref.projection.columns import Floats, Indices, Mask
 from kref.projection.features import blocks
@@ -31,9 +32,11 @@ class Cloud:
     radius: float
 
     @classmethod
-    def of(cls, features: Floats, keys: Keys) -> "Cloud | None":
+    def of(cls, features: Floats, keys: Keys, distance: Distance) -> "Cloud | None":
         """None if the records are all the same."""
-        rows = keys.argsort()[: max(2000, _VALUES // features.shape[1])]
+        # Manhattan distance has no matrix product to speed it up.
+        most = _VALUES // features.shape[1] // (8 if distance == "manhattan" else 1)
+        rows = keys.argsort()[: max(250, most)]
         points = _mask_isolated(features[rows])
         varying = np.ptp(points, axis=0) > 1e-9
         if not varying.any():
@@ -81,6 +84,19 @@ class Sample:
     def squares(self) -> Floats:
         """Each record's squared distance from the centre."""
         return lengths(self.points) ** 2
+
+    @cached_property
+    def _narrowed(self) -> NDArray[np.floating]:
+        # On wide records a fit's time goes into reading this matrix, and 7 digits are enough.
+        return self.points.astype(np.float32) if self.points.shape[1] > 100 else self.points
+
+    def along(self, directions: Floats) -> Floats:
+        """Each point's component along each direction."""
+        return np.array(directions.astype(self._narrowed.dtype) @ self._narrowed.T, np.float64)
+
+    def weighted(self, weights: Floats) -> Floats:
+        """The sum of the points under each row of weights."""
+        return np.array(weights.astype(self._narrowed.dtype) @ self._narrowed, np.float64)
 
     def halves(self) -> tuple["Sample", "Sample"]:
         """Two samples with no point in common."""

@@ -69,6 +69,11 @@ def refit(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
     return view.line_up(_from_start(view, sample, trial.ridge), sample, target)
 
 
+def follow(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
+    """A solution free to take any shape, but in the same place as `target`."""
+    return _optimise(view, sample, start, _RIDGES[0], _movement(target, _LOOSER[-1]))
+
+
 class _Trial:
     """A free fit to half of the sample, judged on the other half.
 

@@ -72,8 +72,8 @@ class StarView(View):
         return parameters
 
     def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
-        placed = parameters @ sample.points.T + (parameters @ self.centre)[:, None]
-        return placed, lambda slope: slope @ sample.points + np.outer(slope.sum(1), self.centre)
+        placed = sample.along(parameters) + (parameters @ self.centre)[:, None]
+        return placed, lambda slope: sample.weighted(slope) + np.outer(slope.sum(1), self.centre)
 
     def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
         left, _, right = np.linalg.svd(_covariance(target, coordinates(self, solution, sample)))
@@ -134,7 +134,7 @@ class EuclideanView(_ReferenceView):
     def place(self, parameters: Floats, sample: Sample, anchored: bool) -> tuple[Floats, Pullback]:
         size, reach = lengths(parameters[:, :-1])[:, None], parameters[:, -1:]
         directions = parameters[:, :-1] / size
-        along, squares = directions @ sample.points.T, sample.squares
+        along, squares = sample.along(directions), sample.squares
         if anchored:
             placed = np.sqrt(np.maximum(squares - 2 * reach * along + reach**2, 1e-18))
             by_along, by_reach = -reach / placed, (reach - along) / placed
@@ -146,7 +146,7 @@ class EuclideanView(_ReferenceView):
             by_along, by_reach = -1 / ratio, (squares - placed**2) / (2 * ratio)
 
         def pullback(slope: Floats) -> Floats:
-            turn = (slope * by_along) @ sample.points
+            turn = sample.weighted(slope * by_along)
             turn -= directions * (turn * directions).sum(axis=1, keepdims=True)
             return np.hstack([turn / size, (slope * by_reach).sum(axis=1, keepdims=True)])
 
