@@ -1,4 +1,5 @@
 import re
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -42,12 +43,12 @@ def test_an_address_beyond_loopback_needs_a_long_token(address, token):
 
 
 def test_the_rule_is_applied_before_anything_is_bound(monkeypatch):
-    bound = []
-    monkeypatch.setattr("socket.create_server", lambda address, **_: bound.append(address[0]))
+    create_server = Mock()
+    monkeypatch.setattr("socket.create_server", create_server)
     with pytest.raises(SettingsError):
         listen(Settings(host="0.0.0.0"))
     listen(Settings(host="localhost"))
-    assert bound == ["127.0.0.1"]
+    assert [call.args for call in create_server.call_args_list] == [(("127.0.0.1", 8000),)]
 
 
 @pytest.mark.parametrize("bad", [{"token": " "}, {"token": "pass word"}, {"allow_origin": ["*"]}])

@@ -21,6 +21,13 @@ def test_a_busy_port_is_named_with_the_remedy():
     assert re.search(r"127.0.0.1:\d+: Address already in use\. .*--port", str(raised.value))
 
 
+def test_connections_send_small_answers_at_once():
+    with listen(Settings(port=0)) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 def test_port_0_takes_a_free_port_and_an_interrupt_is_a_clean_stop(tmp_path):
     replica = Replica(tmp_path)
     replica.port = 0
@@ -41,7 +48,10 @@ def test_sigterm_ends_open_streams_and_loses_no_record(tmp_path):
         # More than the sockets hold, so that the server is stuck writing to one viewer.
         replica.post("/v1/records", [r | {"note": "n" * 20_000} for r in records(350)])
         replica.counted(350)
-        with Viewer(replica), Viewer(replica) as reading:
+        uploading = socket.create_connection((LOOPBACK, replica.port))
+        uploading.sendall(b"POST /v1/records HTTP/1.1\r\nHost: localhost\r\n")
+        uploading.sendall(b"Content-Length: 99\r\n\r\n{")
+        with uploading, Viewer(replica), Viewer(replica) as reading:
             reading.until(lambda event: event.name == "points")
             replica.post("/v1/records", records(2000))
             asked = time.monotonic()

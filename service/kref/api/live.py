@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from kref.api.answers import refusal
 from kref.api.ring import Ring, encode_event
 from kref.api.threads import Threads
-from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.errors import Unavailable
 from kref.schemas.report import Status
 from kref.state.feed import Feed
 
@@ -97,8 +97,8 @@ class Broadcast:
                 self._wake()
             except Unavailable:
                 pass  # The status tells viewers what the replica is waiting for.
-            except KrefError as error:
-                log.warning("Cannot read the live feed: %s", error)
+            except Exception:
+                log.exception("Cannot read the live feed. Trying again.")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _read_some(self) -> bool:

@@ -17,7 +17,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.settings.server import ServerSettings
 from kref.stream.service import Service
 
-GRACE_SECONDS = 3
+GRACE_SECONDS = 2
 """How long requests may take to finish at a stop. The workers need the rest of ten seconds."""
 
 
@@ -28,13 +28,16 @@ def listen(settings: ServerSettings) -> socket.socket:
         # IPv4 first: for `localhost`, that is what most clients try.
         family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         require_token(str(address[0]), settings)
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
         raise KrefError(
             f"Cannot listen on {settings.host}:{port}: {cause}. "
             "Choose another --port (0 takes any free one) or --host."
         ) from error
+    # asyncio sets this only on sockets of its own making. Without it, small answers take 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def serve(
@@ -55,7 +58,7 @@ def serve(
         log_level="warning",
         access_log=False,
         server_header=False,
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=GRACE_SECONDS + 1,
     )
     _Server(config, broadcast, on_ready, stop or threading.Event()).run([listener])
 
@@ -92,13 +95,13 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._broadcast.close()
-        asyncio.get_running_loop().call_later(1, self._drop_stalled_clients)
+        # A client that has stopped reading, or sending, would otherwise keep its request alive.
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._drop_clients)
         await super().shutdown(sockets)
 
-    def _drop_stalled_clients(self) -> None:
+    def _drop_clients(self) -> None:
         for connection in list(self.server_state.connections):
-            if connection.transport.get_write_buffer_size():
-                connection.transport.abort()
+            connection.transport.abort()
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
