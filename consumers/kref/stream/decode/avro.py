@@ -20,8 +20,9 @@ _OURS = "kref"
 _READS_A_VALUE = 16
 """A map entry that holds a nullable string takes about seven reads, and a long up to ten."""
 
+_READERS: Any = LOGICAL_READERS
 for _type in ("int", "long", "bytes", "fixed", "record"):
-    LOGICAL_READERS[f"{_type}-{_OURS}"] = lambda value, schema, _: schema[_OURS](value)
+    _READERS[f"{_type}-{_OURS}"] = lambda value, schema, _: schema[_OURS](value)
 
 
 class AvroReader:

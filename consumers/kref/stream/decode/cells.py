@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
@@ -15,27 +15,27 @@ from kref.stream.decode.flat import LONGEST_TEXT, plain
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_BLANKS: dict[Any, float] = {None: math.nan, "": math.nan}
+_BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
 
 
 def to_numbers(cells: list[Any]) -> Floats:
     """`as_number` of each cell, by the quickest of three ways that the cells allow."""
     try:
-        numbers = np.empty(len(cells))
-        struct.Struct(f"{len(cells)}d").pack_into(numbers.data, 0, *cells)
+        numbers = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
     except (struct.error, OverflowError):
         try:
             numbers = np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
         except (ValueError, OverflowError):
             numbers = _numbers_among_text(cells)
-    numbers[np.abs(numbers) > LARGEST] = np.nan
-    return numbers
+    huge = np.abs(numbers) > LARGEST
+    return np.where(huge, np.nan, numbers) if huge.any() else numbers
 
 
 def _numbers_among_text(cells: list[Any]) -> Floats:
     numbers: list[float] = []
     blanks = dict(_BLANKS)
-    remaining = map(float, map(blanks.get, cells, cells))
+    filled: Iterator[Any] = map(blanks.get, cells, cells)
+    remaining = map(float, filled)
     while len(numbers) < len(cells):
         try:
             numbers.extend(remaining)

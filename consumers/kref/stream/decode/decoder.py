@@ -18,6 +18,11 @@ from kref.stream.decode.sheet import Sheet
 from kref.stream.decode.text import parse
 from kref.stream.decode.walk import Walk
 
+_SLICE_BYTES = 2**17
+"""A batch is parsed in slices, whose objects stay in the processor's cache until they are read."""
+_FEWEST_IN_SLICE = 64
+"""Fewer messages would not repay the Python that runs for each field."""
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -61,19 +66,28 @@ class Decoder:
             kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
             self._frame, self._roles = frame, Roles(self._settings, kinds, left_out)
         roles = self._roles
-        parsed = self._parser.parse(values)
-        height = len(parsed.rows)
-        sheet = Sheet(roles, height)
-        Walk(roles, sheet).enter("", parsed.documents, np.arange(height), parsed.shape)
-        roles.tidy()
+        sheet = Sheet(roles)
+        rows, texts, rejects = [np.empty(0, np.intp)], list[Any](), dict[int, str]()
+        lengths = list(map(len, filter(None, values)))
+        longest = max(lengths, default=0)
+        step = max(_FEWEST_IN_SLICE, _SLICE_BYTES * len(values) // (1 + sum(lengths)))
+        for start in range(0, len(values), step):
+            parsed = self._parser.parse(values[start : start + step], longest)
+            added = sheet.grow(len(parsed.rows))
+            Walk(roles, sheet).enter("", parsed.documents, added, parsed.shape)
+            roles.tidy()
+            rows.append(start + parsed.rows)
+            texts += parsed.texts
+            rejects.update((start + at, reason) for at, reason in parsed.rejects.items())
+        columns = sheet.columns()
         return Decoded(
-            rows=parsed.rows,
-            columns=sheet.columns(),
+            rows=np.concatenate(rows),
+            columns=columns,
             kept=sheet.kept() if roles.keep else None,
             times=sheet.times() if roles.time else None,
-            rejects=parsed.rejects,
-            tombstones=len(values) - height - len(parsed.rejects),
-            _texts=parsed.texts,
+            rejects=dict(sorted(rejects.items())),
+            tombstones=len(values) - len(columns) - len(rejects),
+            _texts=texts,
             _ignore=roles.ignore,
         )
 

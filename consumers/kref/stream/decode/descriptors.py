@@ -66,6 +66,9 @@ def find_message(file: Any, body: bytes) -> tuple[Any, int]:
     choices, message = list(file.message_types_by_name.values()), None
     for _ in range(max(count, 1)):
         index, position = _zigzag(body, position) if count else (0, position)
+        if index < len(choices) and choices[index].GetOptions().map_entry:
+            # No one sends a map's entry, so this producer counted only the declared types.
+            choices = [choice for choice in choices if not choice.GetOptions().map_entry]
         if index >= len(choices):
             raise ValueError("message indexes that name no Protobuf type in it")
         message = choices[index]

@@ -40,11 +40,18 @@ class _CloudEvent(msgspec.Struct, gc=False):
     time: str | None = None
     data: Raw = _NULL
     data_base64: str | None = None
+    iodebeziumop: str | None = None
+
+
+class _Rows(msgspec.Struct, gc=False):
+    before: Raw = Raw()
+    after: Raw = Raw()
 
 
 _CONNECT = msgspec.json.Decoder(_Connect)
 _CHANGE = msgspec.json.Decoder(_Change)
 _CLOUD_EVENT = msgspec.json.Decoder(_CloudEvent)
+_ROWS = msgspec.json.Decoder(_Rows)
 _KEYS = ({"schema", "payload"}, {"op", "source"}, {"specversion"})
 
 
@@ -72,6 +79,9 @@ class Envelopes:
                 "__time": event.time,
             }
             record = self._open_connect(_data_of(event)) or b"{}"
+            if event.iodebeziumop in ("c", "r", "u", "d") and (rows := _read(_ROWS, record)):
+                attributes["__op"] = event.iodebeziumop
+                record = _row_of(rows, event.iodebeziumop)
             return _with(_open_change(record), msgspec.json.encode(attributes)[1:-1])
         payload = self._open_connect(text)
         return payload and _open_change(payload)
@@ -110,20 +120,24 @@ def _read(decoder: msgspec.json.Decoder[Any], text: bytes) -> Any:
 def _open_change(text: bytes) -> bytes:
     if b'"connector"' not in text or not (change := _read(_CHANGE, text)):
         return text
-    if change.op in "tm":
+    if change.op in "tm" and change.source.ts_ms is not None:
         raise Refused(
             "expected a Debezium change to a row, got a truncation or a logical message; "
             "nothing needs doing, as it has no row to project"
         )
-    if not (change.before or change.after):
+    if change.op in "tm" or not (change.before or change.after):
         return text
-    row = bytes(change.before if change.op == "d" else change.after)
-    if row.startswith(b'"'):  # MongoDB's connector sends each document as a string.
-        row = parse(b'{"":%b}' % row)[""].strip().encode()
     members = b'"__op":"%b"' % change.op.encode()
     if change.source.ts_ms is not None:
         members += b',"__source_ts_ms":%d' % change.source.ts_ms
-    return _with(row if row not in (b"", b"null") else b"{}", members)
+    return _with(_row_of(change, change.op), members)
+
+
+def _row_of(change: _Change | _Rows, op: str) -> bytes:
+    row = bytes(change.before if op == "d" else change.after)
+    if row.startswith(b'"'):  # MongoDB's connector sends each document as a string.
+        row = parse(b'{"":%b}' % row)[""].strip().encode()
+    return b"{}" if row in (b"", b"null") else row
 
 
 def _data_of(event: _CloudEvent) -> bytes:

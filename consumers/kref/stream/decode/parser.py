@@ -19,7 +19,7 @@ _LESSONS = 32
 _BYTES_A_PLACE = 200
 """Misfits of this many bytes cost about as much as building one place of a shape."""
 _LARGEST_SHAPE = 10_000
-_SHAPE_LIFE = 2**21
+_SHAPE_LIFE = 2**19
 """After this many messages a shape starts afresh, and so sheds keys that have gone."""
 
 
@@ -42,15 +42,17 @@ class Parser:
         self._verbatim = verbatim
         self._lessons: list[Any] = []
         self._mostly_wrapped = False
+        self._age = 0
         self._start_afresh()
 
-    def parse(self, values: Sequence[bytes | None]) -> Parsed:
+    def parse(self, values: Sequence[bytes | None], longest: int) -> Parsed:
+        """`longest` is at least the length of each value."""
         self._learn()
         self._age += len(values)
         texts, rejects = list(values), dict[int, str]()
         # A short message that fits a shape with no envelope's keys needs no unwrapping.
         unwrap_all = self._mostly_wrapped or self._may_hide_envelope
-        if unwrap_all := unwrap_all or self._unwrapper.any_long(values):
+        if unwrap_all := unwrap_all or self._unwrapper.may_be_too_big(longest):
             for position in range(len(texts)):
                 self._unwrap(texts, position, rejects)
         documents, misfits = self._parse_fitting(texts)
@@ -67,13 +69,14 @@ class Parser:
                 rejects[position] = str(refusal)
             gaps.append(position)
         changed = range(len(texts)) if unwrap_all else misfits
-        self._mostly_wrapped = 2 * sum(
-            texts[at] is not values[at] and texts[at] is not None for at in changed
-        ) > len(values)
+        wrapped = sum(texts[at] is not values[at] and texts[at] is not None for at in changed)
+        self._mostly_wrapped = 2 * wrapped > len(values)
+        usable = np.ones(len(values), bool)
         for position in reversed(gaps):
+            usable[position] = False
             del documents[position]
-        rows = np.delete(np.arange(len(values)), gaps)
-        return Parsed(rows, documents, self._shape, texts, dict(sorted(rejects.items())))
+        (rows,) = usable.nonzero()
+        return Parsed(rows, documents, self._shape, texts, rejects)
 
     def close(self) -> None:
         self._unwrapper.close()
@@ -125,7 +128,8 @@ class Parser:
                 self._build()
 
     def _start_afresh(self) -> None:
-        self._shape, self._size, self._age, self._misfit_bytes = Shape(), 0, 0, 0
+        self._shape = Shape()
+        self._size = self._age = self._misfit_bytes = 0
         self._build()
 
     def _build(self) -> None:

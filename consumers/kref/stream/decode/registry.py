@@ -73,11 +73,11 @@ class Registry:
     def _get(self, path: str, query: dict[str, str], expected: type[T]) -> T:
         try:
             response = self._client.get(path, params=query)
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:
             cause = str(error) or type(error).__name__
             remedy = "check --registry, and that the registry is running"
-            if "SSL" in cause:
-                remedy = "check --registry-ca, and --registry-cert if it asks for a certificate"
+            if self.url.lower().startswith("https"):
+                remedy += "; for TLS, check --registry-ca and --registry-cert"
             raise Unavailable(
                 f"cannot reach the Schema Registry at {self.url} ({cause}); {remedy}"
             ) from None

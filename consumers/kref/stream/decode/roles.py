@@ -74,7 +74,7 @@ class Roles:
         values = list(islice((cell for cell in cells if cell is not None and cell != ""), 15))
         if values:
             path = plan.unguessed.pop(position)
-            numbers = sum(not math.isnan(as_number(value)) for value in values)
+            numbers = sum(map(_is_quantity, values))
             numeric = 2 * numbers >= len(values) and path not in self._codes
             kind = self._guesses.setdefault(path, "numeric" if numeric else "nominal")
             (plan.numeric if kind == "numeric" else plan.nominal)[position] = path
@@ -111,6 +111,10 @@ class Roles:
         if path in self._left_out or path in self._unwanted:
             return False
         return not self._only or path in self._only
+
+
+def _is_quantity(value: object) -> bool:
+    return not isinstance(value, bool) and not math.isnan(as_number(value))
 
 
 def _starred(pattern: str) -> bool:

@@ -22,16 +22,21 @@ _Pieces = list[tuple[list[Any], Indices]]
 class Sheet:
     """Takes values with the rows that they belong to, which are ascending."""
 
-    def __init__(self, roles: Roles, height: int) -> None:
+    def __init__(self, roles: Roles) -> None:
         self._roles = roles
-        self._height = height
-        self._numbers: list[tuple[list[str], Floats, Indices]] = []
+        self._height = 0
+        self._numbers: dict[tuple[str, ...], list[tuple[Floats, Indices]]] = defaultdict(list)
         self._categories: dict[str, _Pieces] = defaultdict(list)
         self._times: _Pieces = []
         self._kept: dict[str, _Pieces] = defaultdict(list)
 
-    def add_numbers(self, paths: list[str], numbers: Floats, rows: Indices) -> None:
-        self._numbers.append((paths, numbers, rows))
+    def grow(self, count: int) -> Indices:
+        """Add rows, and give their numbers."""
+        self._height += count
+        return np.arange(self._height - count, self._height)
+
+    def add_numbers(self, paths: tuple[str, ...], numbers: Floats, rows: Indices) -> None:
+        self._numbers[paths].append((numbers, rows))
 
     def add_categories(self, path: str, cells: list[Any], rows: Indices) -> None:
         self._categories[path].append((cells, rows))
@@ -83,7 +88,7 @@ class Sheet:
 
     def _fields(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         kinds = self._roles.kinds
-        numeric = {path for paths, _, _ in self._numbers for path in paths}.difference(kinds)
+        numeric = {path for paths in self._numbers for path in paths}.difference(kinds)
         nominal = set(self._categories).difference(kinds)
         if len(numeric) + len(nominal) > MOST_RARE:
             chosen = self._commonest(numeric | nominal)
@@ -95,45 +100,57 @@ class Sheet:
 
     def _commonest(self, candidates: set[str]) -> set[str]:
         counts: Counter[str] = Counter()
-        for paths, numbers, _ in self._numbers:
-            counts.update(dict(zip(paths, (~np.isnan(numbers)).sum(0).tolist(), strict=True)))
+        for paths, blocks in self._numbers.items():
+            present = sum(np.count_nonzero(~np.isnan(numbers), axis=0) for numbers, _ in blocks)
+            counts.update(dict(zip(paths, np.ravel(present).tolist(), strict=True)))
         for path in candidates.intersection(self._categories):
-            counts[path] = sum(
-                len(cells) - cells.count(None) for cells, _ in self._categories[path]
-            )
+            for cells, _ in self._categories[path]:
+                counts[path] += len(cells) - cells.count(None)
         ranked = sorted(sorted(candidates), key=counts.__getitem__, reverse=True)
         common = sum(8 * counts[path] >= self._height for path in ranked)
         return set(ranked[: min(common + MOST_RARE, MOST_CANDIDATES)])
 
     def _matrix(self, numeric: tuple[str, ...]) -> Floats:
-        if len(self._numbers) == 1:
-            paths, numbers, rows = self._numbers[0]
-            if len(rows) == self._height and tuple(paths) == numeric:
-                return np.ascontiguousarray(numbers)
-        # Filled on its side, so that each field is one stretch of memory.
-        matrix = np.full((len(numeric), self._height), np.nan)
+        matrix = np.full((self._height, len(numeric)), np.nan)
         column_of = {path: column for column, path in enumerate(numeric)}
-        written: set[str] = set()
-        for paths, numbers, rows in self._numbers:
+        last_row = np.full(len(numeric), -1)
+        for paths, blocks in self._numbers.items():
             columns = np.array([column_of.get(path, -1) for path in paths])
-            block = numbers.T
-            if columns.min() < 0:
-                block, columns = block[columns >= 0], columns[columns >= 0]
-            place = columns if len(rows) == self._height else (columns[:, None], rows)
-            # fmax is `greater` for numbers.
-            matrix[place] = block if written.isdisjoint(paths) else np.fmax(matrix[place], block)
-            written.update(paths)
-        return np.ascontiguousarray(matrix.T)
+            wanted = _as_slice(np.flatnonzero(columns >= 0))
+            across = _as_slice(columns := columns[wanted])
+            for numbers, rows in blocks if len(columns) else ():
+                down, block = _as_slice(rows), numbers[:, wanted]
+                sliced = isinstance(down, slice) or isinstance(across, slice)
+                place = (down, across) if sliced else (rows[:, None], across)
+                if last_row[across].max() >= rows[0]:
+                    block = np.fmax(matrix[place], block)  # As `greater` would.
+                matrix[place] = block
+                last_row[across] = np.maximum(last_row[across], rows[-1])
+        return matrix
 
     def _merged(self, pieces: _Pieces) -> list[Any]:
         """A cell for every row."""
-        if len(pieces) == 1 and len(pieces[0][1]) == self._height:
-            return pieces[0][0]
+        column: list[Any] = []
+        for cells, rows in pieces:
+            if rows[0] != len(column) or rows[-1] != len(column) + len(rows) - 1:
+                break
+            column += cells
+        else:
+            return column + [None] * (self._height - len(column))
         merged = np.full(self._height, None, object)
-        for cells, rows in sorted(pieces, key=lambda piece: -len(piece[1])):
-            new, old = np.fromiter(cells, object, len(cells)), merged[rows]
-            for clash in np.flatnonzero(np.not_equal(old, np.array(None))).tolist():
-                new[clash] = greater(old[clash], new[clash])
-            merged[rows] = new
-        column: list[Any] = merged.tolist()
+        taken = np.zeros(self._height, bool)
+        for cells, rows in pieces:
+            new = np.fromiter(cells, object, len(cells))
+            for clash in np.flatnonzero(taken[rows]).tolist():
+                new[clash] = greater(merged[rows[clash]], new[clash])
+            merged[rows], taken[rows] = new, True
+        column = merged.tolist()
         return column
+
+
+def _as_slice(positions: Indices) -> Indices | slice:
+    """The same positions, as a slice if they are consecutive: numpy then copies in bulk."""
+    if not len(positions) or positions[-1] - positions[0] != len(positions) - 1:
+        return positions
+    consecutive = len(positions) < 3 or (positions[1:] > positions[:-1]).all()
+    return slice(positions[0], positions[-1] + 1) if consecutive else positions

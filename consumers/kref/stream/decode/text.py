@@ -39,8 +39,15 @@ def too_many_values(most: int) -> Refused:
 
 def check_values(text: bytes, most: int) -> None:
     """Refuse before parsing, which takes some fifty times a message's size at worst."""
-    if len(text) > most and text.count(b",") >= most and _structure(text).count(b",") >= most:
-        raise too_many_values(most)
+    if len(text) > most and _separators(text) > most:
+        structure = _structure(text).translate(None, b" \t\r\n")
+        if _separators(structure) - structure.count(b"[]") - structure.count(b"{}") > most:
+            raise too_many_values(most)
+
+
+def _separators(text: bytes) -> int:
+    """Each value in an object or array comes after one of these."""
+    return text.count(b",") + text.count(b"{") + text.count(b"[")
 
 
 def parse(text: bytes) -> Document:
@@ -103,13 +110,13 @@ def _describe(error: json.JSONDecodeError) -> str:
 
 
 def _structure(text: bytes) -> bytes:
-    """The text without its strings."""
+    """The text with a letter in place of each string."""
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     # In slices, since a substitution holds on to every piece until it ends.
     pieces, inside = [], False
     for start in range(0, len(unescaped), 2**16):
         piece = b'"' * inside + unescaped[start : start + 2**16]
-        pieces.append(_STRINGS.sub(b"", piece))
+        pieces.append(_STRINGS.sub(b"s", piece))
         inside = piece.count(b'"') % 2 == 1
     return b"".join(pieces)
 

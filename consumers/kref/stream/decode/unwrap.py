@@ -1,7 +1,7 @@
 """From a message in any format and envelope to its record as JSON."""
 
 from codecs import BOM_UTF8
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from kref.schemas.settings import Settings
@@ -26,10 +26,9 @@ class Unwrapper:
 
             self._schemas = schemas.Schemas(settings)
 
-    def any_long(self, values: Sequence[bytes | None]) -> bool:
-        """Whether some message is long enough that it might be past a limit."""
-        longest = max(map(len, filter(None, values)), default=0)
-        return longest > min(self._most_bytes, self._most_values)
+    def may_be_too_big(self, length: int) -> bool:
+        """Whether a bare message of this many bytes might be past a limit."""
+        return length > min(self._most_bytes, self._most_values)
 
     def may_be_envelope(self, keys: Collection[str]) -> bool:
         return self._envelopes is not None and may_be_envelope(keys)

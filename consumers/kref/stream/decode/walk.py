@@ -122,7 +122,7 @@ class Walk:
             else:
                 picked = _joined(cells[position::width] for position in positions)
                 numbers = to_numbers(picked).reshape(len(positions), len(rows)).T
-            self._sheet.add_numbers(list(plan.numeric.values()), numbers, rows)
+            self._sheet.add_numbers(tuple(plan.numeric.values()), numbers, rows)
 
 
 def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:

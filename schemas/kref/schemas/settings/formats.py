@@ -1,12 +1,14 @@
 """How messages are decoded."""
 
+import re
 from pathlib import Path
 from typing import Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from kref.schemas.settings.group import Group
+
+_URL = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[\w.~%:/-]*)?", re.I | re.ASCII)
 
 
 class FormatSettings(Group):
@@ -34,11 +36,11 @@ class FormatSettings(Group):
     max_message_bytes: int = Field(default=8 * 2**20, ge=1)
     """A larger message is rejected."""
     max_record_values: int = Field(default=20_000, ge=1)
-    """A record with more values than this, counting nested ones and array items, is rejected."""
+    """A record with more values is rejected. Nested objects, arrays and their items all count."""
 
     @field_validator("registry")
     @classmethod
-    def _is_plain_url(cls, url: str | None) -> str | None:
+    def _registry_is_plain_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
         if "@" in url:
@@ -46,10 +48,19 @@ class FormatSettings(Group):
                 "expected a URL without credentials, since it is shown in logs; "
                 "give them as --registry-username and KREF_REGISTRY_PASSWORD"
             )
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError(f"expected a URL such as http://localhost:8081, got {url!r}")
+        if not _URL.fullmatch(url):
+            raise ValueError(f"expected one URL such as http://localhost:8081, got {url!r}")
         return url.rstrip("/")
+
+    @field_validator("registry_token")
+    @classmethod
+    def _registry_token_fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is None:
+            return None
+        text = token.get_secret_value().strip()
+        if not (text and text.isascii() and text.isprintable()):
+            raise ValueError("expected a token of ASCII characters on one line")
+        return SecretStr(text)
 
     @model_validator(mode="after")
     def _registry_credentials_agree(self) -> Self:

@@ -1,0 +1,82 @@
+"""Shorthand for tests of decoding."""
+
+import functools
+import json
+import random
+from contextlib import closing
+
+import msgspec
+
+from kref.projection.columns import Columns
+from kref.projection.fit import fit_frame
+from kref.schemas.settings import Settings
+from kref.stream.decode import Decoder
+
+
+def encoded(*records):
+    return [json.dumps(record).encode() for record in records]
+
+
+def decode(values, frame=None, **settings):
+    with closing(Decoder(Settings(**settings))) as decoder:
+        return decoder.decode(values, frame)
+
+
+def records_of(decoded):
+    return decoded.records(range(len(decoded.rows)))
+
+
+def rows_of(columns):
+    """Each row's values that are not missing, by field."""
+    names = columns.numeric + columns.nominal
+    return [
+        {name: value for name, value in zip(names, row, strict=True) if value is not None}
+        for row in columns.values()
+    ]
+
+
+def kinds_of(columns):
+    return dict.fromkeys(columns.numeric, "numeric") | dict.fromkeys(columns.nominal, "nominal")
+
+
+def frame_of(numeric=(), nominal=(), left_out=()):
+    """A frame that names these fields. It is good for decoding, not for projecting."""
+    frame = _template()
+    number, category = (
+        next(field for field in frame.fields if field.name == name) for name in ("ms", "zone")
+    )
+    fields = [msgspec.structs.replace(number, name=name) for name in numeric]
+    fields += [msgspec.structs.replace(category, name=name) for name in nominal]
+    return msgspec.structs.replace(frame, fields=fields, left_out=dict.fromkeys(left_out, "why"))
+
+
+def mutations(message, count, seed=0, spare=0):
+    """Damaged copies of a message, whose first `spare` bytes stay as they are."""
+    rng = random.Random(seed)
+    pieces = [b"\xff" * 9, b"\0", b'"', b"\\", b"{", b"}", b"[", b",", b"NaN", b"\\ud800", b"null"]
+    for _ in range(count):
+        damaged = bytearray(message)
+        for _ in range(rng.choice([1, 1, 2, 4])):
+            at = rng.randint(spare, len(damaged))
+            piece = rng.choice([b"", rng.randbytes(1), rng.randbytes(1), rng.choice(pieces)])
+            damaged[at : at + rng.choice([0, 1, 1, 1, 4, 40])] = piece
+        yield bytes(damaged)
+
+
+def assert_sound(values, decoded):
+    """Every message has one outcome, and the columns are those of the flat records."""
+    outcomes = [*decoded.rows.tolist(), *decoded.rejects]
+    assert len(set(outcomes)) == len(outcomes) == len(values) - decoded.tombstones
+    records = records_of(decoded)
+    assert rows_of(decoded.columns) == rows_of(Columns.of(records, kinds_of(decoded.columns)))
+    assert all(len(set(names)) == len(names) for names in decoded.columns.categories)
+    assert msgspec.json.decode(msgspec.json.encode(records)) == records
+    msgspec.json.encode([decoded.kept, decoded.rejects])
+
+
+@functools.cache
+def _template():
+    columns = Columns.of(
+        [{"ms": ms, "zone": "aab"[ms % 3]} for ms in range(9)], {"ms": "numeric", "zone": "nominal"}
+    )
+    return fit_frame(columns, Settings())
