@@ -159,7 +159,7 @@ def test_too_many_values_are_refused_without_being_parsed():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert "20,000 values" in rejects[0]
-    assert peak < 4 * len(message)
+    assert peak < 10 * len(message)  # Parsing it takes about thirty times its size.
 
 
 def test_a_thousand_fields_beside_an_embedding_are_within_the_default_limits():

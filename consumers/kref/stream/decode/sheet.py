@@ -144,8 +144,7 @@ class Sheet:
             for clash in np.flatnonzero(taken[rows]).tolist():
                 new[clash] = greater(merged[rows[clash]], new[clash])
             merged[rows], taken[rows] = new, True
-        column = merged.tolist()
-        return column
+        return list(merged)
 
 
 def _as_slice(positions: Indices) -> Indices | slice:

@@ -42,6 +42,7 @@ def check_values(text: bytes, most: int) -> None:
     if len(text) > most and _separators(text) > most:
         structure = _structure(text).translate(None, b" \t\r\n")
         if _separators(structure) - structure.count(b"[]") - structure.count(b"{}") > most:
+            check_depth(structure)  # The more telling of the two faults.
             raise too_many_values(most)
 
 
