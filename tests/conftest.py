@@ -1,5 +1,6 @@
 """Servers that tests share. Each pytest-xdist worker has its own."""
 
+import contextlib
 import functools
 import os
 
@@ -37,8 +38,14 @@ def noida(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def brokers(request):
-    """The address of the brokers in KREF_TEST_BROKERS, or else of a noida-db."""
-    return os.environ.get("KREF_TEST_BROKERS") or request.getfixturevalue("noida").address
+    """The address of the brokers in KREF_TEST_BROKERS, or else of a noida-db behind a `Front`."""
+    if address := os.environ.get("KREF_TEST_BROKERS"):
+        yield address
+    else:
+        from tests.support.front import Front
+
+        with contextlib.closing(Front(request.getfixturevalue("noida").port)) as front:
+            yield front.address
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """A front for noida-db that adds what a Kafka broker has and it lacks, and faults on demand.
 
-It adds TLS, SASL, topic ids and the expiry of silent group members. Clients are told the front's
-address as the broker's, so all their traffic passes through it.
+It adds TLS, SASL, topic ids, fetches that wait and the expiry of silent group members. Clients are
+told the front's address as the broker's, so all their traffic passes through it.
 """
 
 import contextlib
@@ -14,6 +14,8 @@ import uuid
 
 from kafka.protocol.admin import DeleteTopicsRequest
 from kafka.protocol.consumer import (
+    FetchRequest,
+    FetchResponse,
     HeartbeatRequest,
     JoinGroupRequest,
     JoinGroupResponse,
@@ -110,6 +112,8 @@ class Front:
             return _refuse(request, code)
         if request.is_a(JoinGroupRequest, SyncGroupRequest, HeartbeatRequest):
             return self._answer_member(request, broker)
+        if request.is_a(FetchRequest):
+            return _long_poll(request, broker)
         answer = _exchange(broker, request.frame)
         if request.is_a(MetadataRequest, FindCoordinatorRequest):
             host = LOOPBACK.encode()
@@ -165,6 +169,21 @@ class Front:
 def _exchange(broker, frame):
     write_frame(broker, frame)
     return read_frame(broker)
+
+
+def _long_poll(request, broker):
+    """noida-db answers an empty fetch at once, and clients would ask again without pause."""
+    empty = answer = _exchange(broker, request.frame)
+    if len(answer) > 4096:
+        return answer
+    topics = request.decode(FetchResponse, answer).responses
+    if any(p.records or p.error_code for topic in topics for p in topic.partitions):
+        return answer
+    deadline = time.monotonic() + request.body(FetchRequest).max_wait_ms / 1000
+    while answer == empty and time.monotonic() < deadline:
+        time.sleep(0.01)
+        answer = _exchange(broker, request.frame)
+    return answer
 
 
 def _server_context(certificates, mutual):

@@ -17,6 +17,7 @@ from tests.support.topics import (
     add_partitions,
     committed,
     delete_records,
+    delete_topic,
     partition_count,
     produce,
 )
@@ -186,6 +187,18 @@ def test_a_missing_input_is_named_and_not_created(brokers, client, configure, so
     name = f"missing-{client}"
     with pytest.raises(Unavailable, match=f"no topic {name} .* Check --topic"):
         source(configure(name))
+    assert partition_count(brokers, name) == 0
+
+
+def test_an_input_that_is_deleted_is_not_brought_back(brokers, topic, configure, source):
+    name = topic()
+    produce(brokers, name, numbered(1))
+    reader = source(configure(name))
+    read(reader, 1)
+    delete_topic(brokers, name)
+
+    with pytest.raises(Unavailable):
+        poll_until(reader, lambda _: False)
     assert partition_count(brokers, name) == 0
 
 

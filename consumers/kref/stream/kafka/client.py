@@ -127,10 +127,6 @@ def client_name(settings: KafkaSettings) -> str:
 
 
 def choose_client(settings: KafkaSettings) -> Client:
-    if not settings.brokers:
-        raise SettingsError("--topic needs --brokers HOST:PORT, to say where Kafka is.")
-    if not settings.topic:
-        raise SettingsError("--brokers needs a --topic to read.")
     if client_name(settings) == "confluent-kafka":
         from kref.stream.kafka.confluent import ConfluentClient
 

@@ -61,6 +61,8 @@ class Config:
 
         def network(**config: object) -> Any:
             networks.append(KafkaNetClient(**config))
+            # The clients accept this setting, but do not hand it on to where it is used.
+            networks[-1].cluster.config["allow_auto_create_topics"] = False
             return networks[-1]
 
         dotted = {

@@ -1,0 +1,52 @@
+"""Kills a replica at a chosen step. Python loads this file when its folder is on PYTHONPATH.
+
+To arm it, create a file named `STEP.replica` or `STEP.process` in the replica's working folder.
+The file is removed as it fires.
+"""
+
+import functools
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def trip(step):
+    for reach, kill in (("replica", os.killpg), ("process", os.kill)):
+        try:
+            Path(f"{step}.{reach}").unlink()
+        except FileNotFoundError:
+            continue
+        kill(os.getpgrp() if reach == "replica" else os.getpid(), signal.SIGKILL)
+
+
+def after(owner, name, step):
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wired(*args, **kwargs):
+        result = original(*args, **kwargs)
+        trip(step)
+        return result
+
+    setattr(owner, name, wired)
+
+
+if "kref.stream.worker.process" in sys.orig_argv:
+    from kref.stream.kafka.sink import KafkaSink
+    from kref.stream.kafka.source import KafkaSource
+    from kref.stream.worker.ledger import Ledger
+
+    after(Ledger, "offer", "offer")
+    after(KafkaSink, "send", "send")
+    after(KafkaSink, "flush", "flush")
+    after(Ledger, "store", "store")
+    after(KafkaSource, "commit", "commit")
+elif "serve" in sys.orig_argv:
+    from kref.state.frames import Frames
+    from kref.stream.keeper import refitter
+    from kref.stream.keeper.term import Term
+
+    after(Term, "_fold", "fold")
+    after(refitter, "fit_records", "fit")
+    after(Frames, "publish", "publish")
