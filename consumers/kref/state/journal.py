@@ -46,7 +46,7 @@ class Journal:
             mark = self._marks.get(partition)
             if mark and topic_id is None:
                 return mark.latest
-            if mark and mark.first and topic_id:
+            if mark and topic_id:
                 digest = hashlib.sha256(topic_id.encode()).hexdigest()[:6]
                 suffix = "" if topic_id == mark.first else f"~{digest}"
                 if suffix in mark.counted or suffix == "":
