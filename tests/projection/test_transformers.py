@@ -108,6 +108,16 @@ def test_a_map_grown_from_one_record_is_true_and_stays_put():
     assert pearson(pdist(before), pdist(fresh.transform_many(probe))) > 0.97
 
 
+def test_early_refits_do_not_throw_the_cloud_about():
+    model, probe, centres = KRef(), table(50, seed=1), []
+    for number, x in enumerate(table(256).to_dict("records"), 1):
+        model.learn_one(x)
+        model.transform_one(x)
+        if number in (2, 16, 256):
+            centres.append(model.transform_many(probe).mean())
+    assert np.ptp(centres, axis=0).max() < 1
+
+
 def test_without_refits_a_full_sample_fixes_the_frame():
     model = HOV3(refit_every=None, horizon=50)
     model.learn_many(table(50))

@@ -23,5 +23,6 @@ def show_records(
         service.frames.pin()
         service.ingest([msgspec.json.encode(record) for record in records])
 
-    changes = {"stream": name, "feed_rate": 1_000_000, "feed_history_mb": 64}
+    # These records are out of their envelopes already.
+    changes = {"stream": name, "envelope": "none", "feed_rate": 1_000_000, "feed_history_mb": 64}
     run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser)

@@ -84,7 +84,7 @@ def _draw_axes(panel: Axes, finding: Finding) -> None:
         # Passed by hand, because matplotlib hides a label that starts with an underscore.
         names = [f" {line.get_label()}" for line in named]
         panel.legend(named, names, frameon=False, loc="center right", handlelength=1)
-    panel.set(title="Its longest axes", xlim=(-1.05, 3), ylim=(-1.05, 1.05), aspect="equal")
+    panel.set(title="Its longest axes", xlim=(-1.05, 3.5), ylim=(-1.05, 1.05), aspect="equal")
     panel.set_axis_off()
 
 

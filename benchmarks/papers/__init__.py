@@ -1,0 +1,1 @@
+"""Reruns the experiments of the kRef and HOV³ papers."""
