@@ -34,7 +34,7 @@ def outputs(frame, messages, **settings):
     pipeline.use(frame)
     keys = [b"k%d" % n for n in range(count)]
     run = Run(Partition("t", 3), range(10, 10 + count), encoded(messages), keys, [7000] * count)
-    deliver(pipeline.process(Batch([run], ["t:3:"])), sink)
+    deliver(pipeline.process_within(Batch([run], ["t:3:"]), sink.largest), sink)
     return sink
 
 
@@ -69,3 +69,10 @@ def test_a_reject_too_large_for_its_topic_is_cut_to_fit(frame):
     [(_, reject)] = outputs(frame, [b"x" * 5000])["rejects"]
     assert (reject["size"], reject["truncated"]) == (5000, True)
     assert base64.b64decode(reject["original"]).startswith(b"x" * 400)
+
+
+def test_a_point_too_large_for_its_topic_becomes_a_reject(frame):
+    sent = outputs(frame, [GOOD | {"note": "x" * 990}, GOOD], keep=("note",))
+    assert [point["id"] for _, point in sent["points"]] == ["t:3:11"]
+    [(_, reject)] = sent["rejects"]
+    assert (reject["id"], "--keep" in reject["reason"]) == ("t:3:10", True)

@@ -76,7 +76,7 @@ class InboxSource:
 class FeedOnly:
     """With no broker, points reach people through the feed, and rejects in the HTTP answer."""
 
-    largest = 1 << 16
+    largest = 1 << 30
 
     def send(
         self, outlet: Outlet, values: Sequence[bytes], keys: Sequence[bytes | None] | None

@@ -117,6 +117,20 @@ class Pipeline:
             encoded = list(map(_encode, points))
         return Processed(batch, decoded, times, placed, rejects, columns, points, encoded, flagged)
 
+    def process_within(self, batch: Batch, largest: int) -> Processed:
+        """The same, but a point that its topic would refuse for ever becomes a reject."""
+        processed = self.process(batch)
+        longest_key = max(map(len, filter(None, batch.keys)), default=0)
+        if max(map(len, processed.encoded), default=0) + longest_key <= largest:
+            return processed
+        for position, point in zip(processed.positions.tolist(), processed.encoded, strict=True):
+            if (size := len(point) + len(batch.keys[position] or b"")) > largest:
+                batch.faults[position] = (
+                    f"expected a point and key of at most {largest:,} bytes, got {size:,}; "
+                    "shorten the key, or the fields named in --keep"
+                )
+        return self.process(batch)
+
     def close(self) -> None:
         self._decoder.close()
 
@@ -125,6 +139,6 @@ def _foreign(frame: Frame) -> str:
     names = list(frame.kinds)
     shown = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
     return (
-        f"Expected a value for at least one of the frame's fields ({shown}), but the record has "
-        "none. If such records last, a later frame adopts their fields; then send this one again."
+        f"expected a value for at least one of the frame's fields ({shown}), got none; if such "
+        "records last, a later frame adopts their fields, and this one can be sent again"
     )

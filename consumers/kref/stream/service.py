@@ -19,7 +19,7 @@ from kref.state.feed import Feed
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import latest_suffixes
-from kref.state.opening import claim_id, open_store, stream_name
+from kref.state.opening import claim_id, open_store
 from kref.stream import kafka
 from kref.stream.batch import Batch
 from kref.stream.fitting import fit_records, moved
@@ -54,9 +54,10 @@ class Projected(NamedTuple):
 class Service:
     """It runs while it is entered. Its methods block, and are thread-safe."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, file: bool = False) -> None:
+        """`file` says that the records are a file's, and not a stream."""
         check_source(settings)
-        self.settings = settings
+        self.settings, self._file = settings, file
         self._pipeline, self._pipeline_turn = Pipeline(settings), threading.Lock()
 
     def __enter__(self) -> Self:
@@ -86,7 +87,7 @@ class Service:
         self._opened.close()
 
     def status(self) -> Status:
-        return status_of(self.settings, stream_name(self.settings), self._keeper, self._workers)
+        return status_of(self.settings, self._keeper, self._workers, self._file)
 
     def unhealthy(self) -> str | None:
         """Why a restart would help. An outage elsewhere is no such reason."""

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 from kref.schemas.report import State, Status
 from kref.schemas.settings import Settings
+from kref.state.opening import stream_name
 from kref.stream.keeper.keeper import Keeper
 from kref.stream.worker.supervisor import Supervisor
 
 
 def status_of(
-    settings: Settings, stream: str, keeper: Keeper, workers: Sequence[Supervisor]
+    settings: Settings, keeper: Keeper, workers: Sequence[Supervisor], file: bool
 ) -> Status:
     frame, target = keeper.frame, settings.warmup_records
     state, detail = _state(settings, keeper, workers)
     return Status(
         state=state,
         detail=detail,
-        stream=stream,
+        stream=stream_name(settings),
+        file=file,
         frame=frame.id if frame else None,
         pinned=keeper.pinned,
         warmup_records=target if frame else min(keeper.bulletin.sampled, target),

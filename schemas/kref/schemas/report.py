@@ -136,6 +136,8 @@ class Status(Struct, kw_only=True):
     detail: str
     """A sentence for people, such as what the replica is waiting for."""
     stream: str
+    file: bool = False
+    """It shows a file, so no more records will come."""
     frame: str | None
     pinned: bool
     warmup_records: int

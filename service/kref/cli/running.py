@@ -20,7 +20,11 @@ Feeder = Callable[[Service, threading.Event], None]
 
 
 def run_service(
-    settings: Settings, feeder: Feeder | None = None, *, open_browser: bool = False
+    settings: Settings,
+    feeder: Feeder | None = None,
+    *,
+    open_browser: bool = False,
+    file: bool = False,
 ) -> None:
     """Blocks until SIGTERM or SIGINT."""
     set_up_logs(settings.log_format)
@@ -33,7 +37,7 @@ def run_service(
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with listen(settings) as socket, Service(settings) as service:
+    with listen(settings) as socket, Service(settings, file=file) as service:
         feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
         feeding.start()
         try:
@@ -44,8 +48,10 @@ def run_service(
     log.info("Stopped.")
 
 
-def run_briefly(settings: Settings, feeder: Feeder, *, open_browser: bool) -> None:
+def run_briefly(
+    settings: Settings, feeder: Feeder, *, open_browser: bool, file: bool = False
+) -> None:
     """The same, with state that is thrown away afterwards."""
     with tempfile.TemporaryDirectory(prefix="kref-") as folder:
         passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
-        run_service(passing, feeder, open_browser=open_browser)
+        run_service(passing, feeder, open_browser=open_browser, file=file)
