@@ -1,8 +1,10 @@
 """A broker and a Redis on loopback, and the programs that are measured between two topics."""
 
+import multiprocessing
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -13,6 +15,7 @@ import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.speed import peers, workloads
+from tests.support.front import Front
 from tests.support.servers import ROOT, NoidaBroker, RedisServer, wait_for
 from tests.support.service import Replica
 from tests.support.topics import create_topic
@@ -44,13 +47,25 @@ def cpu_seconds(process):
     return sum(sum(p.cpu_times()[:2]) for p in (process, *process.children(recursive=True)))
 
 
+def run_front(port, address):
+    """Bare, the broker answers empty fetches at once, and every client spins. Kafka waits."""
+    address.put(Front(port).address)
+    threading.Event().wait()
+
+
 class Rig(ExitStack):
     """One input topic. A rig serves one measurement, so none pays for another's data."""
 
     def __enter__(self):
         super().__enter__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        self.brokers = self.enter_context(NoidaBroker(self.folder / "broker")).address
+        broker = self.enter_context(NoidaBroker(self.folder / "broker"))
+        spawn = multiprocessing.get_context("spawn")
+        address = spawn.SimpleQueue()
+        front = spawn.Process(target=run_front, args=[broker.port, address])
+        front.start()
+        self.callback(front.kill)
+        self.brokers = address.get()
         self.redis = self.enter_context(RedisServer(self.folder / "redis"))
         self.topic = create_topic(self.brokers, PARTITIONS)
         self.output = create_topic(self.brokers, PARTITIONS, f"{self.topic}.points")
