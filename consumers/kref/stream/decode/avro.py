@@ -7,7 +7,6 @@ from typing import Any
 
 import fastavro
 import msgspec
-from fastavro import _read_py
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException, UnknownType
 
@@ -33,7 +32,7 @@ class AvroReader:
         try:
             for text in (*imports, schema):
                 self._schema = fastavro.parse_schema(_prepared(json.loads(text)), named)
-            recursive = _is_recursive(self._schema, named, set(), set())
+                _check_arrays(self._schema, named)
         except (SchemaParseException, UnknownType, LookupError, TypeError, AttributeError) as error:
             raise ValueError(f"it is not valid Avro ({type(error).__name__}: {error})") from None
         except RecursionError:
@@ -44,15 +43,13 @@ class AvroReader:
             self._schema = {"type": "record", "name": "_", "fields": fields, "logicalType": _OURS}
             self._schema[_OURS] = lambda record: record["_"]
         self._schema = {**self._schema, "__fastavro_parsed": True, "__named_schemas": named}
-        # The compiled reader has no limit on recursion: a long chain overflows its stack.
-        self._read: Any = _read_py.schemaless_reader if recursive else fastavro.schemaless_reader
         self._most_values = most_values
 
     def read(self, body: bytes) -> bytes:
         most = self._most_values
         stream = io.BytesIO(body) if len(body) < most * _READS_A_VALUE else _Metered(body, most)
         try:
-            text = msgspec.json.encode(self._read(stream, self._schema))
+            text = msgspec.json.encode(fastavro.schemaless_reader(stream, self._schema))
         except RecursionError:
             raise too_deep() from None
         except (ValueError, EOFError, LookupError, OverflowError, TypeError, MemoryError):
@@ -93,23 +90,15 @@ def _prepared(schema: Any) -> Any:
     return {**prepared, "logicalType": _OURS, _OURS: convert} if convert else prepared
 
 
-def _is_recursive(schema: Any, named: dict[str, Any], around: set[str], seen: set[str]) -> bool:
-    """Whether some record can hold itself. It visits all of the schema, to check its arrays."""
-    if isinstance(schema, str):
-        if schema in seen or schema not in named:
-            return schema in around
-        schema = named[schema]
+def _check_arrays(schema: Any, named: dict[str, Any]) -> None:
     if isinstance(schema, list):
-        inner = schema
-    elif "fields" in schema:
-        seen.add(schema["name"])
-        around = around | {schema["name"]}
-        inner = [field["type"] for field in schema["fields"]]
-    else:
+        for each in schema:
+            _check_arrays(each, named)
+    elif isinstance(schema, dict):
         if "items" in schema and _takes_no_bytes(schema["items"], named):
             raise ValueError("it has an array whose items take no bytes, and so could be endless")
-        inner = [schema[key] for key in ("items", "values") if key in schema]
-    return sum(_is_recursive(each, named, around, seen) for each in inner) > 0
+        for key in ("type", "items", "values", "fields"):
+            _check_arrays(schema.get(key), named)
 
 
 def _takes_no_bytes(schema: Any, named: dict[str, Any]) -> bool:
