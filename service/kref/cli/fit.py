@@ -20,6 +20,14 @@ Examples:
   kref fit tuesday.jsonl -o next.json --previous frame.json
 """
 
+write_config_option = click.option(
+    "--write-config",
+    "config_out",
+    metavar="FILE",
+    type=click.Path(readable=False, path_type=Path),
+    help="Write the field choices here as settings, to edit and pass to --config.",
+)
+
 
 @click.command(cls=Command, epilog=EXAMPLES)
 @click.argument("source", metavar="INPUT", type=click.Path(readable=False, allow_dash=True))
@@ -37,13 +45,7 @@ Examples:
     type=click.Path(path_type=Path),
     help="Line the new frame up with this one, so that the map stays put.",
 )
-@click.option(
-    "--write-config",
-    "config_out",
-    metavar="FILE",
-    type=click.Path(readable=False, path_type=Path),
-    help="Write the field choices here as settings, to edit and pass to --config.",
-)
+@write_config_option
 @settings_options(FieldSettings, FileSettings, MapSettings, AnomalySettings, FormatSettings)
 def fit(
     source: str, output: str, previous: Path | None, config_out: Path | None, settings: Settings

@@ -108,6 +108,11 @@ def test_epoch_numbers_are_times_in_any_unit(unit, rng):
     assert fate("x", [str(value) for value in ordered]) == "a time"
 
 
+def test_a_spreadsheets_day_numbers_are_times(rng):
+    days = rng.integers(45_000, 45_400, N).tolist()
+    assert (fate("Delivery day", days), fate("visits per day", days)) == ("a time", "numeric")
+
+
 def test_an_unnamed_time_is_known_by_the_clock_beside_it(rng):
     records = [{"ts": NOW + at, "due": NOW + int(rng.integers(9000))} for at in range(N)]
     assert choose_fields(records, FieldSettings()).left_out["due"] == "a time"

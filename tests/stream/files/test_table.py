@@ -37,6 +37,7 @@ SAVED = {
     "comments": "# from the probe\n# ms, kb\n" + CLEAN,
     "group header": "Request,,Place\n" + CLEAN,
     "units": "ms,kb,zone\n(ms),(kB),\n" + ROWS,
+    "underline": "ms,kb,zone\n--,--,----\n" + ROWS,
     "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "padded cells": CLEAN.replace(",", " , ").replace("Genève", '"Genève" '),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -45,6 +46,7 @@ SAVED = {
     "question mark": CLEAN.replace(",,", ", ?,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
     "letter case": CLEAN.replace("7,Zürich", "7,ZÜRICH"),
+    "full stop": CLEAN.replace("7,Zürich", "7,Zürich."),
     "decomposed accents": CLEAN.replace("7,Zürich", "7,Zu\u0308rich"),
     "accountancy": CLEAN.replace("-3", "(3)").replace("41.5", "$41.50").replace("0.25", ".25"),
     "typography": CLEAN.replace("-3", "−3").replace(",7,", ",7 kB,"),
@@ -82,6 +84,25 @@ def test_the_first_row_is_a_record_if_it_looks_like_one(read):
     assert read("land,2024,2025\nfr,3,9\n").records == [{"land": "fr", "2024": 3, "2025": 9}]
     assert read("a,b\nc,d\n").records == [{"a": "c", "b": "d"}]
     assert len(read("a,b\nc,d\n", header_line=0).records) == 2
+
+
+@pytest.mark.parametrize(
+    ("top", "names"),
+    [
+        (",a\n", ["column_1", "a"]),
+        ('"round\ntrip",kb\n', ["round trip", "kb"]),
+        ("ms,kb\n\nNA,NA\n", ["ms", "kb"]),
+        ("ms,kb\nx,y,z\n", ["ms", "kb"]),
+        ('ms,kb\n"1,2\n', ["ms", "kb"]),
+        ("Rows,9\n\nms,kb\n", ["ms", "kb"]),
+    ],
+)
+def test_the_header_is_found_among_odd_rows(read, top, names):
+    assert read(top + "3,4\n" * 9).records[-9:] == [dict(zip(names, [3, 4], strict=True))] * 9
+
+
+def test_columns_may_be_lined_up_with_spaces(read):
+    assert read("ms   kb\n 3    4\n").records == [{"ms": 3, "kb": 4}]
 
 
 def test_a_bad_first_record_is_not_taken_for_the_header(read):
@@ -125,7 +146,7 @@ def test_an_ambiguous_number_asks_for_the_decimal_mark(read):
 
 
 def test_a_header_that_does_not_fit_the_rows_is_an_error(read):
-    with pytest.raises(KrefError, match=r"header has 1 cell.*--separator"):
+    with pytest.raises(KrefError, match=r"header has 1.*--separator"):
         read("ms\n1,5\n2,25\n")
     assert read("ms\n1,5\n2,25\n", separator=";").records == [{"ms": 1.5}, {"ms": 2.25}]
 

@@ -1,5 +1,6 @@
 """Choosing fields from a sample of records and the user's settings."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Choice:
     reasons: dict[str, str]
     """Why each of `kinds` has its kind."""
     undecided: dict[str, int]
-    """Fields too rare to judge yet, with the number of records that have them."""
+    """Fields too rare to judge yet, commonest first, with how many records have them."""
 
 
 def choose_fields(
@@ -139,5 +140,5 @@ def _choice(
         kinds={path: kind for path in taken if (kind := verdicts[path].kind)},
         left_out={path: verdicts[path].reason for path in left_out},
         reasons={path: verdicts[path].reason for path in taken},
-        undecided={path: undecided[path] for path in sorted(undecided, key=natural)},
+        undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
     )

@@ -19,7 +19,8 @@ _IDENTITIES = _words(
     "summary body note notes"
 )
 _STAMPS = _words("timestamp ts date datetime dt epoch at")
-_TIMES = _STAMPS | _words("time created updated modified expires expiry exp iat since when")
+_DAYS = _words("date day created updated modified expires expiry")
+_TIMES = _STAMPS | _DAYS | _words("time exp iat since when")
 _DURATIONS = _words("duration elapsed latency took response wait delay cpu timeout")
 _SIZES = _words("bytes byte size mem memory rss heap disk free used capacity volume bits")
 _MEASURES = _words(
@@ -47,6 +48,7 @@ class Hints(NamedTuple):
     """Names or describes something, so it is a category only if there are few of them."""
     stamp: bool
     time: bool
+    day: bool
     size: bool
     measure: bool
     tally: bool
@@ -72,7 +74,8 @@ def hints(path: str) -> Hints:
         status=last == "status",
         identity=last in _IDENTITIES,
         stamp=last in _STAMPS or words[0] in ("ts", "timestamp"),
-        time=bool(present & _TIMES) and not present & _DURATIONS,
+        time=bool(present & _TIMES) and not present & {*_DURATIONS, "per"},
+        day=last in _DAYS and "per" not in present,
         size=bool(present & (_SIZES | _DURATIONS)),
         measure=bool(present & _MEASURES) and not tally,
         tally=tally,

@@ -73,7 +73,9 @@ def is_time_number(numbers: Floats, name: Hints, clocks: Sequence[Span]) -> bool
         return _are_ordered(numbers) or (recent and len(numbers) > 2 and numbers.max() > 1e12)
     if _are_calendar_dates(numbers):
         return name.time or len(np.unique(numbers)) >= 20
-    # A spreadsheet's day numbers, or time since a start of the source's own.
+    if name.day and numbers.min() >= 30_000 and numbers.max() <= 55_000:
+        return True  # A spreadsheet's days since 1900.
+    # Time since a start of the source's own.
     return name.stamp and (_are_ordered(numbers) or bool(np.median(np.abs(numbers)) >= 10_000))
 
 

@@ -17,7 +17,8 @@ MISSING = frozenset(
 )
 MOST_CATEGORIES = 100
 
-_plain_numbers = msgspec.json.Decoder(list[float]).decode
+_plain_numbers = msgspec.json.Decoder(list[float | None]).decode
+_NULLS = dict.fromkeys(["", "?", "NA", "N/A", "NaN", "nan", "NULL"], "null")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 
@@ -29,6 +30,12 @@ class AmbiguousNumber(Exception):
 def tidy(cell: str) -> str:
     """Without padding, and with each accent spelt in one way."""
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
+
+
+def _folded(cell: str) -> str:
+    """The same for `North`, `NORTH`, `north.` and the word in full-width letters."""
+    word = unicodedata.normalize("NFKC", cell).casefold()
+    return word.removesuffix(".") if word[:-1].isalpha() else word
 
 
 def quoted(text: str) -> str:
@@ -57,6 +64,7 @@ class Column:
             present = dict(list(present.items())[:50])
         numbers = {cell: number for cell in present if (number := read_number(cell))}
         self.numeric = 2 * sum(present[cell] for cell in numbers) >= sum(present.values())
+        self._quick = self.numeric and not kept and not missing and "na" in self._missing
         numbers = numbers if self.numeric else {}
         units = {number.unit for number in numbers.values()} - {""}
         self._unit = units.pop() if len(units) == 1 else ""
@@ -70,21 +78,34 @@ class Column:
 
         self._boolean = all(cell.casefold() in ("true", "false") for cell in present)
         self._spellings: dict[str, str] = {}
-        repeats = len(present) <= min(MOST_CATEGORIES, sum(present.values()) / 2)
+        categories = len(set(map(_folded, present)))
+        repeats = categories <= min(MOST_CATEGORIES, sum(present.values()) / 2)
         if repeats and not (kept or self.numeric):
             # Single letters are codes, in which case may well count.
             by_use = sorted((cell for cell in present if len(cell) > 1), key=present.__getitem__)
-            self._spellings = {cell.casefold(): cell for cell in by_use}
+            self._spellings = {_folded(cell): cell for cell in by_use}
         self.respelt = False
-        """Whether a category has been met in a second letter case."""
+        """Whether a category has been met in a second spelling."""
         self._value = lru_cache(1024)(self._read)
 
     def values(self, cells: Sequence[str]) -> Sequence[str]:
         """Each cell as JSON."""
-        exact = self._kept or self.mark == "comma" or not self._missing <= {"", *MISSING}
-        if self.numeric and not exact and self.lone_point_is_decimal and self._are_plain(cells):
-            return cells
+        if self._quick and (plain := self._as_plain_numbers(cells)):
+            return plain
         return list(map(self._value, cells))
+
+    def _as_plain_numbers(self, cells: Sequence[str]) -> Sequence[str] | None:
+        """What `_read` would give, without a call for each cell, if the cells are simple enough."""
+        if self.mark == "comma" or not self.lone_point_is_decimal:
+            joined = "\n".join(cells)
+            if "." in joined or joined.count("\n") >= len(cells):
+                return None
+            if self.mark == "comma":
+                cells = joined.replace(",", ".").split("\n")
+        if self._are_plain(cells):
+            return cells
+        cells = list(map(_NULLS.get, cells, cells))
+        return cells if self._are_plain(cells) else None
 
     @staticmethod
     def _are_plain(cells: Sequence[str]) -> bool:
@@ -107,7 +128,7 @@ class Column:
                 # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
                 altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
                 return quoted(cell) if altered or math.isinf(float(value)) else value
-        usual = self._spellings.get(folded, cell)
+        usual = self._spellings.get(_folded(cell), cell) if self._spellings else cell
         self.respelt |= usual != cell
         return quoted(usual)
 

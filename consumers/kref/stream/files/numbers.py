@@ -6,15 +6,15 @@ from typing import Literal, NamedTuple
 
 Mark = Literal["point", "comma"]
 
-_CURRENCY = r"[$€£¥₹]"
+CURRENCY = r"[$€£¥₹]"
 UNIT = (
     r"%|°[CF]?|[nμm]?s|sec|min|h|[kcm]?m|[km]?g|lbs?|m?[lL]|[kKMGT]i?B|[kmg]b|[kMG]?Hz|[km]?[VW]h?|"
     r"hPa|dBm?|km/h|m/s|mph|rpm|USD|EUR|GBP|CHF"
 )
 _DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+]?)(?P<before>{_CURRENCY}?) ?(?P<late_sign>-?)"
+    rf"(?P<open>\()?(?P<sign>[-+]?)(?P<before>{CURRENCY}?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '\u2019](?=[0-9]{3}))*)(?P<power>[eE][-+]?[0-9]{1,3})?"
-    rf"(?P<last_sign>-?) ?(?P<after>{_CURRENCY}|{UNIT})?(?(open)\))"
+    rf"(?P<last_sign>-?) ?(?P<after>{CURRENCY}|{UNIT})?(?(open)\))"
 )
 _POINT = re.compile(
     r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?:[, '\u2019][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})"

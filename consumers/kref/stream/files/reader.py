@@ -42,6 +42,7 @@ OTHER_FORMATS = {
 }
 _ARRAY = re.compile(r"\s*\[\s*(\{|\]\s*\Z|\Z)")
 _INDENTED = re.compile(r'\s*\{\s*\n\s*"|\s*\{.*[,\[{] *\n\s+["{]')
+_JSON_LINE = re.compile(rb'^[ \[]*\{\s*"', re.MULTILINE)
 _OBJECT = re.compile(r'\s*\{\s*["}]')
 
 
@@ -137,7 +138,7 @@ class Reader:
     def _encoding(self, head: bytes) -> str:
         other = next((name for start, name in OTHER_FORMATS.items() if head.startswith(start)), "")
         # JSON is Unicode by its standard, so one bad byte there is a bad line.
-        allowed = UNICODE if head.lstrip().startswith((b"{", b"[")) else [*UNICODE, "cp1252"]
+        allowed = UNICODE if _JSON_LINE.search(head, 0, 4096) else [*UNICODE, "cp1252"]
         found = chardet.detect(head, include_encodings=allowed, no_match_encoding="utf-8")
         if other or not found["encoding"]:
             raise KrefError(

@@ -2,8 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 MOST_LINES = 1000
@@ -20,7 +19,7 @@ class Rows(NamedTuple):
 
 
 def split_rows(
-    blocks: Iterator[list[str]], separator: str, widths: set[int], skip: int
+    blocks: Iterator[list[str]], separator: str, widths: Container[int], skip: int
 ) -> Iterator[Rows]:
     """The rows after the first `skip` lines, as soon as each is complete."""
     pending: list[str] = []
@@ -46,7 +45,7 @@ def _parse(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
 
 
 def _split_with_care(
-    lines: list[str], first: int, separator: str, widths: set[int], *, more: bool
+    lines: list[str], first: int, separator: str, widths: Container[int], *, more: bool
 ) -> tuple[Rows, int]:
     """Some rows and the number of lines that they use up."""
     cells: list[list[str] | None] = []
@@ -75,7 +74,8 @@ def _split_with_care(
 def _closing_line(lines: list[str], start: int, separator: str) -> int | None:
     """Where a row that runs over its line ends: 0 if it ends badly, None if not in these lines."""
     closes = re.compile(rf'(?:[^"]|"")*+" *(?:{re.escape(separator)}|$)')
-    for at, line in enumerate(islice(lines, start + 1, start + MOST_LINES), start + 1):
+    for at in range(start + 1, min(len(lines), start + MOST_LINES)):
+        line = lines[at]
         if '"' in line.replace('""', ""):
             if not closes.match(line):
                 return 0
