@@ -16,7 +16,7 @@ class Side(Struct, frozen=True, array_like=True):
     """The surprise, in nats, of being on this side at all."""
     scale: Scale
     bend: Annotated[float, Meta(ge=0.001, le=10)]
-    """Near 0 for a Gaussian tail; σ for a log-normal one."""
+    """Near 0 for a Gaussian tail; the sigma of a log-normal one."""
 
 
 class Tails(Struct, frozen=True, array_like=True):
@@ -33,6 +33,9 @@ class NumberField(Struct, frozen=True):
     name: str
     tails: Tails
     usual: tuple[float, float]
+    """The middle 95% of values."""
+    extent: tuple[float, float]
+    """The middle 99%."""
     spread: Annotated[float, Meta(ge=0)]
     """The unit in which this field is compared with others; 0 if it is constant."""
     missing: Index
@@ -118,6 +121,10 @@ class Baseline(Struct, frozen=True, kw_only=True):
     threshold: float
     calibrated: bool
     """Whether the sample was large enough to support the false-alarm rate."""
+    background: float
+    """The share of the sample itself that is above the threshold."""
+    steady: bool
+    """False if some field wandered, so that the sample may not have shown all that is normal."""
 
 
 def _expect(name: str, items: Sized, length: int) -> None:

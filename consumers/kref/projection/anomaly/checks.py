@@ -1,4 +1,4 @@
-"""The three kinds of check, and how they add up to a score."""
+"""The three kinds of check, and how they make one score."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,6 @@ from kref.schemas.baseline import Model
 _CELLS = 50_000
 """Batches of about this many values stay in the processor's cache."""
 _FEWEST_RECORDS = 256
-_SLOPE = 1.0
 
 
 class Checks:
@@ -48,14 +47,15 @@ class Checks:
         many ways should rank above one with a single wild value.
         """
         beyond = np.maximum(excess - self._knee, 0)
-        weight: Floats = np.minimum(excess, self._knee) + _SLOPE * np.log1p(beyond / _SLOPE)
+        weight: Floats = np.minimum(excess, self._knee) + np.log1p(beyond)
         return weight
 
     def _score(self, batch: Batch) -> Floats:
-        excess = np.zeros(len(batch))
+        # The checks often see the same thing, so neither they nor their findings are added up.
+        worst = np.zeros(len(batch))
         for found in (self.values.findings(batch), self.relations.findings(batch)):
-            excess += np.bincount(found.record, found.excess, len(batch))
-        return self.isolation(batch) + self.weigh(excess)
+            np.maximum.at(worst, found.record, found.excess)
+        return np.sqrt(self.isolation(batch) ** 2 + self.weigh(worst) ** 2)
 
 
 def fit_model(columns: Columns, random: np.random.Generator) -> Model:

@@ -7,7 +7,8 @@ import numpy as np
 from kref.projection.anomaly.checks import Checks, fit_model
 from kref.projection.anomaly.scorer import point_columns
 from kref.projection.anomaly.suspects import find_suspects
-from kref.projection.columns import Columns, Floats
+from kref.projection.anomaly.tails import wander
+from kref.projection.columns import Columns, Floats, Mask
 from kref.schemas.baseline import Baseline
 from kref.schemas.settings.anomaly import AnomalySettings
 
@@ -16,7 +17,7 @@ _SURE = 2.0
 _TAIL = 0.03
 _FOLDS = 3
 _PERIODS = 6
-_WIDE = 100
+_WIDE = 300
 """With more fields than this, one fold has to do."""
 _FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
 
@@ -33,28 +34,36 @@ def fit_baseline(
     knee = _SURE - math.log(rate)
     calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), _ENOUGH_RECORDS)
     in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
-    scored = _normal(in_order, random)
-    fields, point = fit_model(scored, random), None
+    scored, normal = in_order, ~find_suspects(in_order, random)
+    fields, point = fit_model(scored.take(normal), random), None
     if settings.score_from == "point":
-        scored = _normal(point_columns(kref), random)
-        point = fit_model(scored, random)
-    threshold = _threshold(_held_out(scored, knee, random), rate, knee) if calibrated else knee
+        scored = point_columns(kref)
+        normal = ~find_suspects(scored, random)
+        point = fit_model(scored.take(normal), random)
+    threshold, background = knee, 0.0
+    if calibrated:
+        scores = _held_out(scored, normal, knee, random)
+        threshold = _threshold(scores, rate, knee)
+        spaced = scored.take(slice(None, None, len(scored) // _ENOUGH_RECORDS + 1))
+        background = float(np.mean(Checks(point or fields, knee).score(spaced) > threshold))
     return Baseline(
-        fields=fields, point=point, knee=knee, threshold=threshold, calibrated=calibrated
+        fields=fields,
+        point=point,
+        knee=knee,
+        threshold=threshold,
+        calibrated=calibrated,
+        background=background,
+        steady=not any(map(wander, columns.numbers.T)),
     )
 
 
-def _normal(columns: Columns, random: np.random.Generator) -> Columns:
-    return columns.take(~find_suspects(columns, random))
-
-
-def _held_out(columns: Columns, knee: float, random: np.random.Generator) -> Floats:
+def _held_out(columns: Columns, normal: Mask, knee: float, random: np.random.Generator) -> Floats:
     """Scores under models that saw neither the record nor, mostly, its neighbours in time."""
     fold = np.arange(len(columns)) * _PERIODS // len(columns) % _FOLDS
     folds = 1 if len(columns.numeric + columns.nominal) > _WIDE else _FOLDS
     return np.concatenate(
         [
-            Checks(fit_model(columns.take(fold != out), random), knee).score(
+            Checks(fit_model(columns.take(normal & (fold != out)), random), knee).score(
                 columns.take(fold == out)
             )
             for out in range(folds)
@@ -63,10 +72,14 @@ def _held_out(columns: Columns, knee: float, random: np.random.Generator) -> Flo
 
 
 def _threshold(scores: Floats, rate: float, knee: float) -> float:
-    """Follow an exponential tail out to the rate, which is steadier than the few top scores."""
+    """Follow an exponential tail out to the rate, which is steadier than the few top scores.
+
+    The margin is half a standard error. Scores past the knee count as the knee: they may be real.
+    """
     share = max(_TAIL, rate)
     scores = np.minimum(scores, knee)
     start = np.quantile(scores, 1 - share)
-    decay = (scores[scores >= start] - start).mean()
-    # Scores are surprises, so they thin out by about a nat at a time even where few differ.
-    return min(float(start + max(decay, 0.5) * math.log(share / rate)), knee)
+    tail = scores[scores >= start] - start
+    # Scores are surprises, so they thin out over about a nat even where the sample's are tied.
+    decay = max(tail.mean(), 0.5) * (1 + 0.5 / math.sqrt(len(tail)))
+    return min(float(start + decay * math.log(share / rate)), knee)

@@ -15,6 +15,8 @@ from kref.schemas.point import Reason
 _REASONS = 3
 _MINOR = 0.2
 """A field with less than this much of the first one's share is not worth naming."""
+_ORDINARY = 0.1
+"""The weight of a number that is unlike the neighbours' but within its usual range."""
 _CATEGORIES = 5
 _COVERED = 0.95
 """The usual categories are the commonest that cover this share of records."""
@@ -35,6 +37,7 @@ class Explainer:
             *(_commonest(field) for field in values.categories),
         ]
         self._ranges = np.array([field.usual for field in values.numbers]).reshape(-1, 2).T
+        self._extents = np.array([field.extent for field in values.numbers]).reshape(-1, 2).T
         self._digits = [2 - math.floor(math.log10(field.spread or 1)) for field in values.numbers]
         self._given = [
             {
@@ -79,14 +82,15 @@ class Explainer:
         found = np.zeros((len(self._names), len(batch)))
         found[alone.check, alone.record] = checks.weigh(alone.excess)
         breaks = self._blamer.breaks(batch, found)
-        blamed = _portions(breaks.blame) * checks.weigh(breaks.excess)
-        np.add.at(found, (breaks.field, breaks.record), blamed)
-        excess = np.zeros(len(batch))
-        np.add.at(excess, alone.record, alone.excess)
-        excess[breaks.record] += breaks.excess
-        # Every field is a little way from the neighbours; squaring leaves those that stand out.
-        apart = _portions(checks.members.distance_by_field(batch) ** 2)
-        parts = apart * checks.isolation(batch) + _portions(found) * checks.weigh(excess)
+        broken = checks.weigh(breaks.excess)
+        worst = found.max(axis=0)
+        worst[breaks.record] = np.maximum(worst[breaks.record], broken)
+        np.add.at(found, (breaks.field, breaks.record), _portions(breaks.blame) * broken)
+        # Every field is a little way from the neighbours. Those that stand out are the reason.
+        apart = checks.members.distance_by_field(batch) ** 2
+        low, high = self._ranges[:, :, None]
+        apart[: len(low)] *= np.where((batch.numbers < low) | (batch.numbers > high), 1, _ORDINARY)
+        parts = _portions(apart) * checks.isolation(batch) ** 2 + _portions(found) * worst**2
         return _portions(parts), breaks
 
     def _condition(
@@ -102,12 +106,13 @@ class Explainer:
         place, column, field = blame.argmax(axis=0)[blamed], column[blamed], field[blamed]
         held = np.stack([breaks.low[place, column], breaks.high[place, column]])
         numeric = field < len(values.numbers)
-        limits = self._ranges[:, field[numeric]]
-        held[:, numeric] = values.unscale(field[numeric], held[:, numeric]).clip(*limits)
+        ranges = values.unscale(field[numeric], held[:, numeric])
+        possible = ranges.clip(*self._extents[:, field[numeric]])
+        held[:, numeric] = np.where(possible[0] < possible[1], possible, ranges)
         rows = blamed, breaks.relation[column], place, field, *held
         for at, relation, term, own, low, high in zip(*(r.tolist() for r in rows), strict=True):
             reason = reasons[at]
-            _ = self._given[relation][own]
+            reason.given = self._given[relation][own]
             category = self._checks.relations.relations[relation].terms[term].category
             if category is None:
                 reason.usual = [round(low, self._digits[own]), round(high, self._digits[own])]

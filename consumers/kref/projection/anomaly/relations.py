@@ -43,20 +43,28 @@ class Inputs:
         self._numeric = np.array([f for f, category in sources if category is None], np.intp)
         nominal = [(f - len(values.numbers), c) for f, c in sources if c is not None]
         self._nominal, self._category = np.array(nominal, np.intp).reshape(-1, 2).T
-        usual = values.scale(np.array([field.usual for field in values.numbers]).reshape(-1, 2))
-        self._low, self._high = usual[self._numeric, :1], usual[self._numeric, 1:]
+        least = _COMMON * values.records
+        common = [sum(count >= least for count in f.counts[:-2]) for f in values.categories]
+        self._common = np.array(common, np.intp)[self._nominal, None]
+        extent = values.scale(np.array([field.extent for field in values.numbers]).reshape(-1, 2))
+        self._low, self._high = extent[self._numeric, :1], extent[self._numeric, 1:]
 
     def read(self, batch: Batch) -> Floats:
         """A row for each source."""
         # How far a value is beyond its usual range is its own field's business.
-        numbers = np.minimum(np.maximum(batch.scaled[self._numeric], self._low), self._high)
+        numbers = batch.scaled[self._numeric]
+        np.minimum(np.maximum(numbers, self._low, out=numbers), self._high, out=numbers)
         if not len(self._nominal):
             return numbers
-        return np.vstack([numbers, ON * (batch.slots[self._nominal] == self._category[:, None])])
+        # Nothing was learnt about rare categories, so they count as missing.
+        slots = batch.slots[self._nominal]
+        terms = ON * (slots == self._category[:, None])
+        np.copyto(terms, np.nan, where=slots >= self._common)
+        return np.vstack([numbers, terms])
 
 
 class Relations:
-    """Finds the records that break a relation. One with a missing number breaks none of its."""
+    """Finds the records that break a relation. A missing value breaks none."""
 
     def __init__(self, values: Values, relations: list[Relation]) -> None:
         self.relations = relations
@@ -105,11 +113,11 @@ def fit_relations(values: Values, batch: Batch) -> list[Relation]:
     relations: dict[frozenset[int], Relation] = {}
     for target in range(len(sources)):
         rows = [target, *_partners(covariance, target, fields, searched.shape[1])]
-        if len(rows) > 1 and frozenset(rows) not in relations:
-            if weights := _regress(inputs[rows]):
-                terms = [Term(*sources[row], w) for row, w in zip(rows, weights, strict=True)]
-                residual = fit_tails(np.array(weights) @ inputs[rows], _RESOLUTION)
-                relations[frozenset(rows)] = Relation(terms, residual)
+        new = len(rows) > 1 and frozenset(rows) not in relations
+        if new and (weights := _regress(inputs[rows])):
+            terms = [Term(*sources[row], w) for row, w in zip(rows, weights, strict=True)]
+            residual = fit_tails(np.array(weights) @ inputs[rows], _RESOLUTION)
+            relations[frozenset(rows)] = Relation(terms, residual)
     return list(relations.values())
 
 

@@ -8,11 +8,11 @@ from kref.projection.columns import Columns, Indices, Mask
 
 _MOST = 0.12
 """More records than this share are a part of normal traffic, however far out."""
-_FENCE = 5.0
+_FENCE = 4.0
 """In gaps between the median distance and the 80th percentile."""
 _FIELDS = 3
 _OUT = 2.0
-_POPULATION = 0.01
+_POPULATION = 0.02
 _FEWEST_RECORDS = 100
 
 

@@ -18,27 +18,35 @@ TINY = 1e-100
 """The least scale: any value divided by it is finite."""
 
 _BENDS = np.geomspace(0.02, 2.5, 60)
-_INNER, _CAUTIOUS, _OUTER = 0.32, 0.1, 0.02
+_INNER, _CAUTIOUS, _OUTER = 0.32, 0.08, 0.005
 """Shares of one side that lie beyond the points through which its curve is drawn."""
 _STRAY = 4.2
 """Values this many standard deviations out are not learnt from."""
 _PHASE = 2.0
 _PERIODS = 8
-_WANDER = 1.0
+_CHANCE = 5.0
+"""By chance alone, periods differ this many times more than expected once in 100,000."""
+_WANDER = 2.0
+"""A side's scale grows by this much of the quantity's wandering."""
 
 
-def fit_tails(values: Floats, resolution: float = 0.0) -> Tails:
-    """Fit to values in stream order, ignoring NaN. Differences below `resolution` mean nothing."""
+def fit_tails(values: Floats, resolution: float = 0.0, strays: int = 1) -> Tails:
+    """Fit to values in stream order, ignoring NaN.
+
+    Differences below `resolution` mean nothing, and nor does a side with no more than `strays`.
+    """
     values = values[~np.isnan(values)]
     ordered = np.sort(values) if len(values) else np.zeros(1)
     median = float(ordered[len(ordered) // 2])
-    resolution = max(resolution, abs(median) * 1e-14, TINY)
-    offsets = ordered - median
-    slack = _WANDER * _wander(values)
-    below = _fit_side(-offsets[offsets < -resolution][::-1], len(ordered), resolution, slack)
-    above = _fit_side(offsets[offsets > resolution], len(ordered), resolution, slack)
+    least = max(resolution, abs(median) * 1e-14, TINY)
+    offsets, slack = ordered - median, _WANDER * wander(values)
+    below, above = (
+        _fit_side(side, len(ordered), least, slack) if len(side) > strays else None
+        for side in (-offsets[offsets < -least][::-1], offsets[offsets > least])
+    )
     # A side with no values borrows the other's shape. If neither has any, every move is a jump.
-    shape = below or above or Side(0.0, max(abs(median) * 1e-4 or 1e-4, resolution), 1.0)
+    constant = Side(0.0, max(abs(median) * 1e-4 or 1e-4, TINY), 1.0)
+    shape = below or above or (Side(0.0, least, float(_BENDS[0])) if resolution else constant)
     empty = Side(brief(math.log(len(ordered))), shape.scale, shape.bend)
     return Tails(median, below or empty, above or empty)
 
@@ -76,33 +84,37 @@ def brief(number: float) -> float:
     return float(f"{number:.5g}")
 
 
-def _wander(values: Floats) -> float:
-    """How much the median moves from one period of the sample to another, beyond chance.
+def wander(values: Floats) -> float:
+    """How much the mean moves from one period of a sample to another, beyond chance.
 
     A quantity that wanders, such as memory in use, has shown fewer of its values than their number
     suggests, and will soon leave their range with nothing amiss.
     """
+    values = values[~np.isnan(values)]
     length = len(values) // _PERIODS
     if length < 10:
         return 0.0
-    values = values[-length * _PERIODS :]
-    dealt = np.stack([values.reshape(_PERIODS, length), values.reshape(length, _PERIODS).T])
-    by_period, by_chance = np.sort(dealt)[:, :, length // 2].var(axis=1)
-    return math.sqrt(max(by_period - 4 * by_chance, 0))
+    # Clipped, so that a short incident does not pass for wandering.
+    ordered, edge = np.sort(values), len(values) // 10
+    periods = values[-length * _PERIODS :].clip(ordered[edge], ordered[-1 - edge]) - ordered[edge]
+    periods -= periods.mean()
+    means = periods.reshape(_PERIODS, length).mean(axis=1)
+    between, overall = means @ means / _PERIODS, periods @ periods / len(periods)
+    return math.sqrt(max(between - _CHANCE * overall / length, 0))
 
 
-def _fit_side(offsets: Floats, total: int, resolution: float, slack: float) -> Side | None:
-    """Fit to ascending distances from the median; None if there are only strays."""
-    if len(offsets) <= max(total // 1000, total >= 100):
-        return None
+def _fit_side(offsets: Floats, total: int, resolution: float, slack: float) -> Side:
+    """Fit to ascending distances from the median."""
+    # Start from a curve that strays cannot reach, then extend it until it meets a gap.
     kept = offsets
-    for _ in range(4):
-        scale, bend = _curve(kept, _CAUTIOUS)
-        count = offsets.searchsorted(scale * math.expm1(bend * _STRAY) / bend, "right")
-        if count == len(kept):
-            break
-        kept = offsets[:count]
-    scale, bend = _curve(kept, _OUTER)
+    for outer_share in _CAUTIOUS, min(max(_OUTER, 8 / len(offsets)), 0.02):
+        for _ in range(6):
+            scale, bend = _curve(kept, outer_share)
+            reach = (scale + slack) * math.expm1(bend * _STRAY) / bend
+            count = offsets.searchsorted(reach, "right")
+            if count == len(kept):
+                break
+            kept = offsets[:count]
     rarity = max(math.log(total / 2 / len(kept)), 0.0)
     return Side(brief(rarity), brief(max(scale + slack, resolution)), brief(bend))
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.anomaly.tails import TINY, TailTable, brief, fit_tails
-from kref.projection.columns import MISSING, Columns, Floats, Indices
+from kref.projection.anomaly.tails import TINY, TailTable, brief, fit_tails, wander
+from kref.projection.columns import MISSING, Columns, Floats, Indices, Mask
 from kref.schemas.baseline import CategoryField, NumberField
 
 _NEVER = 30.0
@@ -16,8 +16,10 @@ _NEVER = 30.0
 _ALL_BUT_NEVER = 0.001
 """The share of records that all such things may have between them."""
 _TOLERANCE = 4.0
-"""A value is a finding if its surprise is this much more than one of so many fields shows."""
+"""A value is a finding if it is this much more surprising than a record's oddest usually is."""
 _MOST_CATEGORIES = 256
+_WANDER = 4.0
+"""A field's unit on the common scale grows by this much of its wandering."""
 _LINEAR = 2.0
 """The common scale is linear up to about this many spreads, and logarithmic beyond."""
 
@@ -63,7 +65,9 @@ class Values:
         self._slots = [{name: at for at, name in enumerate(f.categories)} for f in categories]
         # Events are a numeric field's being missing, then each slot of each nominal field.
         events = [[field.missing for field in numbers], *(_as_rare(f.counts) for f in categories)]
-        self._events = _surprises(np.concatenate(events), records)
+        counts = np.array([count for each in events for count in each], np.intp)
+        measured = np.log(records / counts.clip(1))
+        self._events = np.where(_all_but_never(counts, records), _NEVER, measured)
         self._first_event = np.cumsum([len(each) for each in events])[:-1, None]
         self._tolerance = math.log(len(numbers) + len(categories)) + _TOLERANCE
         self._low, self._high = (side[:, None] for side in self._tails.bounds(self._tolerance))
@@ -113,27 +117,38 @@ class Values:
 def fit_values(columns: Columns) -> Values:
     """Learn each field of a sample in stream order. No single value has much effect."""
     numbers = np.ascontiguousarray(columns.numbers.T)
+    strays = _strays(numbers)
     return Values(
-        list(map(_fit_number, columns.numeric, numbers)),
+        [_fit_number(*field, strays) for field in zip(columns.numeric, numbers, strict=True)],
         list(map(_fit_category, columns.nominal, columns.codes.T, columns.categories)),
         len(columns),
     )
 
 
-def _fit_number(name: str, values: Floats) -> NumberField:
+def _strays(numbers: Floats) -> int:
+    """How often a field may have moved and still count as constant: less, if many have moved."""
+    medians = np.sort(numbers, axis=1)[:, [numbers.shape[1] // 2]]
+    moves = (np.abs(numbers - medians) > 0).sum(axis=1)
+    return int(moves[_all_but_never(moves, numbers.shape[1])].max(initial=1))
+
+
+def _fit_number(name: str, values: Floats, strays: int) -> NumberField:
     present = values[~np.isnan(values)]
-    tails, missing = fit_tails(present), len(values) - len(present)
+    tails, missing = fit_tails(present, strays=strays), len(values) - len(present)
     low, high = TailTable([tails]).bounds(12.0)
     plausible = np.sort(present[(present >= low) & (present <= high)])
     if not len(plausible):
-        return NumberField(name, tails, (tails.median, tails.median), 0.0, missing)
-    edge = len(plausible) // 200
-    usual = float(plausible[edge]), float(plausible[-1 - edge])
+        plausible = np.array([tails.median])
+    usual, extent = (
+        (float(plausible[edge]), float(plausible[-1 - edge]))
+        for edge in (len(plausible) // 40, len(plausible) // 200)
+    )
     offsets = np.abs(present.clip(plausible[0], plausible[-1]) - tails.median)
     # The mean deviation of a field that seldom moves is tiny beside the size of its moves.
-    moving = np.count_nonzero(offsets) / len(offsets)
-    spread = math.sqrt(math.pi / 2 / moving) * offsets.mean() if moving else 0.0
-    return NumberField(name, tails, usual, brief(spread), missing)
+    moves = np.count_nonzero(offsets)
+    spread = offsets.sum() * math.sqrt(math.pi / 2 / moves / len(offsets)) if moves else 0.0
+    spread += _WANDER * wander(present)
+    return NumberField(name, tails, usual, extent, brief(spread), missing)
 
 
 def _fit_category(name: str, codes: Indices, categories: Sequence[str]) -> CategoryField:
@@ -153,7 +168,9 @@ def _as_rare(counts: list[int]) -> list[int]:
     return [*rarer.tolist(), other, missing]
 
 
-def _surprises(counts: Floats, records: int) -> Floats:
+def _all_but_never(counts: Indices, records: int) -> Mask:
+    """Which are so rare that, even with all that are as rare, they are few."""
     ordered = np.sort(counts)
     together = np.cumsum(ordered)[ordered.searchsorted(counts, "right") - 1]
-    return np.where(together <= _ALL_BUT_NEVER * records, _NEVER, np.log(records / counts.clip(1)))
+    few: Mask = together <= _ALL_BUT_NEVER * records
+    return few

@@ -1,10 +1,12 @@
 """Groups anomalies into incidents, and keeps the stray ones out of that list."""
 
+import math
 from collections import Counter
 from operator import attrgetter
 
 from msgspec import Struct, field
 
+from kref.schemas.baseline import Baseline
 from kref.schemas.point import Point
 from kref.schemas.report import Incident
 from kref.schemas.summary import Flagged, Summary
@@ -18,10 +20,16 @@ _RECENT = 100
 _EXAMPLES = 4
 _FIELDS = 10
 
-# A surge is a CUSUM of anomalies beyond this multiple of the false-alarm rate.
+# A surge is a CUSUM of anomalies beyond these multiples of the false-alarm rate, and of the share
+# that the frame's own sample had.
 _SURGE_RATE = 5
+_SURGE_BACKGROUND = 1.5
 _SURGE = 4
 _SURGE_CAP = 8
+
+_WIDESPREAD = 0.15
+_MEMORY = 200
+"""An incident is widespread if it has that share of about this many latest records."""
 
 _STRONG = 2
 """A score this many times the threshold is an incident by itself."""
@@ -34,18 +42,38 @@ class Incidents(Struct, kw_only=True):
     """Newest first."""
     recent: list[Point] = field(default_factory=list)
     excess: float = 0
+    share: float = 0
+    """Of the latest records, how many more than the false-alarm rate were flagged."""
+    surged: Moment = Moment()
+    """When anomalies were last surging."""
     last: Moment = Moment()
+    """When the newest incident last grew."""
 
     @property
     def surging(self) -> bool:
         return self.excess >= _SURGE
 
-    def absorb(self, summary: Summary, now: Moment, rate: float, threshold: float) -> None:
+    @property
+    def widespread(self) -> bool:
+        """Whether so many records are flagged that the others are suspect too."""
+        return self.surging and self.share >= _WIDESPREAD
+
+    def calm(self) -> None:
+        """The surge has been adopted as normal."""
+        self.excess = self.share = 0
+
+    def absorb(self, summary: Summary, now: Moment, rate: float, baseline: Baseline) -> None:
         totals, flagged = summary.totals, summary.flagged
-        surplus = totals.anomalies - min(_SURGE_RATE * rate, (1 + rate) / 2) * totals.projected
+        expected = max(_SURGE_RATE * rate, _SURGE_BACKGROUND * baseline.background)
+        surplus = totals.anomalies - min(expected, (1 + rate) / 2) * totals.projected
         self.excess = min(max(self.excess + surplus, 0), _SURGE_CAP)
+        if self.surging:
+            self.surged = now
+        if totals.projected:
+            weight = -math.expm1(-totals.projected / _MEMORY)
+            self.share += weight * (totals.anomalies / totals.projected - rate - self.share)
         stands_out = flagged and (
-            (self.surging and surplus > 0) or flagged.peak >= _STRONG * threshold
+            (self.surging and surplus > 0) or flagged.peak >= _STRONG * baseline.threshold
         )
         if self.listed:
             # A summary may itself be longer than the gap, so quiet ends where its anomalies start.

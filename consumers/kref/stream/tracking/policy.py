@@ -6,9 +6,16 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, field
 
 from kref.stream.tracking.clock import Moment, Period
+from kref.stream.tracking.incidents import Incidents
 
 Symptom = Literal["foreign", "fields", "incident", "drift", "quality"]
 
+_OLD_PER_NEW = 2
+"""Enough old records stay for the old normal to be recognised if it returns."""
+_NARROW = 1
+"""A change in a small part of the traffic must not be thinned out much further."""
+_FEWEST_RECORDS = 100
+"""However long a change has lasted, fewer records than this cannot teach it to a frame."""
 _QUALITY_WINDOWS = 5
 _QUALITY_FALL = 0.05
 
@@ -17,11 +24,19 @@ class Refit(NamedTuple):
     """Why to refit, and which records to fit."""
 
     reason: str
-    since: int = 0
-    """The change began at this record."""
+    since: int | None = None
+    """The change began at this record. With None, the sample is fitted as it is."""
     old_per_new: float = 0
     """How many records from before it to keep, for each one after."""
     adopts_incident: bool = False
+
+
+class Periods(NamedTuple):
+    """How long each kind of symptom must last."""
+
+    warmup: Period
+    drift: Period
+    incident: Period
 
 
 class Onset(Struct, frozen=True):
@@ -44,6 +59,9 @@ class Policy(Struct, kw_only=True):
             self.onsets.pop(symptom, None)
         else:
             known = self.onsets.get(symptom)
+            # A field that has just come must not inherit the time of one that came and went.
+            if known and symptom == "fields" and set(known.fields).isdisjoint(fields):
+                known = None
             self.onsets[symptom] = Onset(known.began if known else began, fields[:3])
 
     def note_quality(self, pearson: float, began: Moment) -> None:
@@ -54,26 +72,26 @@ class Policy(Struct, kw_only=True):
         fallen = fmean(self.last_qualities) < fmean(self.first_qualities) - _QUALITY_FALL
         self.note("quality", [] if fallen else None, began)
 
-    def due(self, now: Moment, adoption: Period, warmup: Period) -> Refit | None:
-        """Drift and quality wait while an incident goes on: they are likely to be that incident."""
-        lasting = adoption.scaled(1 / 4)
+    def due(self, now: Moment, periods: Periods, incidents: Incidents) -> Refit | None:
+        """The refit that a symptom has lasted long enough to call for."""
         # Records are being rejected, so this is as urgent as a warm-up, and as short.
         if (onset := self.onsets.get("foreign")) and (
-            now.since(onset.began, warmup) >= 1
-            or now.records - onset.began.records >= warmup.records
+            now.since(onset.began, periods.warmup) >= 1
+            or now.records - onset.began.records >= periods.warmup.records
         ):
             return Refit("the fields were replaced", onset.began.records)
-        incident = "incident" in self.onsets
-        if onset := self._lasted("fields", now, adoption if incident else lasting):
-            return Refit(_because("fields came or went", onset), onset.began.records, 0, incident)
-        if onset := self._lasted("incident", now, adoption):
-            return Refit(_because("adopted a lasting change", onset), onset.began.records, 1, True)
-        if incident:
-            return None
-        if onset := self._lasted("drift", now, lasting):
-            return Refit(_because("drift", onset), onset.began.records, 2)
-        if onset := self._lasted("quality", now, lasting):
-            return Refit("quality fell", onset.began.records, 2)
+        widespread = incidents.widespread
+        # A field that goes is an incident too, and is given as long.
+        if onset := self._lasted("fields", now, periods.incident if widespread else periods.drift):
+            reason = _because("fields came or went", onset)
+            return Refit(reason, onset.began.records, 0, widespread)
+        if incidents.surging and (onset := self._lasted("incident", now, periods.incident)):
+            reason = _because("adopted a lasting change", onset)
+            return Refit(reason, onset.began.records, _OLD_PER_NEW if widespread else _NARROW, True)
+        if onset := self._lasted("drift", now, periods.drift):
+            return Refit(_because("drift", onset), onset.began.records, _OLD_PER_NEW)
+        if onset := self._lasted("quality", now, periods.drift):
+            return Refit("quality fell", onset.began.records, _OLD_PER_NEW)
         return None
 
     def next_frame(self, adopted: bool) -> "Policy":
@@ -83,7 +101,9 @@ class Policy(Struct, kw_only=True):
 
     def _lasted(self, symptom: Symptom, now: Moment, period: Period) -> Onset | None:
         onset = self.onsets.get(symptom)
-        return onset if onset and now.since(onset.began, period) >= 1 else None
+        if onset is None or now.records - onset.began.records < _FEWEST_RECORDS:
+            return None
+        return onset if now.since(onset.began, period) >= 1 else None
 
 
 def _because(what: str, onset: Onset) -> str:

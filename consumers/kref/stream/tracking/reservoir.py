@@ -7,6 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from kref.schemas.record import Record
 from kref.schemas.summary import Sampled
@@ -24,6 +25,8 @@ class Entrant(Struct, frozen=True):
     order: int
     """Roughly its number in the stream."""
     priority: float
+    suspect: bool = False
+    """Whether it is part of an incident."""
 
 
 def entrants(
@@ -74,10 +77,24 @@ class Reservoir:
         """In stream order."""
         return [e.record for e in sorted(self.members.values(), key=attrgetter("order", "id"))]
 
-    def following(self, order: int, old_per_new: float) -> "Reservoir":
-        """The records from `order` on, with just enough older ones to keep this ratio."""
-        new = [entrant for entrant in self.members.values() if entrant.order >= order]
-        old = [entrant for entrant in self.members.values() if entrant.order < order]
+    def renewed(self, newer: Iterable[Entrant], since: int, old_per_new: float) -> "Reservoir":
+        """A sample in which the records from number `since` on have at least their due.
+
+        They come from `newer` as well as from this one. Older records give way only as far as
+        there would be more than `old_per_new` of them for each new one.
+        """
+        pool = sorted(
+            (self.members | {entrant.id: entrant for entrant in newer}).values(),
+            key=attrgetter("priority"),
+            reverse=True,
+        )
+        new = [entrant for entrant in pool if entrant.order >= since]
+        old = [entrant for entrant in pool if entrant.order < since]
+        room = self.capacity
+        earned = sum(entrant.order >= since for entrant in pool[:room])
+        new = new[: max(earned, math.ceil(room / (1 + old_per_new)))]
         # A frame of very few records could not tell anomalies.
-        kept = max(int(len(new) * old_per_new), _FEWEST // 2 - len(new))
-        return Reservoir(new + heapq.nlargest(kept, old, key=attrgetter("priority")))
+        old = old[: min(room - len(new), max(int(len(new) * old_per_new), _FEWEST // 2 - len(new)))]
+        # Those who were let in early must not be the first to go, or the change would be undone.
+        lift = max(old[-1].priority - new[-1].priority, 0) if old and new else 0
+        return Reservoir(old + [replace(e, priority=e.priority + lift, suspect=False) for e in new])

@@ -1,34 +1,36 @@
 """Folds summaries into everything that is known about the stream."""
 
-from collections import deque
+import heapq
 from collections.abc import Iterable
+from operator import attrgetter
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from kref.projection.columns import Columns
-from kref.projection.projector import Projector
-from kref.projection.quality import measure_quality, pearson_quality
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
-from kref.schemas.report import FieldHealth, Overview, Quality
+from kref.schemas.report import Overview, Quality
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Summary, Totals
 from kref.stream.tracking.clock import Moment, Period
-from kref.stream.tracking.drift import Drift, Reference, reference_of
-from kref.stream.tracking.incidents import Incidents
-from kref.stream.tracking.policy import Policy, Refit
+from kref.stream.tracking.drift import Reference, reference_of
+from kref.stream.tracking.incidents import GAP, Incidents
+from kref.stream.tracking.policy import Periods, Policy, Refit
 from kref.stream.tracking.reservoir import Entrant, Reservoir, entrants
 from kref.stream.tracking.totals import add, stats_of
+from kref.stream.tracking.watch import Sighting, Watch
 
-_WINDOW = 200
-_RECENT = 1000
-_HELD_OUT = 50
-"""Quality on fewer records than this is mostly chance."""
 _HORIZON = 4
 """A record's chance of being in the reservoir falls by e over this many adoption periods."""
-_WIDESPREAD = 0.2
-"""When this share of records is flagged, the others are suspect too."""
+_DRIFT = 1 / 4
+"""Drift must last this much of an adoption period."""
+_YOUNG, _SOONEST = 1 / 4, 1 / 12
+"""A stream that wanders has not shown all that is normal in its first minutes. An incident in one
+need only last this much of the history before it, and this much of an adoption period."""
+_TRACE = 0.005
+"""An incident that ends leaves this share of the sample, so what keeps recurring is learnt."""
+_STAND_IN = 1000
 
 
 class Progress(Struct, kw_only=True):
@@ -57,72 +59,74 @@ class Tracker:
         self.progress = progress or Progress()
         self.sample = Reservoir(sample)
         self.held = Reservoir(held)
-        """Records of the incident that is going on: no frame sees them unless it lasts."""
+        """Records since a symptom began. No frame sees an incident's unless it lasts."""
         self.reference = reference
         self._settings = settings
         self._adoption = Period(settings.adopt_after_seconds, settings.adopt_after_records)
-        self._projector: Projector | None = None
-        self._drift: Drift | None = None
-        self._recent: deque[Record] = deque(maxlen=_RECENT)
-        self._window: list[Record] = []
-        self._window_began = self.progress.now
+        self._watch: Watch | None = None
 
     @property
     def frame(self) -> Frame | None:
-        return self._projector.frame if self._projector else None
+        return self._watch.frame if self._watch else None
 
     @property
     def hungry(self) -> bool:
-        """Whether it has room for every record that it might be given."""
-        return len(self.sample) < self.sample.capacity
+        """Whether it has a use for every record: to fill its sample, or to learn a change from."""
+        room, onsets = self.sample.capacity, self.progress.policy.onsets.values()
+        if len(self.sample) < room:
+            return True
+        latest = max((onset.began.records for onset in onsets), default=None)
+        held = self.held.members.values()
+        return latest is not None and sum(entrant.order >= latest for entrant in held) < room / 3
 
     @property
     def held_out(self) -> bool:
         """Whether quality can be measured on records that the frame was not fitted to."""
-        return len(self._recent) >= _HELD_OUT
+        return bool(self._watch and self._watch.held_out)
 
     def use(self, frame: Frame, refit: Refit | None = None, offered: int = 0) -> None:
         """Follow a frame from now on: one fitted as `refit` asked, or one from elsewhere."""
         if refit:
             self.sample, self.progress.offered = self._sample_for(refit), offered
             if refit.adopts_incident:
-                self.held, self.progress.incidents.excess = Reservoir(), 0
+                self.held = Reservoir()
+                self.progress.incidents.calm()
         if refit or self.reference is None or self.reference.frame != frame.id:
             self.reference = None
             adopted = bool(refit and refit.adopts_incident)
             self.progress.policy = self.progress.policy.next_frame(adopted)
-        self._projector, self._drift = Projector(frame), None
-        self._recent.clear()
-        self._window, self._window_began = [], self.progress.now
-        self._start_watching(frame)
+        self._watch = Watch(frame)
+        self._find_reference(frame)
 
     def absorb(self, summary: Summary) -> None:
-        progress, frame = self.progress, self.frame
+        progress, watch = self.progress, self._watch
         before, now = progress.now, progress.now.after(summary.population, summary.time)
         progress.now = now
         progress.age += now.since(before, self._adoption.scaled(_HORIZON))
-        # What this summary shows began within it, however long the silence before it was.
-        began = Moment(before.records, now.time)
-        add(progress.totals, summary.totals, frame.kinds if frame else ())
-        unseen = [s.record for s in summary.sample if s.id not in self.sample.members]
-        if frame:
-            rate, threshold = self._settings.false_alarm_rate, frame.baseline.threshold
-            progress.incidents.absorb(summary, now, rate, threshold)
-            self._note_symptoms(summary, began)
+        add(progress.totals, summary.totals, watch.frame.kinds if watch else ())
+        if watch:
+            # What this summary shows began within it, however long the silence before it was.
+            began = Moment(before.records, now.time)
+            was_widespread = progress.incidents.widespread
+            rate = self._settings.false_alarm_rate
+            progress.incidents.absorb(summary, now, rate, watch.frame.baseline)
+            self._note_summary(summary, began)
+            if was_widespread and not progress.incidents.widespread:
+                watch.forget_drift()
+            self._find_reference(watch.frame)
+            unseen = [s.record for s in summary.sample if s.id not in self.sample.members]
+            if sighting := watch.observe(unseen, began, self.reference):
+                self._note_sighting(sighting)
         self._keep_sample(summary, before.records)
-        if frame:
-            self._start_watching(frame)
-            self._watch(unseen, began)
 
     def due(self) -> Refit | None:
         """The refit that the stream calls for, if any."""
-        frame, settings = self.frame, self._settings
+        frame, progress = self.frame, self.progress
         if frame is None:
             return None
-        warmup = Period(settings.warmup_seconds, settings.warmup_records)
-        if refit := self.progress.policy.due(self.progress.now, self._adoption, warmup):
+        if refit := progress.policy.due(progress.now, self._periods(frame), progress.incidents):
             return refit
-        if len(self.sample) >= 2 * max(frame.records, self.progress.offered):
+        if len(self.sample) >= 2 * max(frame.records, progress.offered):
             return Refit("the sample grew")
         return None
 
@@ -135,26 +139,7 @@ class Tracker:
 
     def quality(self) -> Quality | None:
         """Measure the frame on recent records. This takes about a tenth of a second."""
-        if self._projector is None:
-            return None
-        frame = self._projector.frame
-        columns = _mapped(self._recent if self.held_out else self.sample.records(), frame)
-        if not len(columns):
-            return None
-        distance = self._drift.distance if self._drift else {}
-        drifting = self._drift.drifting if self._drift else set()
-        return Quality(
-            frame=frame.id,
-            records=len(columns),
-            held_out=self.held_out,
-            views=measure_quality(self._projector, columns),
-            fields={
-                name: FieldHealth(
-                    drift=distance.get(name, 0), drifting=name in drifting, out_of_bounds=share
-                )
-                for name, share in self._projector.out_of_bounds(columns).items()
-            },
-        )
+        return self._watch.quality(self.sample.records()) if self._watch else None
 
     def overview(self, quality: Quality | None) -> Overview:
         progress = self.progress
@@ -166,62 +151,68 @@ class Tracker:
             leading_fields=progress.totals.leading_fields,
         )
 
-    def _note_symptoms(self, summary: Summary, began: Moment) -> None:
+    def _periods(self, frame: Frame) -> Periods:
+        progress, patience = self.progress, 1.0
+        if not frame.baseline.steady and (onset := progress.policy.onsets.get("incident")):
+            history = progress.age * _HORIZON - progress.now.since(onset.began, self._adoption)
+            patience = min(max(_YOUNG * history, _SOONEST), 1)
+        return Periods(
+            warmup=Period(self._settings.warmup_seconds, self._settings.warmup_records),
+            drift=self._adoption.scaled(_DRIFT),
+            incident=self._adoption.scaled(patience),
+        )
+
+    def _note_summary(self, summary: Summary, began: Moment) -> None:
         policy, incidents, totals = self.progress.policy, self.progress.incidents, summary.totals
         if not totals.projected + totals.rejected or not summary.population:
             return
         policy.note("foreign", [] if totals.projected < summary.population / 2 else None, began)
         if incidents.surging and incidents.listed and totals.anomalies:
             policy.note("incident", list(incidents.listed[0].fields), began)
-        elif not incidents.surging:
+        elif "incident" in policy.onsets and self.progress.now.since(incidents.surged, GAP) >= 1:
             policy.note("incident", None, began)
-            self.held = Reservoir()
+            members = self.held.members.values()
+            suspects = [entrant for entrant in members if entrant.suspect]
+            trace = heapq.nlargest(int(_TRACE * len(self.sample)), suspects, attrgetter("priority"))
+            self.sample.offer(replace(entrant, suspect=False) for entrant in trace)
+            self.held = Reservoir(entrant for entrant in members if not entrant.suspect)
+
+    def _note_sighting(self, sighting: Sighting) -> None:
+        policy, began = self.progress.policy, sighting.began
+        policy.note("fields", sighting.reshaped or None, began)
+        if self.progress.incidents.widespread:
+            # What looks like drift or lost quality is the incident, which has its own time.
+            policy.note("drift", None, began)
+            policy.note("quality", None, began)
+            return
+        policy.note("drift", sighting.drifting or None, began)
+        if sighting.pearson is not None:
+            policy.note_quality(sighting.pearson, began)
 
     def _keep_sample(self, summary: Summary, first: int) -> None:
+        progress = self.progress
         random = np.random.default_rng([abs(self._settings.seed), first])
-        ranked = entrants(summary.sample, summary.population, first, self.progress.age, random)
-        if "incident" not in self.progress.policy.onsets:
-            # Stray anomalies belong in the sample: without its tail, each refit would flag more.
-            self.sample.offer(ranked)
-            return
-        widespread = summary.totals.anomalies >= _WIDESPREAD * summary.population
-        suspect = [widespread or sampled.anomaly for sampled in summary.sample]
-        self.held.offer(entrant for entrant, held in zip(ranked, suspect, strict=True) if held)
-        self.sample.offer(e for e, held in zip(ranked, suspect, strict=True) if not held)
+        ranked = entrants(summary.sample, summary.population, first, progress.age, random)
+        # Stray anomalies belong in the sample: without its tail, each refit would flag more.
+        if "incident" in progress.policy.onsets:
+            widespread = progress.incidents.widespread
+            ranked = [
+                replace(entrant, suspect=widespread or sampled.anomaly)
+                for entrant, sampled in zip(ranked, summary.sample, strict=True)
+            ]
+        self.sample.offer(entrant for entrant in ranked if not entrant.suspect)
+        if progress.policy.onsets:
+            self.held.offer(ranked)
+        elif len(self.held):
+            self.held = Reservoir()
 
     def _sample_for(self, refit: Refit) -> Reservoir:
-        members = list(self.sample.members.values())
-        if refit.adopts_incident:
-            members += self.held.members.values()
-        return Reservoir(members).following(refit.since, refit.old_per_new)
+        if refit.since is None:
+            return self.sample
+        newer = (e for e in self.held.members.values() if refit.adopts_incident or not e.suspect)
+        return self.sample.renewed(newer, refit.since, refit.old_per_new)
 
-    def _start_watching(self, frame: Frame) -> None:
+    def _find_reference(self, frame: Frame) -> None:
         # A frame from elsewhere brings no sample, so the first traffic stands in for it.
-        if self.reference is None and len(self.sample) >= min(frame.records, _RECENT):
+        if self.reference is None and len(self.sample) >= min(frame.records, _STAND_IN):
             self.reference = reference_of(frame.id, self.sample.records(), frame.kinds)
-        if self._drift is None and self.reference:
-            self._drift = Drift(self.reference, list(frame.kinds))
-
-    def _watch(self, records: list[Record], began: Moment) -> None:
-        self._recent += records
-        if not self._window:
-            self._window_began = began
-        self._window += records
-        if len(self._window) < _WINDOW or self._projector is None:
-            return
-        window, self._window = self._window, []
-        columns = _mapped(window, self._projector.frame)
-        if self._drift is None or len(columns) < _WINDOW / 2:
-            return
-        policy, began = self.progress.policy, self._window_began
-        self._drift.observe(columns)
-        policy.note("drift", self._drift.worst() or None, began)
-        policy.note("fields", self._drift.reshaped(window) or None, began)
-        pearson = pearson_quality(self._projector, columns.take(slice(_WINDOW)))
-        if pearson is not None:
-            policy.note_quality(pearson, began)
-
-
-def _mapped(records: Iterable[Record], frame: Frame) -> Columns:
-    columns = Columns.of(list(records), frame.kinds)
-    return columns.take(columns.occupied())
