@@ -10,7 +10,7 @@ import click
 
 from kref.cli.help import Command
 from kref.cli.options import settings_options
-from kref.cli.simulate import paced, web_traffic
+from kref.cli.simulate import LEAD_IN, paced, web_traffic
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings import AnomalySettings, MapSettings, ServerSettings, Settings
 
@@ -55,7 +55,7 @@ def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None
     from kref.cli.running import run_briefly
 
     def feed(service: "Service", stop: threading.Event) -> None:
-        for batch in paced(_records(data), rate, stop, head_start=2 * settings.warmup_records):
+        for batch in paced(_records(data, rate), rate, stop, head_start=LEAD_IN):
             try:
                 service.ingest(batch)
             except Unavailable as error:
@@ -65,14 +65,14 @@ def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None
     run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser)
 
 
-def _records(data: str) -> Iterator[dict[str, Any]]:
+def _records(data: str, rate: float) -> Iterator[dict[str, Any]]:
     if data == "web":
-        return web_traffic()
+        return web_traffic(rate)
     from river import datasets
 
     if data == "segments":
         patches = datasets.ImageSegments()  # type: ignore[no-untyped-call]
         rows = ({**x, "category": y} for x, y in patches)
     else:
-        rows = ({**x, "labelled": "anomaly" if y else "normal"} for x, y in datasets.Shuttle())
+        rows = ({**x, "labelled": "outlier" if y else "normal"} for x, y in datasets.Shuttle())
     return itertools.cycle(rows)

@@ -15,9 +15,13 @@ import msgspec
 Request = dict[str, Any]
 
 _TICK_SECONDS = 0.1
-_CALM = 9000
-_INCIDENT = 1200
-"""Requests between incidents, and in one."""
+_CALM_SECONDS = 45
+"""Long enough for one incident to be over before the next begins."""
+_INCIDENT_SECONDS = 8
+_FIRST_CALM_SECONDS = 6
+"""The first incident comes soon, for someone who has just opened the page."""
+LEAD_IN = 5000
+"""Calm requests before the clock starts: enough for a frame that knows what is usual."""
 
 
 class Route(NamedTuple):
@@ -40,25 +44,34 @@ _ROUTES = (
 )
 _REGIONS = {"eu-west": 18, "us-east": 32, "ap-south": 60}
 """The usual round trip, in milliseconds."""
-_INCIDENTS = ("slow database", "scraper", "bad deploy", "truncated replies")
+_INCIDENTS = (
+    ("slow database", "ap-south"),
+    ("bad deploy", "/checkout"),
+    ("scraper", "/search"),
+    ("truncated replies", "/cart"),
+)
+"""Each strikes one region or route, which is there for the viewer to find."""
+_STRUCK = 0.4
 
 
-def web_traffic(seed: int = 0) -> Iterator[Request]:
-    """Endless requests. Now and then an incident strikes a share of them."""
+def web_traffic(rate: float, seed: int = 0) -> Iterator[Request]:
+    """Endless requests, with incidents timed for a replay at `rate` a second."""
     draw = random.Random(seed)
-    # The first incident comes soon, for someone who has just opened the page.
-    for number in itertools.count(_CALM // 2):
-        cycle, within = divmod(number, _CALM + _INCIDENT)
-        struck = within >= _CALM and draw.random() < 0.3
-        yield _request(draw, _INCIDENTS[cycle % len(_INCIDENTS)] if struck else None)
+    for number in itertools.count(-LEAD_IN):
+        seconds = max(number / rate, 0) + _CALM_SECONDS - _FIRST_CALM_SECONDS
+        cycle, within = divmod(seconds, _CALM_SECONDS + _INCIDENT_SECONDS)
+        trouble, place = _INCIDENTS[int(cycle) % len(_INCIDENTS)]
+        [route] = draw.choices(_ROUTES, [route.weight for route in _ROUTES])
+        [region] = draw.choices(list(_REGIONS), [5, 3, 2])
+        exposed = within >= _CALM_SECONDS and place in (route.path, region)
+        struck = exposed and draw.random() < _STRUCK
+        yield _request(draw, route, region, trouble if struck else None)
 
 
-def _request(draw: random.Random, incident: str | None) -> Request:
+def _request(draw: random.Random, route: Route, region: str, incident: str | None) -> Request:
     def about(typical: float, spread: float) -> float:
         return typical * draw.lognormvariate(0, spread)
 
-    [route] = draw.choices(_ROUTES, [route.weight for route in _ROUTES])
-    [region] = draw.choices(list(_REGIONS), [5, 3, 2])
     rows = max(1, round(about(route.rows, 0.3)))
     db_ms = about(2 + 1.2 * math.sqrt(rows), 0.2) * (40 if incident == "slow database" else 1)
     cpu_ms = about(route.cpu_ms, 0.2)
@@ -102,7 +115,7 @@ def paced(
 @click.option("--rate", type=click.FloatRange(0, min_open=True), default=300.0, show_default=True)
 def simulate(rate: float) -> None:
     """Print simulated requests for ever, this many a second."""
-    for batch in paced(web_traffic(), rate, threading.Event()):
+    for batch in paced(web_traffic(rate), rate, threading.Event()):
         sys.stdout.buffer.write(b"\n".join(batch) + b"\n")
         sys.stdout.buffer.flush()
 

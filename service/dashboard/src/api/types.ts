@@ -9,6 +9,8 @@ export interface Reason {
   value: Value;
   usual: (number | string)[];
   share: number;
+  /** For a broken relation: `usual` is what is usual given these fields. */
+  given?: string[];
 }
 
 export interface Point {
@@ -44,6 +46,8 @@ export interface Status {
   pinned: boolean;
   warmup_records: number;
   warmup_target: number;
+  /** The records come from a file, and no more will follow. */
+  file?: boolean;
 }
 
 export interface FieldStats {

@@ -35,7 +35,7 @@ export function contrast(table: PointTable, group: Slots, rest: Slots): Contrast
         return { field, ...compareNumbers(inside, outside) };
       }
       const [inside, outside] = sides.map((slots) => categoryShares(column, slots));
-      return { field, ...compareCategories(inside, outside) };
+      return { field, ...compareCategories(inside, outside, 1 / sides[0].length) };
     })
     .sort((a, b) => b.separation - a.separation);
 }
@@ -75,10 +75,11 @@ function compareNumbers(inside: Float64Array, outside: Float64Array) {
   };
 }
 
-/** The total variation distance. */
+/** The total variation distance. `once` is the share of a category that one point has. */
 function compareCategories(
   inside: Map<string | null, number>,
   outside: Map<string | null, number>,
+  once: number,
 ) {
   const excesses = [...inside].map(([category, share]) => {
     const elsewhere = outside.get(category) ?? 0;
@@ -86,16 +87,17 @@ function compareCategories(
   });
   const { excess: _, ...leader } = excesses.reduce((a, b) => (b.excess > a.excess ? b : a));
   // A category seen once is left out, or a field of unique ids would separate any two groups.
-  const once = 1 / SAMPLE;
   const separation = excesses.reduce((sum, e) => sum + (e.inside > once ? e.excess : 0), 0);
   return { kind: "nominal" as const, separation, ...leader };
 }
 
-/** Values beyond the ends count in the end bins. */
-export function histogram(values: Float64Array, low: number, high: number): number[] {
+/** Values beyond the ends count in the end bins. A wide positive range gets a log scale. */
+function histogram(values: Float64Array, low: number, high: number): number[] {
+  const spread = (x: number) => (low > 0 && high > 20 * low ? Math.log(Math.max(x, low)) : x);
   const bins = new Array(BINS).fill(0);
   for (const value of values) {
-    const position = high > low ? (value - low) / (high - low) : 0.5;
+    const position =
+      high > low ? (spread(value) - spread(low)) / (spread(high) - spread(low)) : 0.5;
     bins[Math.max(0, Math.min(BINS - 1, Math.floor(position * BINS)))] += 1 / values.length;
   }
   return bins;

@@ -25,8 +25,8 @@ import type { Rig } from "./rig";
 import { fragmentShader, vertexShader } from "./shaders";
 
 const GLIDE_MS = 900;
-/** Dots grow with a view that is taller than this. */
-const LAPTOP_HEIGHT = 700;
+/** The size of view in which dots have their nominal size. */
+const LAPTOP = { width: 1000, height: 650 };
 
 /** Draws the table's points in one view, straight from the table's own arrays. */
 export class Dots implements CloudListener {
@@ -124,7 +124,7 @@ export class Dots implements CloudListener {
       arrived: table.arrived >>> 0,
       unrevealed: this.arrival.unrevealed,
       unsettled: this.arrival.unsettled,
-      pixel: density * Math.max(1, height / LAPTOP_HEIGHT) ** 0.7,
+      pixel: density * Math.min(width / LAPTOP.width, height / LAPTOP.height) ** 0.55,
       focus: distance * zoom,
     });
     this.geometry.setDrawRange(0, table.size);

@@ -2,6 +2,7 @@
 
 import { rgb } from "d3-color";
 import { MathUtils, Vector3 } from "three";
+import { MAX_POINTS } from "../model/table";
 import { census } from "../state/cloud";
 import { colouring } from "../state/colour";
 import { group } from "../state/selection";
@@ -18,11 +19,16 @@ function vector(colour: string): Vector3 {
   return new Vector3(r, g, b).divideScalar(255);
 }
 
+function crowdingOf(count: number, few: number, many: number): number {
+  return MathUtils.clamp(Math.log(count / few) / Math.log(many / few), 0, 1);
+}
+
 export function currentLook() {
-  const { held, shown, oldest, newest } = census.value;
+  const { held, shown, span, recent, recentAnomalies } = census.value;
   const palette = paletteFor(dark.value);
   // From a hundred points to the most there can be, dots get smaller and fainter.
-  const crowding = MathUtils.clamp(Math.log10(Math.max(shown, 1) / 100) / 3.3, 0, 1);
+  const crowding = crowdingOf(shown, 100, MAX_POINTS);
+  const rings = Math.max(recentAnomalies, group.value?.anomalies ?? 0);
   return {
     ramp: palette.ramp.map(vector),
     categories: palette.categories.map(vector),
@@ -30,9 +36,11 @@ export function currentLook() {
     alarm: vector(palette.anomaly),
     mode: COLOUR_MODES[colouring.value.by],
     size: 8 * 0.22 ** crowding,
+    ringSize: MathUtils.lerp(12, 6, crowdingOf(rings, 15, 1_500)),
     opacity: MathUtils.lerp(0.95, 0.55, crowding),
     dimming: group.value?.size ? 1 : 0,
-    fading: MathUtils.smoothstep(newest - oldest, NO_FADE_MS, FULL_FADE_MS),
+    fading: MathUtils.smoothstep(span, NO_FADE_MS, FULL_FADE_MS),
+    recent,
     held: Math.max(held, 1),
     pulling: pullingIn.value ? 1 : 0,
   };

@@ -1,7 +1,5 @@
 /** Colours that stay apart for colour-blind viewers. Orange is kept for anomalies alone. */
 
-import { interpolateViridis } from "d3-scale-chromatic";
-
 export interface Palette {
   ramp: string[];
   categories: string[];
@@ -10,12 +8,6 @@ export interface Palette {
 }
 
 export const RAMP_STOPS = 9;
-
-function viridis(from: number, to: number): string[] {
-  return Array.from({ length: RAMP_STOPS }, (_, stop) =>
-    interpolateViridis(from + ((to - from) * stop) / (RAMP_STOPS - 1)),
-  );
-}
 
 // Either way, the high end of the ramp is the one that stands out from the background.
 const DARK: Palette = {
@@ -36,7 +28,17 @@ const DARK: Palette = {
 };
 
 const LIGHT: Palette = {
-  ramp: viridis(0.72, 0),
+  ramp: [
+    "#6cb8ea",
+    "#4b9fe3",
+    "#3785d8",
+    "#356ac9",
+    "#404fb4",
+    "#48369a",
+    "#47227b",
+    "#3c1259",
+    "#290836",
+  ],
   categories: ["#0072b2", "#c9b000", "#009e73", "#cc79a7", "#56b4e9", "#22262e", "#6b3fa0"],
   neutral: "#9aa3b2",
   anomaly: "#e04f16",

@@ -9,6 +9,8 @@ const FIELD_OF_VIEW = 26;
 const TURN_STEP = Math.PI / 24;
 const PAN_STEP = 40;
 const ZOOM_STEP = 0.8;
+/** Seen from above, the near side of the room reaches lower than its height. */
+const TILT_ALLOWANCE = 1.12;
 const OPENING_DIRECTION = new Vector3(0.28, 0.3, 1).normalize();
 
 /** A camera that the viewer moves round the room. A flat one only pans and zooms. */
@@ -65,7 +67,7 @@ export class Rig {
 
   /** From here the room and its margin fill the view's height. */
   get openingDistance(): number {
-    const half = ROOM.y * (1 + MARGIN) * (this.flat ? 1.06 : 1.1);
+    const half = ROOM.y * (1 + MARGIN) * (this.flat ? 1 : TILT_ALLOWANCE);
     return half / Math.tan(MathUtils.degToRad(FIELD_OF_VIEW / 2));
   }
 

@@ -17,7 +17,7 @@ export const vertexShader = /* glsl */ `
 
   uniform mat4 projectionMatrix, viewMatrix, home, oldHome;
   uniform float progress, pulling, size, pixel, opacity, dimming, fading, held;
-  uniform float unrevealed, unsettled, focus;
+  uniform float ringSize, recent, unrevealed, unsettled, focus;
   uniform uint arrived, arrivedAtMove;
   uniform int mode;
   uniform vec3 ramp[${RAMP_STOPS}], categories[${MAX_CATEGORIES}], neutral, alarm;
@@ -48,6 +48,9 @@ export const vertexShader = /* glsl */ `
     bool selected = (flags & ${SELECTED}u) != 0u;
     bool dimmed = dimming > 0.0 && !selected;
 
+    // Anomalies step back after a while, so that the map shows what is wrong now.
+    float stale = selected ? 0.0 : dimmed ? 1.0 : smoothstep(recent, recent * 1.4 + 1.0, age);
+
     vec3 world = pullIn((home * vec4(position, 1.0)).xyz);
     if (progress < 1.0 && arrived - order >= arrived - arrivedAtMove) {
       world = mix(pullIn((oldHome * vec4(origin, 1.0)).xyz), world, progress);
@@ -55,7 +58,7 @@ export const vertexShader = /* glsl */ `
     gl_Position = projectionMatrix * viewMatrix * vec4(world, 1.0);
     float nearness = clamp(focus / gl_Position.w, 0.7, 1.6);
     // Depth is a matter of rank: what deserves attention covers the rest, wherever it lies.
-    gl_Position.z = gl_Position.w * (dimmed ? 0.6 : anomaly ? 0.2 : 0.4);
+    gl_Position.z = gl_Position.w * (dimmed ? 0.6 : anomaly && stale < 1.0 ? 0.2 : 0.4);
 
     float old = min(age / held, 1.0);
     float fresh = clamp((unsettled - age) / max(unsettled - unrevealed, 1.0), 0.0, 1.0);
@@ -64,12 +67,12 @@ export const vertexShader = /* glsl */ `
       : tint < 0.0 ? neutral
       : mode == ${COLOUR_MODES.category} ? categories[int(tint)]
       : onRamp(tint);
-    float alpha = anomaly ? 1.0 - 0.5 * fading * old : opacity * (1.0 - 0.7 * fading * old);
+    float alpha = anomaly ? 1.0 - 0.5 * stale : opacity * (1.0 - 0.7 * fading * old);
     alpha = dimmed ? alpha * 0.3 : dimming > 0.0 ? max(alpha, 0.85) : mix(alpha, 1.0, fresh);
     colour = vec4(dimmed ? mix(fill, neutral, 0.6) : fill, alpha);
 
     ringed = anomaly ? 1.0 : 0.0;
-    diameter = pixel * nearness * (anomaly ? (dimmed ? 6.0 : 9.0) + size * 0.4 : size);
+    diameter = pixel * nearness * (anomaly ? mix(ringSize, 5.5, stale) : size);
     diameter *= 1.0 + fresh * fresh * 0.7;
     gl_PointSize = diameter + 1.0;
   }

@@ -7,6 +7,8 @@ import { fitHome, type Home, stillFits } from "../model/home";
 import { ANOMALY, HIDDEN, PointTable, type Slots, sample } from "../model/table";
 
 const HOME_SAMPLE = 2_000;
+/** Counted back from the newest point, not from now, so that a silent stream does not age. */
+const RECENT_MS = 25_000;
 
 export const table = new PointTable();
 export const frame = signal<Frame | null>(null);
@@ -14,7 +16,7 @@ export const features = computed(() => (frame.value ? featuresOf(frame.value) : 
 export const homes = { kref: signal<Home | null>(null), hov3: signal<Home | null>(null) };
 
 /** What the table holds. It is counted at most a few times a second, so the page can follow it. */
-export const census = signal({ held: 0, shown: 0, oldest: 0, newest: 0 });
+export const census = signal({ held: 0, shown: 0, span: 0, recent: 0, recentAnomalies: 0 });
 
 export type Drawn = ViewName | "flags" | "tint" | "order";
 
@@ -67,12 +69,16 @@ export function fitViews(force: boolean): void {
 }
 
 export function takeCensus(): void {
-  const next = { held: table.size, shown: 0, oldest: Infinity, newest: 0 };
-  for (let slot = 0; slot < table.size; slot++) {
-    if (!(table.flags[slot] & HIDDEN)) next.shown++;
-    if (table.flags[slot] & ANOMALY) continue;
-    if (table.emitted[slot] < next.oldest) next.oldest = table.emitted[slot];
-    if (table.emitted[slot] > next.newest) next.newest = table.emitted[slot];
+  const { size, flags, emitted } = table;
+  let newest = 0;
+  for (let slot = 0; slot < size; slot++) if (emitted[slot] > newest) newest = emitted[slot];
+  const next = { held: size, shown: 0, span: 0, recent: 0, recentAnomalies: 0 };
+  for (let slot = 0; slot < size; slot++) {
+    const waited = newest - emitted[slot];
+    if (waited < RECENT_MS) next.recent++;
+    if (!(flags[slot] & HIDDEN)) next.shown++;
+    if (!(flags[slot] & ANOMALY)) next.span = Math.max(next.span, waited);
+    else if (waited < RECENT_MS) next.recentAnomalies++;
   }
-  census.value = { ...next, oldest: Math.min(next.oldest, next.newest) };
+  census.value = next;
 }

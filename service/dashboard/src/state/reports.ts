@@ -2,7 +2,7 @@
 
 import { batch, computed, signal } from "@preact/signals";
 import { get, request, sleep } from "../api/client";
-import type { FrameHistory, Incident, Quality, Stats, Status, Tick } from "../api/types";
+import type { FrameHistory, Incident, Point, Quality, Stats, Status, Tick } from "../api/types";
 
 const POLL_MS = 2_000;
 const RATE_SECONDS = 5;
@@ -13,13 +13,15 @@ export const connection = signal<"connecting" | "open" | "lost">("connecting");
 export const stats = signal<Stats | null>(null);
 export const quality = signal<Quality | null>(null);
 export const incidents = signal<Incident[]>([]);
+export const recentAnomalies = signal<Point[]>([]);
 export const timeline = signal<Tick[]>([]);
 export const history = signal<FrameHistory | null>(null);
 /** The service's time at the last poll. The viewer's clock may be far from it. */
 export const now = signal(Date.now());
 
+export const isFile = computed(() => status.value?.file ?? false);
 export const lastTraffic = computed(() => timeline.value.at(-1)?.time ?? null);
-export const idle = computed(() => now.value - (lastTraffic.value ?? 0) > IDLE_MS);
+export const idle = computed(() => isFile.value || now.value - (lastTraffic.value ?? 0) > IDLE_MS);
 
 /** Records a second, over the last few seconds that are complete. */
 export const rate = computed(() => {
@@ -33,7 +35,7 @@ export const rate = computed(() => {
 async function poll(): Promise<void> {
   const [totals, anomalies, ticks, frames, measured] = await Promise.all([
     request("stats"),
-    get<{ incidents: Incident[] }>("anomalies"),
+    get<{ incidents: Incident[]; recent: Point[] }>("anomalies"),
     get<Tick[]>("timeline"),
     get<FrameHistory>("frames"),
     // A new frame has no quality until it has been measured.
@@ -44,6 +46,7 @@ async function poll(): Promise<void> {
     now.value = Date.parse(totals.headers.get("Date") ?? "") || Date.now();
     stats.value = newStats;
     incidents.value = anomalies.incidents;
+    recentAnomalies.value = anomalies.recent;
     timeline.value = ticks;
     history.value = frames;
     quality.value = measured;

@@ -3,6 +3,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import type { Incident } from "../api/types";
 import { type Contrast, contrast } from "../model/contrast";
+import { covers } from "../model/incidents";
 import { type Neighbour, nearest } from "../model/neighbours";
 import { ANOMALY, HIDDEN, SELECTED, type Slots } from "../model/table";
 import { changed, features, frame, table } from "./cloud";
@@ -58,13 +59,8 @@ export function selectGroup(slots: Slots): void {
 
 /** Selects the incident's anomalies that the page holds, and compares them with ordinary points. */
 export function selectIncident(incident: Incident): void {
-  const examples = new Set(incident.points.map(({ id }) => id));
-  const slots = table.where((slot) => {
-    if (!(table.flags[slot] & ANOMALY)) return false;
-    // Records that have no time are counted instead, and a file's ids are that count.
-    const time = Number.isNaN(table.ts[slot]) ? Number(table.ids[slot]) : table.ts[slot];
-    return (time >= incident.start && time <= incident.end) || examples.has(table.ids[slot]);
-  });
+  const { flags, ids, ts } = table;
+  const slots = table.where((s) => flags[s] & ANOMALY && covers(incident, ids[s], ts[s]));
   select(slots, null, describe(slots, ANOMALY, incident.id));
 }
 

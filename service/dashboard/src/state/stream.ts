@@ -35,6 +35,8 @@ let censusDue = false;
 export function followStream(): Promise<never> {
   return followFeed({
     async onStatus(next) {
+      // Another service has taken over the address, and nothing on the page belongs to it.
+      if (status.value && next.stream !== status.value.stream) location.reload();
       if (JSON.stringify(next) !== JSON.stringify(status.value)) status.value = next;
       connection.value = "open";
       if (paused.value || next.state === "waiting") return;

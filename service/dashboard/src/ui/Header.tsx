@@ -1,7 +1,7 @@
 import { useSignalEffect } from "@preact/signals";
 import { CircleQuestionMark, Moon, Pause, Play, Sun } from "lucide-preact";
 import * as format from "../format";
-import { connection, idle, rate, stats, status } from "../state/reports";
+import { connection, idle, isFile, rate, stats, status } from "../state/reports";
 import { paused, togglePause } from "../state/stream";
 import { dark, helping } from "../state/view";
 import { IconButton, Name } from "./parts";
@@ -11,6 +11,7 @@ function condition(): [label: string, tone: string] {
   if (connection.value === "lost") return ["Disconnected", "bad"];
   if (!status.value) return ["Connecting", "still"];
   if (paused.value) return ["Paused", "still"];
+  if (isFile.value && status.value.state !== "starting") return ["File", "accent"];
   const conditions = {
     starting: ["Starting", "still"],
     warming_up: ["Warming up", "wary"],
@@ -42,7 +43,7 @@ export function Header() {
       </div>
       <Figures />
       <div class="actions">
-        <button type="button" class="pause" onClick={togglePause}>
+        <button type="button" class="pause" hidden={isFile.value} onClick={togglePause}>
           {paused.value ? <Play /> : <Pause />}
           {paused.value ? "Resume" : "Pause"}
         </button>
@@ -62,13 +63,13 @@ function Figures() {
   if (!totals) return <dl class="figures" />;
   const figures: [string, number][] = [
     ["per second", rate.value],
-    ["records", totals.projected],
-    ["anomalies", totals.anomalies],
+    [totals.projected === 1 ? "record" : "records", totals.projected],
+    [totals.anomalies === 1 ? "anomaly" : "anomalies", totals.anomalies],
     ["rejected", totals.rejected],
   ];
   return (
     <dl class={`figures ${connection.value}`}>
-      {figures.map(([name, figure]) => (
+      {figures.slice(isFile.value ? 1 : 0).map(([name, figure]) => (
         <div key={name} title={format.count(figure)}>
           <dt>{name}</dt>
           <dd>{figure > 0 && figure < 10 ? +figure.toFixed(1) : format.compact(figure)}</dd>

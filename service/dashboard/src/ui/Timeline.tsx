@@ -1,4 +1,5 @@
 import { useSignal } from "@preact/signals";
+import { quantile } from "d3-array";
 import { Fragment } from "preact";
 import * as format from "../format";
 import { type Bucket, bucketsOf } from "../model/buckets";
@@ -6,7 +7,7 @@ import { HIDDEN } from "../model/table";
 import { table } from "../state/cloud";
 import { announce } from "../state/notice";
 import { describeFrame } from "../state/reframe";
-import { history, lastTraffic, now, timeline } from "../state/reports";
+import { history, isFile, lastTraffic, now, timeline } from "../state/reports";
 import { selectGroup } from "../state/selection";
 
 const BUCKETS = 240;
@@ -20,7 +21,7 @@ export function Timeline() {
   // The latest second is still filling, unless the stream has since gone quiet.
   const quiet = last === null || now.value - last > 4_000;
   const end = quiet ? Math.min(now.value, (last ?? Infinity) + SILENCE_MS) : last;
-  if (last === null) return null;
+  if (last === null || isFile.value) return null;
   const buckets = bucketsOf(timeline.value, end, BUCKETS);
   const start = buckets[0].start;
   const place = (time: number) => `${((time - start) / (end - start)) * 100}%`;
@@ -91,14 +92,18 @@ export function Timeline() {
 
 /** Drawn in a box one unit wide for each bucket, with three lanes ten units high. */
 function Lanes({ buckets }: { buckets: Bucket[] }) {
-  const busiest = Math.max(...buckets.map((b) => b.records + b.rejects)) || 1;
+  const loads = buckets.map((b) => b.records + b.rejects).filter(Boolean);
+  // One burst, such as the end of warm-up, is cut off rather than flatten all the rest.
+  const busiest = Math.min(Math.max(...loads, 1), 2 * (quantile(loads, 0.8) ?? 1));
   // Stray false alarms stay low: a full bar is at least one record in twenty.
   const strangest = Math.max(...buckets.map((b) => b.anomalies), busiest / 20);
   const worst = Math.min(...buckets.map((b) => b.quality ?? 1), 0.7);
   const bars = (floor: number, height: (bucket: Bucket) => number) =>
     buckets
       .map((b, x) =>
-        height(b) ? `M${x},${floor}v${-Math.max(0.5, height(b) * 8)}h.8V${floor}z` : "",
+        height(b)
+          ? `M${x},${floor}v${-Math.max(0.5, Math.min(1, height(b)) * 8)}h.8V${floor}z`
+          : "",
       )
       .join("");
   const line = buckets.map(({ quality }, x) => {

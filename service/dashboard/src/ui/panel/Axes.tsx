@@ -31,8 +31,8 @@ export function Axes() {
   return (
     <>
       <p class="muted">
-        The 2D view (HOV³) adds up one arrow for each field. Your changes stay in this browser until
-        you apply them.
+        The 2D view (HOV³) adds up one arrow for each field. The longest are drawn; click a name to
+        draw its own. Your changes stay in this browser until you apply them.
       </p>
       <div class="recipe">
         <label>

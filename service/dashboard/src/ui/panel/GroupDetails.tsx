@@ -115,19 +115,20 @@ function ContrastRow({ item }: { item: Contrast }) {
 }
 
 function Histograms({ bins }: Pick<NumericContrast, "bins">) {
-  const bars = (shares: number[]) => {
+  const bars = (shares: number[], direction: 1 | -1) => {
     const tallest = Math.max(...shares) || 1;
-    return shares.map((share, x) => `M${x},1v${-share / tallest}h.8V1z`).join("");
+    return shares.map((share, x) => `M${x},1v${(direction * share) / tallest}h.8V1z`).join("");
   };
   return (
     <svg
       class="chart"
-      viewBox={`0 0 ${bins.inside.length} 1`}
+      viewBox={`0 0 ${bins.inside.length} 2`}
       preserveAspectRatio="none"
       aria-hidden="true"
     >
-      <path class="outside" d={bars(bins.outside)} />
-      <path class="inside" d={bars(bins.inside)} />
+      <path class="rule" d={`M0,1H${bins.inside.length}`} />
+      <path class="outside" d={bars(bins.outside, 1)} />
+      <path class="inside" d={bars(bins.inside, -1)} />
     </svg>
   );
 }

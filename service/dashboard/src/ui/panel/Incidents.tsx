@@ -1,8 +1,10 @@
 import { useEffect } from "preact/hooks";
 import type { Incident } from "../../api/types";
 import * as format from "../../format";
+import { covers, examplesOf, leadersOf } from "../../model/incidents";
 import { frame } from "../../state/cloud";
-import { idle, incidents, stats } from "../../state/reports";
+import { announce } from "../../state/notice";
+import { idle, incidents, recentAnomalies } from "../../state/reports";
 import {
   clearSelection,
   group,
@@ -10,39 +12,62 @@ import {
   selectIncident,
   selectPoint,
   slotOf,
-  stepAnomaly,
 } from "../../state/selection";
 import { Empty, Name } from "../parts";
 import { Contrasts, GroupActions } from "./GroupDetails";
-import { Reasons, reasonText } from "./Reasons";
+import { findingText, Reasons, reasonText } from "./Reasons";
+
+const STRAYS = 8;
 
 export function Incidents() {
-  if (incidents.value.length) {
-    return (
-      <ul class="incidents">
-        {incidents.value.map((incident) => (
-          <Item key={incident.id} incident={incident} />
+  return (
+    <>
+      {incidents.value.length ? (
+        <ul class="incidents">
+          {incidents.value.map((incident) => (
+            <Item key={incident.id} incident={incident} />
+          ))}
+        </ul>
+      ) : frame.value?.baseline.calibrated ? (
+        <Empty title="No incidents">
+          A burst of anomalies, or one that is far out, is listed here with the fields behind it.
+        </Empty>
+      ) : (
+        <Empty title="Not watching yet">
+          Nothing is flagged until there are enough records to know what is usual.
+        </Empty>
+      )}
+      <Strays />
+    </>
+  );
+}
+
+function Strays() {
+  const strays = recentAnomalies.value
+    .filter(({ id, ts }) => !incidents.value.some((incident) => covers(incident, id, ts)))
+    .slice(0, STRAYS);
+  if (!strays.length) return null;
+  const inspect = (id: string) => {
+    const slot = slotOf(id);
+    if (slot === null) announce({ title: "That record is not on the map", detail: id });
+    else selectPoint(slot);
+  };
+  return (
+    <section aria-label="Stray anomalies">
+      <h3>Latest stray anomalies</h3>
+      <ul class="rows">
+        {strays.map(({ id, ts, score, why }) => (
+          <li key={id}>
+            <button type="button" class="row stray" onClick={() => inspect(id)}>
+              <Name text={why?.[0].field ?? id} />
+              <span>score {format.score(score)}</span>
+              <span class="muted name">{why && findingText(why[0])}</span>
+              <span class="muted">{ts === undefined ? `record ${id}` : format.time(ts)}</span>
+            </button>
+          </li>
         ))}
       </ul>
-    );
-  }
-  if (!frame.value?.baseline.calibrated) {
-    return (
-      <Empty title="Not watching yet">
-        Nothing is flagged until there are enough records to know what is usual.
-      </Empty>
-    );
-  }
-  const strays = stats.value?.anomalies ?? 0;
-  return (
-    <Empty title="No incidents">
-      A burst of anomalies, or one that is far out, is listed here with the fields behind it.
-      {strays > 0 && (
-        <button type="button" onClick={() => stepAnomaly(1)}>
-          Inspect {format.counted(strays, "stray anomaly", "stray anomalies")}
-        </button>
-      )}
-    </Empty>
+    </section>
   );
 }
 
@@ -57,9 +82,9 @@ function when({ start, end, points }: Incident): string {
 function Item({ incident }: { incident: Incident }) {
   const open = openIncident.value === incident.id;
   const ongoing = incident.ongoing && !idle.value;
-  const leaders = Object.entries(incident.fields).sort((a, b) => b[1] - a[1]);
-  const examples = incident.points.toSorted((a, b) => b.score - a.score);
-  const typical = examples.find(({ why }) => why?.[0].field === leaders[0]?.[0]) ?? examples[0];
+  const leaders = leadersOf(incident);
+  const reason = examplesOf(incident).at(0)?.why?.[0];
+  const notable = leaders.filter(([, led]) => led >= incident.count * 0.05).slice(0, 3);
   return (
     <li class={`incident ${open ? "open" : ""} ${ongoing ? "ongoing" : ""}`}>
       <button
@@ -80,12 +105,18 @@ function Item({ incident }: { incident: Incident }) {
           </strong>
           <span>{format.counted(incident.count, "anomaly", "anomalies")}</span>
         </span>
-        {typical?.why && <span class="muted reason">{reasonText(typical.why[0])}</span>}
-        {leaders.length > 1 && (
+        {reason && (
+          <span class="muted reason">
+            {reason.field === leaders[0]?.[0]
+              ? `Such as ${findingText(reason)}`
+              : reasonText(reason)}
+          </span>
+        )}
+        {notable.length > 1 && (
           <span class="leaders">
-            {leaders.slice(0, 3).map(([field, led]) => (
+            {notable.map(([field, led]) => (
               <span key={field} title="The share of its anomalies that this field led">
-                <Name text={format.fieldLabel(field, 20)} /> {format.percent(led / incident.count)}
+                <Name text={format.fieldLabel(field)} /> {format.percent(led / incident.count)}
               </span>
             ))}
           </span>

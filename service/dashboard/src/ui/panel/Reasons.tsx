@@ -2,18 +2,27 @@ import type { Reason } from "../../api/types";
 import * as format from "../../format";
 import { Name } from "../parts";
 
-function usualText({ usual }: Reason): string {
+function usualValues({ usual }: Reason): string {
   const [low, high] = usual;
-  if (low === undefined) return "usually missing";
+  if (low === undefined) return "missing";
   if (typeof low !== "number" || typeof high !== "number") {
-    return `usually ${usual.map(format.value).join(", ")}`;
+    return format.clip(usual.map(format.value).join(", "), 60);
   }
-  return `usually ${format.number(low)}${low === high ? "" : ` to ${format.number(high)}`}`;
+  return low === high ? format.number(low) : `${format.number(low)} to ${format.number(high)}`;
+}
+
+function usualText(reason: Reason): string {
+  const given = reason.given?.map((field) => format.fieldLabel(field)).join(", ");
+  return `usually ${usualValues(reason)}${given ? ` given its ${given}` : ""}`;
+}
+
+/** What the value was and what it usually is. */
+export function findingText(reason: Reason): string {
+  return `${format.clip(format.value(reason.value), 40)}, ${usualText(reason)}`;
 }
 
 export function reasonText(reason: Reason): string {
-  const value = format.clip(format.value(reason.value), 40);
-  return `${format.fieldLabel(reason.field)} is ${value}, ${usualText(reason)}`;
+  return `${format.fieldLabel(reason.field, 40)} is ${findingText(reason)}`;
 }
 
 /** Why a point is an anomaly, field by field. */
@@ -29,8 +38,8 @@ export function Reasons({ reasons }: { reasons: Reason[] }) {
             </strong>
           </div>
           <Gauge reason={reason} />
-          <div class="spread muted">
-            <Name text={usualText(reason)} />
+          <div class="spread muted footnote">
+            <span class="usually">{usualText(reason)}</span>
             <span>{format.percent(reason.share)} of the score</span>
           </div>
         </li>

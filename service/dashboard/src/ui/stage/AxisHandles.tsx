@@ -2,11 +2,13 @@ import { useRef } from "preact/hooks";
 import { Vector3 } from "three";
 import type { Axis } from "../../api/types";
 import { ARROWS, type Pixel, type Rig } from "../../scene/rig";
-import { axes, focusedAxis, fullLength, isOn, moveAxis, toggleAxis } from "../../state/axes";
+import { axes, focusedAxis, fullLength, moveAxis, toggleAxis } from "../../state/axes";
 import { features, glide, goHome } from "../../state/cloud";
 import { labeller } from "./labels";
 
-const MAX_DRAWN = 24;
+const MAX_DRAWN = 16;
+/** Shorter axes than this share of the longest would only crowd the middle. */
+const SHORTEST = 0.06;
 /** The length of the longest axis, in world units. */
 const REACH = 1.12;
 const TURN_STEP = Math.PI / 18;
@@ -26,7 +28,7 @@ export function AxisHandles({ rig }: { rig: Rig }) {
   const place = labeller(rig.width);
   const rank = (i: number) => (i === focusedAxis.value ? Infinity : Math.hypot(...axes.value[i]));
   const drawn = axes.value
-    .flatMap((axis, position) => (isOn(axis) || position === focusedAxis.value ? position : []))
+    .flatMap((_, position) => (rank(position) > fullLength.value * SHORTEST ? position : []))
     .sort((a, b) => rank(b) - rank(a))
     .slice(0, MAX_DRAWN)
     .map((position) => {

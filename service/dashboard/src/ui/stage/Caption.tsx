@@ -15,7 +15,7 @@ export function Caption({ view }: { view: ViewName }) {
         <h2>{view === "kref" ? "Every dot is a record" : "Every field pulls along its axis"}</h2>
         <p>
           {view === "kref"
-            ? `Records that are alike in ${fields} sit together. Orange rings do not belong.`
+            ? `Records that are alike in ${fields} sit together. Orange rings mark those that do not belong.`
             : "Drag an axis to see what it separates. Double-click it to switch it off."}
         </p>
       </div>

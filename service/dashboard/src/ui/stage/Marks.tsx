@@ -3,6 +3,7 @@
 import { computed, type Signal } from "@preact/signals";
 import type { ViewName } from "../../api/types";
 import * as format from "../../format";
+import { examplesOf } from "../../model/incidents";
 import { ANOMALY, HIDDEN } from "../../model/table";
 import { locator } from "../../scene/locate";
 import type { Pixel, Rig } from "../../scene/rig";
@@ -75,11 +76,11 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
   );
 }
 
-/** The strongest held point of the incident that is open, or else of the latest one. */
+/** A held example of the incident that is open, or else of the latest one. */
 const spotlight = computed(() => {
   const open = incidents.value.find(({ id }) => id === openIncident.value);
   const incident = open ?? (group.value || point.value ? undefined : incidents.value[0]);
-  for (const example of incident?.points.toSorted((a, b) => b.score - a.score) ?? []) {
+  for (const example of incident ? examplesOf(incident) : []) {
     const slot = placings.value ? slotOf(example.id) : null;
     if (incident && slot !== null && example.why) return { incident, slot, reason: example.why[0] };
   }

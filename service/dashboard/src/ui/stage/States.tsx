@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import * as format from "../../format";
 import { census } from "../../state/cloud";
 import { notice } from "../../state/notice";
-import { connection, idle, lastTraffic, now, stats, status } from "../../state/reports";
+import { connection, idle, isFile, lastTraffic, now, stats, status } from "../../state/reports";
 import { paused, waitingPoints } from "../../state/stream";
 
 export function Placeholder() {
@@ -53,7 +53,7 @@ function caveat(): { tone: string; title: string; detail: string } | null {
   const { state, detail = "" } = status.value ?? {};
   if (state === "waiting") return { tone: "bad", title: "Waiting", detail };
   if (state === "calibrating") return { tone: "wary", title: "Calibrating", detail };
-  if (stats.value && idle.value && lastTraffic.value !== null) {
+  if (stats.value && idle.value && !isFile.value && lastTraffic.value !== null) {
     const silence = format.duration(now.value - lastTraffic.value);
     return { tone: "still", title: "Idle", detail: `No records for ${silence}.` };
   }
