@@ -11,12 +11,9 @@ _JITTER = 0.1
 
 def lengths(differences: Floats, distance: Distance = "euclidean") -> Floats:
     """The length of each row."""
-    result: Floats
     if distance == "manhattan":
-        result = np.einsum("ij->i", abs(differences))
-    else:
-        result = np.sqrt(np.einsum("ij,ij->i", differences, differences))
-    return result
+        return np.asarray(np.einsum("ij->i", abs(differences)))
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences)))
 
 
 def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:
@@ -45,4 +42,4 @@ def corner_references(width: int, count: int = 3, seed: int = 0) -> Floats:
         while len(corners) < count:
             farthest = distances(candidates, corners).min(axis=1).argmax()
             corners = np.vstack([corners, candidates[farthest]])
-    return abs(corners - random.uniform(0, _JITTER, corners.shape))
+    return np.asarray(abs(corners - random.uniform(0, _JITTER, corners.shape)))

@@ -73,7 +73,7 @@ def _bulk(values: Floats) -> Floats:
     if low >= high:
         return values
     reach = (high - low) * (0.02 + 4 / len(values))
-    return values[(values >= low - reach) & (values <= high + reach)]
+    return values.compress((values >= low - reach) & (values <= high + reach))
 
 
 def _before_chasm(values: Floats) -> Floats:

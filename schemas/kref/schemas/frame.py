@@ -1,6 +1,5 @@
 """A frame: everything needed to place and score a record, fixed and named by its content."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -9,6 +8,7 @@ from msgspec import Meta, Struct
 
 from kref.schemas.baseline import Baseline
 from kref.schemas.errors import KrefError
+from kref.schemas.fingerprint import fingerprint
 from kref.schemas.record import Kind
 
 FORMAT = 1
@@ -118,11 +118,9 @@ def feature_names(field: MapField) -> list[str]:
 
 def identified(frame: Frame) -> Frame:
     """The frame with the id that its content calls for."""
-    content = msgspec.json.encode(msgspec.structs.replace(frame, id=""), order="deterministic")
-    # JavaScript and jq write -0.0 as 0, and a frame that passed through them is the same frame.
-    for end in (b",", b"]", b"}"):
-        content = content.replace(b"-0.0" + end, b"0.0" + end)
-    return msgspec.structs.replace(frame, id=hashlib.sha256(content).hexdigest()[:12])
+    # A default is not hashed, and `format`'s default rises with releases, so it stands apart.
+    content = msgspec.structs.replace(frame, id="", format=FORMAT)
+    return msgspec.structs.replace(frame, id=fingerprint([frame.format, content]))
 
 
 def encode_frame(frame: Frame) -> bytes:

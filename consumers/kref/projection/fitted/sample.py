@@ -22,7 +22,7 @@ _FAR_OUT = 0.3
 
 @dataclass(frozen=True)
 class Cloud:
-    """Shuffled records, centred and in units of their RMS radius, so one tolerance suits all data."""
+    """Shuffled records, centred and of RMS radius 1, so that one tolerance suits all data."""
 
     points: Floats
     rows: Indices

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kref.schemas.frame import FARTHEST
 from kref.schemas.measure import parse_measure, parse_numbers
 from kref.schemas.settings.group import Group
 
@@ -75,8 +76,8 @@ def check_references(points: Sequence[Sequence[float]]) -> None:
         raise ValueError(f"expected at least 3 reference points, but got {len(points)}")
     if len(lengths := sorted({len(point) for point in points})) > 1:
         raise ValueError(f"expected reference points of one length, but got lengths {lengths}")
-    if not all(abs(coordinate) <= 1e6 for point in points for coordinate in point):
-        raise ValueError("expected coordinates within ±1e6; a field's bounds are at 0 and 1")
+    if not all(abs(coordinate) <= FARTHEST for point in points for coordinate in point):
+        raise ValueError(f"expected coordinates within ±{FARTHEST:g}; a field's bounds are 0 and 1")
     gaps = sorted(
         (math.dist(points[a], points[b]), a, b) for a, b in combinations(range(len(points)), 2)
     )
