@@ -27,11 +27,12 @@ from kref.stream.inbox_source import PARTITION
 from kref.stream.keeper.archive import read_sample
 from kref.stream.keeper.keeper import Keeper
 from kref.stream.messages import Run
-from kref.stream.pipeline import Pipeline, Processed
+from kref.stream.pipeline import Pipeline
 from kref.stream.status import status_of
 from kref.stream.tracking.reservoir import Reservoir
 from kref.stream.worker.supervisor import Supervisor
 
+_SLICE = 2000
 _WORKERS_STOP_SECONDS = 6
 _KEEPER_STOP_SECONDS = 1
 
@@ -123,8 +124,7 @@ class Service:
 
     def project(self, values: Sequence[bytes], with_features: bool = False) -> Projected:
         """Project records under the current frame, changing nothing."""
-        processed = self._process(values, self._frame(), with_features)
-        return Projected(processed.encoded, processed.rejects)
+        return self._process(values, self._frame(), with_features)
 
     def feature_space(self) -> dict[str, list[float]]:
         frame = self._frame()
@@ -157,12 +157,18 @@ class Service:
 
     def _process(
         self, values: Sequence[bytes], frame: Frame | None, with_features: bool = False
-    ) -> Processed:
-        batch = Batch([Run(None, range(1, len(values) + 1), values)], [""])
-        with self._pipeline_turn:
-            if frame:
-                self._pipeline.use(frame)
-            return self._pipeline.process(batch, with_features=with_features)
+    ) -> Projected:
+        """In slices, which bounds memory and lets small requests past a large one."""
+        whole, projected = Run(None, range(1, len(values) + 1), values), Projected([], {})
+        for start in range(0, len(values), _SLICE):
+            batch = Batch([whole.between(start, start + _SLICE)], [""])
+            with self._pipeline_turn:
+                if frame:
+                    self._pipeline.use(frame)
+                processed = self._pipeline.process(batch, with_features=with_features)
+            projected.points.extend(processed.encoded)
+            projected.rejects.update((start + at, why) for at, why in processed.rejects.items())
+        return projected
 
     def _stop(self) -> None:
         deadline = time.monotonic() + _WORKERS_STOP_SECONDS
