@@ -47,7 +47,7 @@ export interface Status {
   warmup_records: number;
   warmup_target: number;
   /** The records come from a file, and no more will follow. */
-  file?: boolean;
+  file: boolean;
 }
 
 export interface FieldStats {
