@@ -18,12 +18,10 @@ from kref.stream.messages import Run, Sink
 from kref.stream.pipeline import Pipeline
 from kref.stream.summarise import Piece, draw_sample, summarise
 from kref.stream.tracking.policy import Refit
-from kref.stream.tracking.tracker import Tracker
+from kref.stream.tracking.tracker import WATCHFUL, Tracker
 
 _STEP = 1000
 """The tracker hears a summary, and may call for a refit, after each so many messages."""
-_SAMPLED = 100
-"""From each step, once the reservoir is full."""
 _LONGEST_WARMUP = 100_000
 
 
@@ -86,8 +84,8 @@ class _Player:
         if self._held and not self._warm_up(last):
             return
         pieces, self._pieces = self._pieces, []
-        size = _STEP if self.tracker.hungry and not self._fixed else _SAMPLED
-        self.tracker.absorb(summarise(pieces, size, self._random))
+        share = min(self.tracker.appetite, WATCHFUL if self._fixed else 1)
+        self.tracker.absorb(summarise(pieces, round(share * _STEP), self._random))
         if not self._fixed and not last and (refit := self.tracker.due()):
             self._refit(refit)
 

@@ -29,6 +29,9 @@ _NEAREST = 32
 _LAST_LEVEL = 127
 _FIELD_LIMIT = 10
 """One field's distance tends to this many units, however far apart the values are."""
+_EDGE, _EDGE_SURPRISE = 0.1, 8
+"""A value adds this much for each nat of its own surprise, up to a limit: of two records with
+equally near neighbours, the one at the edge of the data is the stranger."""
 _BLOCK = 128
 """The distances of this many fields add up within 16 bits."""
 _FAR = 0.98
@@ -44,11 +47,7 @@ class Members:
     ) -> None:
         self._low = np.array([min(members) for members in levels])[:, None]
         self._high = np.array([max(members) for members in levels])[:, None]
-        apart = np.rint(soften(np.arange(2.0 * _LAST_LEVEL + 1))).astype(np.int16)
-        tables = [
-            apart[np.abs(np.arange(min(members), max(members) + 1)[:, None] - members)]
-            for members in levels
-        ]
+        tables = [_gaps(values, field, members) for field, members in enumerate(levels)]
         tables += map(_mismatches, (field.counts for field in values.categories), slots)
         blocks = [tables[first : first + _BLOCK] for first in range(0, len(tables), _BLOCK)]
         self._tables = [np.vstack(block) for block in blocks]
@@ -128,6 +127,14 @@ def oddness(counts: list[int]) -> Floats:
     """Each slot on the common scale: the z of a Gaussian value as rare beside the commonest."""
     odd: Floats = np.sqrt(2 * np.log((max(counts) + 0.5) / (np.array(counts) + 0.5)))
     return odd
+
+
+def _gaps(values: Values, field: int, members: Sequence[int]) -> NDArray[np.int16]:
+    """The distance from each level, within the members' range, to each member's."""
+    levels = np.arange(min(members), max(members) + 1)
+    surprise = values.surprise(np.full(len(levels), field), levels / STEPS)
+    edge = _EDGE * STEPS * np.minimum(surprise, _EDGE_SURPRISE)
+    return np.rint(soften(np.abs(levels[:, None] - members)) + edge[:, None]).astype(np.int16)
 
 
 def _mismatches(counts: list[int], members: Sequence[int]) -> NDArray[np.int16]:

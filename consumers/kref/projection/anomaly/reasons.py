@@ -33,9 +33,9 @@ class Explainer:
         values = checks.values
         self._names = values.numeric + values.nominal
         self._usual: list[Usual] = [
-            *([*field.usual] if field.missing < values.records else [] for field in values.numbers),
-            *(_commonest(field) for field in values.categories),
+            [*field.usual] if field.missing < values.records else [] for field in values.numbers
         ]
+        self._usual += map(_commonest, values.categories)
         self._ranges = np.array([field.usual for field in values.numbers]).reshape(-1, 2).T
         self._extents = np.array([field.extent for field in values.numbers]).reshape(-1, 2).T
         self._digits = [2 - math.floor(math.log10(field.spread or 1)) for field in values.numbers]

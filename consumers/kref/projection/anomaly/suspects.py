@@ -12,7 +12,7 @@ _FENCE = 4.0
 """In gaps between the median distance and the 80th percentile."""
 _FIELDS = 3
 _OUT = 2.0
-_POPULATION = 0.02
+_POPULATION = 0.03
 _FEWEST_RECORDS = 100
 
 

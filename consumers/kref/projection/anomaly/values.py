@@ -97,6 +97,10 @@ class Values:
         numbers: Floats = self._tails.median[field] + offset
         return numbers
 
+    def surprise(self, field: Indices, scaled: Floats) -> Floats:
+        """The surprise of values on the common scale, each in the field beside it."""
+        return self._tails.surprise(field, self.unscale(field, scaled))
+
     def findings(self, batch: Batch) -> Findings:
         """Each field is a check: the numeric ones, then the nominal ones."""
         within = (batch.numbers >= self._low) & (batch.numbers <= self._high)

@@ -21,6 +21,9 @@ from kref.stream.tracking.reservoir import Entrant, Reservoir, entrants
 from kref.stream.tracking.totals import add, stats_of
 from kref.stream.tracking.watch import Sighting, Watch
 
+WATCHFUL, _SETTLED = 0.1, 0.025
+"""The shares of records to sample as a rule, and once nothing has changed for a while."""
+
 _HORIZON = 4
 """A record's chance of being in the reservoir falls by e over this many adoption periods."""
 _DRIFT = 1 / 4
@@ -70,14 +73,16 @@ class Tracker:
         return self._watch.frame if self._watch else None
 
     @property
-    def hungry(self) -> bool:
-        """Whether it has a use for every record: to fill its sample, or to learn a change from."""
+    def appetite(self) -> float:
+        """The share of records worth sampling: all, to fill its sample or to learn a change."""
         room, onsets = self.sample.capacity, self.progress.policy.onsets.values()
         if len(self.sample) < room:
-            return True
-        latest = max((onset.began.records for onset in onsets), default=None)
-        held = self.held.members.values()
-        return latest is not None and sum(entrant.order >= latest for entrant in held) < room / 3
+            return 1
+        if onsets:
+            latest = max(onset.began.records for onset in onsets)
+            since = sum(entrant.order >= latest for entrant in self.held.members.values())
+            return 1 if since < room / 3 else WATCHFUL
+        return _SETTLED if self._watch and self._watch.settled else WATCHFUL
 
     @property
     def held_out(self) -> bool:

@@ -19,6 +19,7 @@ _HELD_OUT = 50
 """Quality on fewer records than this is mostly chance."""
 _FIRST_WINDOWS, _MEASURE_EVERY = 5, 3
 """Quality costs more than all else here, so after a frame's first windows only some have it."""
+_SETTLED_WINDOWS, _STILL = 10, 0.04
 
 
 class Sighting(NamedTuple):
@@ -45,6 +46,13 @@ class Watch:
     @property
     def held_out(self) -> bool:
         return len(self._recent) >= _HELD_OUT
+
+    @property
+    def settled(self) -> bool:
+        """Whether many windows have passed, and the latest show no sign of drift."""
+        if self._drift is None or self._windows < _SETTLED_WINDOWS:
+            return False
+        return max(self._drift.distance.values()) < _STILL
 
     def forget_drift(self) -> None:
         self._drift, self._window = None, []
