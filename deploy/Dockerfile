@@ -9,6 +9,7 @@ ENV PATH=/opt/node/bin:$PATH
 COPY . /src
 RUN python -m venv --without-pip /opt/kref
 RUN python -m pip --python /opt/kref/bin/python install --no-cache-dir "/src[fast]"
+RUN find /opt/kref/lib/*/site-packages/scipy -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.13-slim-bookworm
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/kref kref

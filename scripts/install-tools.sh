@@ -13,7 +13,7 @@ missing() {
     done
 }
 
-# Prints the packages that hold the named programs. Both sources ship promtool with Prometheus.
+# Prints the packages that hold the named programs. promtool comes with Prometheus.
 packages() {
     printf '%s\n' "$@" | sed 's/^promtool$/prometheus/' | sort -u | xargs
 }
@@ -28,29 +28,30 @@ from_debian() {
         printf '#!/bin/sh\nexit 101\n' >$policy && chmod +x $policy
     fi
     apt-get -qq update || true
-    # shellcheck disable=SC2046
-    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-        $(packages "$@") >/dev/null || true
+    for package in $(packages "$@"); do
+        DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-upgrade --no-install-recommends \
+            "$package" >/dev/null || true
+    done
 }
 
 from_conda_forge() {
     conda=$(command -v micromamba || command -v mamba || command -v conda) || return 0
     for program; do
-        package=$(packages "$program")
-        if [ ! -x "$tools/$package/bin/$program" ]; then
-            echo "Installing from conda-forge into $tools: $package" >&2
-            "$conda" create --yes --quiet --prefix "$tools/$package" \
-                --override-channels --channel conda-forge "$package" >/dev/null || continue
+        if [ ! -x "$tools/$program/bin/$program" ]; then
+            echo "Installing from conda-forge into $tools: $program" >&2
+            "$conda" create --yes --quiet --prefix "$tools/$program" \
+                --override-channels --channel conda-forge "$program" >/dev/null || continue
         fi
         mkdir -p "$tools/bin"
-        ln -sf "../$package/bin/$program" "$tools/bin/$program"
+        ln -sf "../$program/bin/$program" "$tools/bin/$program"
     done
 }
 
 # shellcheck disable=SC2046
 {
     from_debian $(missing redis-server chromium prometheus promtool)
-    from_conda_forge $(missing redis-server prometheus promtool docker-compose kustomize)
+    # conda-forge has no Chromium, and its Prometheus lacks promtool.
+    from_conda_forge $(missing redis-server docker-compose kustomize)
 }
 
 debian=$(missing redis-server chromium prometheus promtool)

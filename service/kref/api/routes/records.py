@@ -1,10 +1,10 @@
 """Records in: to join the stream, or only to be projected."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from msgspec import Raw
+from msgspec import Meta, Raw
 
 from kref.api.answers import PartlyProjected, Receipt, Rejection, answer
 from kref.api.bodies import MAX_BODY_BYTES, decompress, read_body, split_records
@@ -16,7 +16,7 @@ from kref.stream.service import Service
 MAX_WAITING_BYTES = 4 * MAX_BODY_BYTES
 """Of all the bodies that are under way to one route."""
 
-_Records = list[dict[str, Any]]
+_Records = Annotated[list[dict[str, Any]], Meta(examples=[[{"ms": 41, "kb": 7, "zone": "a"}]])]
 
 
 class _Uploads:
