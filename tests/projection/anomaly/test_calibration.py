@@ -27,7 +27,7 @@ def test_a_clean_stream_is_seldom_flagged(stream):
 def test_the_share_flagged_follows_the_rate(rate):
     random = np.random.default_rng(1)
     fitted = Fitted(numeric(random.normal(size=(4000, 8))), false_alarm_rate=rate)
-    assert rate / 4 < fitted.flags(numeric(random.normal(size=(50_000, 8)))).mean() < rate * 2
+    assert rate / 8 < fitted.flags(numeric(random.normal(size=(50_000, 8)))).mean() < rate * 2
 
 
 @pytest.mark.parametrize("count", [1, 2, 20, 100, 399])

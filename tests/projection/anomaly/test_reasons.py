@@ -89,6 +89,18 @@ def test_a_wild_value_takes_the_blame_for_the_relations_that_it_breaks(orders):
     ]
 
 
+def test_a_usual_range_given_other_fields_is_one_that_the_field_has_had():
+    draw = random.Random(1)
+
+    def record(major, minor, error):
+        return {"major": major, "minor": minor, "sum": major + 0.3 * minor + error}
+
+    sample = [record(draw.gauss(0, 1), draw.gauss(0, 1), draw.gauss(0, 0.03)) for _ in range(1000)]
+    why = reasons(Fitted(sample), record(-1, 0, 2.5))
+    assert {reason.field for reason in why} == {"major", "sum"}
+    assert all(-3.5 < reason.usual[0] < reason.usual[1] < 3.5 for reason in why)
+
+
 def test_a_relation_between_categories_is_explained(orders):
     why = {r.field: r for r in reasons(orders, ORDER | {"currency": "USD"})}
     assert (why["currency"].usual, why["currency"].given) == (["EUR"], ["country"])

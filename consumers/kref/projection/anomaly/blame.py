@@ -20,10 +20,10 @@ class Breaks(NamedTuple):
     record: Indices
     relation: Indices
     excess: Floats
-    explained: Mask
-    """Whether one of the fields is wrong on its own, and so takes all the blame."""
     field: Indices
     blame: Floats
+    mends: Mask
+    """Whether another value of this term is the remedy: not if a field is wrong on its own."""
     low: Floats
     high: Floats
     """The values of a term, on the common scale, between which the relation would have held."""
@@ -48,16 +48,19 @@ class Blamer:
         """`alone` is the weight of each field's own finding in each record."""
         relation, record, excess = self._relations.findings(batch)
         field, weight = self._field[:, relation], self._weight[:, relation]
-        inputs = self._relations.inputs.read(batch)[self._source[:, relation], record]
-        inputs[weight == 0] = 0
+        source = self._source[:, relation]
+        inputs = np.where(weight == 0, 0, self._relations.inputs.read(batch)[source, record])
         error = self._usual[:, relation] - (weight * inputs).sum(axis=0)
         held = inputs + error[:, None] / np.where(weight == 0, 1, weight)
-        low, high = held.min(axis=0), held.max(axis=0)
-        # A number that is farther out is likelier to be the wrong one. A category can only be
-        # wrong if switching its term would help.
-        switch = np.where(inputs > 0, high < ON, low > 0)
-        suspicion = np.where(self._nominal[:, relation], ON * switch, 1 + np.abs(inputs))
+        least, greatest = self._relations.inputs.extents[:, source]
+        low, high = held.min(axis=0).clip(least, greatest), held.max(axis=0).clip(least, greatest)
+        # A number can be the wrong one if some usual value would mend the relation, and the
+        # likelier the farther out it is; a category, if switching its term would help.
+        nominal = self._nominal[:, relation] > 0
+        mends = np.where(nominal, np.where(inputs > 0, high < ON, low > 0), low < high)
+        mends &= weight != 0
+        suspicion = np.where(nominal, ON, 1 + np.abs(inputs)) * (mends | ~mends.any(axis=0))
         wrong = alone[field, record] * (weight != 0)
         explained = wrong.max(axis=0) > _WRONG
         blame = np.where(explained, wrong, np.abs(weight) * suspicion)
-        return Breaks(record, relation, excess, explained, field, blame, low, high)
+        return Breaks(record, relation, excess, field, blame, mends & ~explained, low, high)

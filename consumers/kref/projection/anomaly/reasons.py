@@ -37,7 +37,6 @@ class Explainer:
         ]
         self._usual += map(_commonest, values.categories)
         self._ranges = np.array([field.usual for field in values.numbers]).reshape(-1, 2).T
-        self._extents = np.array([field.extent for field in values.numbers]).reshape(-1, 2).T
         self._digits = [2 - math.floor(math.log10(field.spread or 1)) for field in values.numbers]
         self._given = [
             {
@@ -99,16 +98,15 @@ class Explainer:
         """For a field that is blamed for a relation, say what is usual given the others."""
         values = self._checks.values
         column_of = np.full(record[-1] + 1, -1)
-        column_of[breaks.record[~breaks.explained]] = np.flatnonzero(~breaks.explained)
+        column_of[breaks.record] = np.arange(len(breaks.record))
         column = column_of[record]
-        blame = breaks.blame[:, column] * (breaks.field[:, column] == field) * (column >= 0)
+        own_terms = (breaks.field[:, column] == field) & breaks.mends[:, column] & (column >= 0)
+        blame = breaks.blame[:, column] * own_terms
         blamed = np.flatnonzero(blame.any(axis=0))
         place, column, field = blame.argmax(axis=0)[blamed], column[blamed], field[blamed]
         held = np.stack([breaks.low[place, column], breaks.high[place, column]])
         numeric = field < len(values.numbers)
-        ranges = values.unscale(field[numeric], held[:, numeric])
-        possible = ranges.clip(*self._extents[:, field[numeric]])
-        held[:, numeric] = np.where(possible[0] < possible[1], possible, ranges)
+        held[:, numeric] = values.unscale(field[numeric], held[:, numeric])
         rows = blamed, breaks.relation[column], place, field, *held
         for at, relation, term, own, low, high in zip(*(r.tolist() for r in rows), strict=True):
             reason = reasons[at]

@@ -48,6 +48,9 @@ class Inputs:
         self._common = np.array(common, np.intp)[self._nominal, None]
         extent = values.scale(np.array([field.extent for field in values.numbers]).reshape(-1, 2))
         self._low, self._high = extent[self._numeric, :1], extent[self._numeric, 1:]
+        on = np.ones((len(nominal), 1))
+        self.extents = np.vstack([extent[self._numeric], on * [0, ON]]).T
+        """The least and the greatest that each source can be."""
 
     def read(self, batch: Batch) -> Floats:
         """A row for each source."""

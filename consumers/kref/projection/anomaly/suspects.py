@@ -42,11 +42,11 @@ def find_suspects(columns: Columns, random: np.random.Generator) -> Mask:
 
 
 def _in_populations(slots: Indices, far: Mask) -> Mask:
-    """A category whose records are mostly far out names a kind of traffic, such as batch jobs."""
+    """A category with a quarter of its records far out is a kind of traffic, such as batch jobs."""
     named = np.zeros(len(far), np.bool_)
     for field in slots:
         counts = np.bincount(field)
-        named |= ((counts >= _POPULATION * len(far)) & (np.bincount(field, far) > counts / 2))[
+        named |= ((counts >= _POPULATION * len(far)) & (np.bincount(field, far) > counts / 4))[
             field
         ]
     return named
