@@ -92,12 +92,24 @@ def broker_frozen(rig):
 
 def broker_restarted(rig):
     with rig.load.paused():
+        # Unlike Kafka, noida-db acknowledges writes while it shuts down, and then forgets them.
+        rig.front.stop()
+        time.sleep(0.5)
         rig.broker.restart()
+        rig.front.start()
 
 
 def broker_refuses_writes(code, rig):
     with rig.outage("Cannot write"):
         rig.front.refusal = code
+    # Reconnecting works, and must not pass for recovery.
+    tried = rig.front.refused
+
+    def tried_again():
+        assert not any(replica.answers("/readyz") for replica in rig.replicas), "ready, but stuck"
+        return rig.front.refused >= tried + 3
+
+    rig.wait(tried_again, "the replicas to try again")
     rig.front.refusal = None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import re
 import time
@@ -20,7 +21,8 @@ from tests.support.topics import committed, create_topic
 TOPIC = "events"
 PATIENCE = 120
 MOST_MEMORY = 400e6
-TRIPWIRE = {"PYTHONPATH": str(Path(__file__).with_name("tripwire")), "OPENBLAS_NUM_THREADS": "1"}
+_PATHS = [str(Path(__file__).with_name("tripwire")), os.environ.get("PYTHONPATH")]
+TRIPWIRE = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS)), "OPENBLAS_NUM_THREADS": "1"}
 
 
 def owned(replica):

@@ -49,6 +49,7 @@ class Front:
         self._session = session
         self.broker_port, self.port = broker_port, free_port()
         self.address = f"{LOOPBACK}:{self.port}"
+        self.advertised = self.port
         self.users = users
         self.refusal = None
         self.refused = 0
@@ -117,7 +118,9 @@ class Front:
         answer = _exchange(broker, request.frame)
         if request.is_a(MetadataRequest, FindCoordinatorRequest):
             host = LOOPBACK.encode()
-            theirs, ours = (host + struct.pack(">i", p) for p in (self.broker_port, self.port))
+            theirs, ours = (
+                host + struct.pack(">i", p) for p in (self.broker_port, self.advertised)
+            )
             answer = answer.replace(theirs, ours)
         if self._topic_ids is not None:
             if request.is_a(DeleteTopicsRequest):

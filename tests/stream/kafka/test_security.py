@@ -9,6 +9,7 @@ from kref.schemas.errors import SettingsError, Unavailable
 from kref.stream.kafka import check_topics
 from tests.support.certificates import Certificates
 from tests.support.polling import read, values_of
+from tests.support.servers import free_port
 from tests.support.topics import consume, create_topic, produce
 
 PASSWORD = "c0rrect=horse,battery"
@@ -115,6 +116,12 @@ def test_a_broker_that_is_not_there_gets_one_message(front, refusal):
     message = refusal(broker)
     assert "refused" in message.lower()
     assert "Check --brokers" in message
+
+
+def test_an_advertised_address_that_is_out_of_reach_is_suspected(front, refusal):
+    broker = front()
+    broker.advertised = free_port()
+    assert "advertised.listeners" in refusal(broker)
 
 
 def test_an_unusable_certificate_file_is_named(configure, certificates, tmp_path):

@@ -152,6 +152,20 @@ def test_lag_follows_a_partition_to_its_new_owner_and_a_stop_is_prompt(front, re
     assert [r.process.wait(deadline - time.monotonic()) for r in (first, second)] == [0, 0]
 
 
+def test_a_point_too_large_for_its_topic_is_rejected_and_the_stream_goes_on(
+    brokers, topic, replicas
+):
+    name = topic()
+    create_topic(brokers, name=f"{name}.points", config={"max.message.bytes": "5000"})
+    replicas(name, "--warmup-records", 3, clients=["kafka-python"])
+
+    ids = produce(brokers, name, encoded(records(3)), keys=[b"a", b"b" * 6000, b"c"])
+
+    assert outputs(brokers, f"{name}.points", ids[::2]).keys() == set(ids[::2])
+    reject = outputs(brokers, f"{name}.rejects", ids[1:2])[ids[1]]
+    assert "shorten the key" in json.loads(reject.value())["reason"]
+
+
 def test_a_trial_beside_a_service_is_refused_until_it_has_its_own_outputs(
     brokers, topic, replicas, tmp_path
 ):

@@ -57,7 +57,7 @@ def test_every_call_gives_up_in_an_outage(broker, settings, source, sink, outage
 
 @pytest.mark.parametrize(
     ("code", "remedy"),
-    [(TOPIC_AUTHORIZATION_FAILED, "Write on the output topics"), (NOT_ENOUGH_REPLICAS, "")],
+    [(TOPIC_AUTHORIZATION_FAILED, "Write on the output topics"), (NOT_ENOUGH_REPLICAS, "in sync")],
 )
 def test_a_refused_write_fails_every_flush_from_then_on(broker, settings, sink, code, remedy):
     output = sink(settings)

@@ -37,7 +37,8 @@ class KafkaSource:
         self._due = 0.0
         self._checked = time.monotonic()
         with contextlib.ExitStack() as opened:
-            self._admin = opened.enter_context(contextlib.closing(client.admin()))
+            self._client, self._admin = client, client.admin()
+            opened.callback(lambda: self._admin.close())
             find_inputs(self._admin, settings)
             self._consumer = opened.enter_context(contextlib.closing(client.consumer(group)))
             self._consumer.subscribe(settings.topic, self._on_assignment)
@@ -88,6 +89,9 @@ class KafkaSource:
         self._checked = time.monotonic()
 
     def _on_assignment(self, partitions: list[Partition]) -> dict[Partition, int]:
+        # Neither library's admin client finds its way back to a coordinator that has restarted.
+        stale, self._admin = self._admin, self._client.admin()
+        stale.close()
         self._check(partitions)
         firsts = self._admin.offsets(partitions, "earliest")
         starts = {partition: first.offset for partition, first in firsts.items()}

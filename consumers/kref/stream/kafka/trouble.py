@@ -34,22 +34,46 @@ _REMEDIES = {
         "its advertised.listeners."
     ),
     r"too.?large": "Raise the topic's max.message.bytes.",
-    r"replicas": "Too few of the topic's replicas are in sync: see to the brokers.",
+    r"replicas|no acknowledgement": (
+        "Check that the brokers are up, and that enough of the topic's replicas are in sync."
+    ),
     r"invalid.?record|validate record|policy": "Check the topic's settings on the brokers.",
     r"inconsistent.?group": "Another program uses this consumer group: choose another --group.",
     r"session.?timeout": "Set --kafka-option session.timeout.ms to a value that they allow.",
 }
 
 
-def unavailable(settings: KafkaSettings, doing: str, cause: object) -> Unavailable:
-    """`doing` completes "kref cannot ..."; `cause` is the client's own account."""
-    account = " ".join(str(cause).split()).rstrip(".")
-    remedy = next(
-        (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, account, re.IGNORECASE)),
-        f"Check --brokers, that Kafka is running, and that it expects {settings.protocol} there "
-        "(--security-protocol).",
+def unavailable(
+    settings: KafkaSettings, doing: str, cause: str | None, *, answered: bool = False
+) -> Unavailable:
+    """`doing` completes "Cannot ...". `cause` is None for silence, and `answered` if a broker's."""
+    awaited = "acknowledgement" if doing == "write" else "answer"
+    account = " ".join((cause or f"no {awaited} in {settings.broker_timeout:g} s").split())
+    usual = (
+        "The brokers' log may say more."
+        if answered
+        else f"Check --brokers, that Kafka is running, and that it expects {settings.protocol} "
+        "there (--security-protocol)."
     )
-    return Unavailable(f"Cannot {doing} on Kafka at {settings.brokers}: {account}. {remedy}")
+    remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, account, re.I))
+    return Unavailable(
+        f"Cannot {doing} on Kafka at {settings.brokers}: {account.rstrip('.')}. "
+        + next(remedies, usual)
+    )
+
+
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's threads, one that hangs here does not keep the process from exiting."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="kafka-errand", daemon=True).start()
+    return outcome
 
 
 class Errands:
@@ -66,21 +90,18 @@ class Errands:
     ) -> T:
         """Repeat `call` while it fails with a `passing` error. `TimeoutError` if it hangs."""
         deadline = time.monotonic() + seconds
-        outcome: Future[T] = Future()
 
-        def attempt() -> None:
+        def attempt() -> T:
             with self._turn:
-                while not outcome.done():
+                while True:
                     try:
-                        outcome.set_result(call())
+                        return call()
                     except Exception as error:
-                        if passing(error) and time.monotonic() + 2 * RETRY_SECONDS < deadline:
-                            time.sleep(RETRY_SECONDS)
-                        else:
-                            outcome.set_exception(error)
+                        if not passing(error) or time.monotonic() + 2 * RETRY_SECONDS > deadline:
+                            raise
+                    time.sleep(RETRY_SECONDS)
 
-        threading.Thread(target=attempt, name="kafka-errand", daemon=True).start()
-        return outcome.result(seconds)
+        return in_background(attempt).result(seconds)
 
     def finish(self, close: Callable[[], object]) -> None:
         """Close the connection, without waiting on brokers that have gone."""

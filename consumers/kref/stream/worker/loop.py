@@ -26,6 +26,8 @@ T = TypeVar("T")
 CHECKPOINT_SECONDS = 0.25
 _CHECKPOINT_MESSAGES = 50_000
 _RETRY_SECONDS = 1
+_IDLE_SECONDS = 0.5
+_DOUBT_SECONDS = 15
 
 
 class _Abandoned(Exception):
@@ -60,19 +62,22 @@ class Worker:
 
     def _consume(self) -> None:
         """If the broker fails, this starts again from the committed offsets."""
+        # Connecting does not show that the broker takes writes again. Only a checkpoint does.
+        doubt_until = time.monotonic() + _DOUBT_SECONDS if self._pending else 0.0
         self._pending, holding = [], Holding(self._settings)
         self._reporter.owns({})
         with ExitStack() as opened:
             source, sink = self._connect(opened)
             due = 0.0
             while not self._stop.is_set():
-                patience = due - time.monotonic() if self._pending else CHECKPOINT_SECONDS
+                idle = CHECKPOINT_SECONDS if holding else _IDLE_SECONDS
+                patience = due - time.monotonic() if self._pending else idle
                 with self._reporter.timed("poll"):
                     runs = source.poll(max(patience, 0))
                 if not self._pending and (runs or holding):
                     self._follow_frame()
                 if self._pipeline.frame is None:
-                    runs = self._warm_up(runs, holding, source)
+                    runs = self._warm_up(runs, holding, source, sink)
                 elif holding:
                     for run in runs:
                         holding.hold(run)
@@ -84,9 +89,9 @@ class Worker:
                 waiting = sum(len(processed.batch) for processed in self._pending)
                 if waiting and (time.monotonic() >= due or waiting >= _CHECKPOINT_MESSAGES):
                     self._checkpoint(source, sink)
-                    due = time.monotonic() + CHECKPOINT_SECONDS
+                    due, doubt_until = time.monotonic() + CHECKPOINT_SECONDS, 0.0
                 self._reporter.owns(source.extents())
-                self._reporter.working()
+                self._reporter.working(recovered=time.monotonic() > doubt_until)
             if self._pending:
                 self._checkpoint(source, sink)
 
@@ -109,24 +114,27 @@ class Worker:
 
     def _send(self, runs: Sequence[Run], sink: Sink) -> None:
         if runs:
-            processed = self._process(runs)
+            processed = self._process(runs, sink)
+            self._pending.append(processed)
             with self._reporter.timed("send"):
                 deliver(processed, sink)
-            self._pending.append(processed)
 
-    def _process(self, runs: Sequence[Run]) -> Processed:
-        return self._insist(lambda: self._pipeline.process(self._ledger.batch(runs)))
+    def _process(self, runs: Sequence[Run], sink: Sink) -> Processed:
+        pipeline, ledger = self._pipeline, self._ledger
+        return self._insist(lambda: pipeline.process_within(ledger.batch(runs), sink.largest))
 
     def _follow_frame(self) -> None:
         if frame := self._insist(self._frames.current):
             self._pipeline.use(frame)
 
-    def _warm_up(self, runs: Sequence[Run], holding: Holding, source: Source) -> list[Run]:
+    def _warm_up(
+        self, runs: Sequence[Run], holding: Holding, source: Source, sink: Sink
+    ) -> list[Run]:
         """Hold and share the records. Returns the runs that need no frame: all rejects, say."""
         awaited = source.backlogged() if runs and not holding else set()
         needless = []
         for run in runs:
-            processed = self._process([run])
+            processed = self._process([run], sink)
             size = self._settings.warmup_records
             self._insist(partial(self._ledger.offer, processed, size, awaited))
             if len(processed.decoded.rows) or run.partition in holding:

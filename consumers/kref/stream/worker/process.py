@@ -30,6 +30,8 @@ from kref.stream.worker.reporter import Reporter
 Line = tuple[WorkerReport | None, tuple[str, int, str] | None]
 """A report, or a logger's name, a level and a message."""
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 _YOUNG_OBJECTS = 1_000_000
 
 
@@ -40,8 +42,9 @@ class _ToParent(logging.Handler):
 
 def main() -> None:
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: stop.set())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     settings, store_id = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_stop_at_end_of_input, args=[stop], daemon=True).start()
     logging.basicConfig(handlers=[_ToParent()], format="%(message)s")

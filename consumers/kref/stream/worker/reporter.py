@@ -34,9 +34,11 @@ class Reporter:
     def owns(self, extents: Mapping[Partition, Extent]) -> None:
         self._extents = extents
 
-    def working(self) -> None:
-        if self._report.waiting_for or time.monotonic() >= self._due:
-            self._publish(None)
+    def working(self, recovered: bool = True) -> None:
+        """Until it has `recovered`, it goes on saying what it last waited for."""
+        waiting_for = None if recovered else self._report.waiting_for
+        if waiting_for != self._report.waiting_for or time.monotonic() >= self._due:
+            self._publish(waiting_for)
 
     def waiting(self, reason: str) -> None:
         self._publish(reason)

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -60,7 +61,12 @@ class Supervisor:
     def _spawn(self) -> "subprocess.Popen[bytes]":
         # -P keeps files in the user's working folder from standing in for modules.
         command = [sys.executable, "-P", "-m", process.__name__]
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=-1)
+        # The child inherits the mask, so Ctrl-C waits until it has imported and can stop cleanly.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, process.STOP_SIGNALS)
+        try:
+            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         assert child.stdin
         with suppress(BrokenPipeError):
             pickle.dump((self._settings, self._store_id), child.stdin)

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -25,7 +26,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from kref.stream.kafka.client import Commit, Found, Topic, When
 from kref.stream.kafka.confluent.config import Config
-from kref.stream.kafka.trouble import RETRY_SECONDS
+from kref.stream.kafka.trouble import RETRY_SECONDS, in_background
 from kref.stream.messages import Partition
 
 Key = TypeVar("Key")
@@ -49,14 +50,28 @@ class ConfluentAdmin:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._admin = config.open(AdminClient, {"socket.timeout.ms": int(config.timeout * 1000)})
+        self._has_controller = False
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
-        found = self._ask(
-            f"look up {', '.join(names)}",
-            lambda: self._admin.describe_topics(TopicCollection(list(names))),
-            expected={KafkaError.UNKNOWN_TOPIC_OR_PART},
-        )
+        doing, absent = f"look up {', '.join(names)}", {KafkaError.UNKNOWN_TOPIC_OR_PART}
+        if not self._has_controller:
+            listed = self._ask(
+                doing, lambda: {n: in_background(partial(self._list, n)) for n in names}, absent
+            )
+            if not self._has_controller:
+                return listed
+        # Only this call gives topic ids. It goes to the controller, which some stand-ins lack.
+        asked = TopicCollection(list(names))
+        found = self._ask(doing, lambda: self._admin.describe_topics(asked), absent)
         return {name: Topic(_spelt(t.topic_id), len(t.partitions)) for name, t in found.items()}
+
+    def _list(self, name: str) -> Topic:
+        cluster = self._admin.list_topics(name, timeout=self._config.timeout)
+        being_elected = cluster.controller_id < 0
+        self._has_controller = being_elected or cluster.controller_id in cluster.brokers
+        if error := cluster.topics[name].error:
+            raise KafkaException(error)
+        return Topic(None, len(cluster.topics[name].partitions))
 
     def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
         self._ask(
@@ -66,6 +81,8 @@ class ConfluentAdmin:
         )
 
     def size_limit(self, topic: str) -> int | None:
+        if topic not in self.topics([topic]) or not self._has_controller:
+            return None
         resource = ConfigResource(ResourceType.TOPIC, topic)
         found = self._ask(
             f"read the settings of {topic}",

@@ -68,7 +68,7 @@ class Config:
         """The broker's own answer if there was one, or else what went wrong with the connection."""
         answered = error is not None and error.code() > 0
         cause = error if answered else self.last_error or error
-        if cause is None:
-            return unavailable(self.settings, doing, f"no answer in {self.timeout:g} s")
-        account = re.sub(r"^\S+/\S+: | \(after \d+ms in state.*", "", cause.str())
-        return unavailable(self.settings, doing, account)
+        account = (
+            re.sub(r"^\S+/\S+: | \(after \d+ms in state.*", "", cause.str()) if cause else None
+        )
+        return unavailable(self.settings, doing, account, answered=answered)

@@ -50,7 +50,8 @@ class StandardAdmin:
                 found = self._admin.describe_configs(
                     [ConfigResource("TOPIC", topic)], config_filter="all"
                 )
-            except (errors.AuthorizationError, errors.IncompatibleBrokerVersion):
+            except errors.KafkaError:
+                # Not allowed, or not understood. An outage will show in the next call.
                 return None
             limit = found.get("topic", {}).get(topic, {}).get("max.message.bytes", {}).get("value")
             return int(limit) if limit else None

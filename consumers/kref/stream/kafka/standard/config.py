@@ -98,14 +98,14 @@ class Config:
 
     def failure(self, doing: str, error: Exception | None = None) -> Unavailable:
         """The broker's own answer if there was one, or else what went wrong with the connection."""
-        cause: object = error
         if isinstance(error, errors.BrokerResponseError):
-            cause = f"{error.message} ({error.description})"
-        elif error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
+            answer = f"{error.message} ({error.description})"
+            return unavailable(self.settings, doing, answer, answered=True)
+        if error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
             seen_at, seen = _witness.latest
             recent = time.monotonic() - seen_at < self.timeout + 2
-            cause = seen if recent else f"no answer in {self.timeout:g} s"
-        return unavailable(self.settings, doing, cause)
+            return unavailable(self.settings, doing, seen if recent else None)
+        return unavailable(self.settings, doing, str(error))
 
 
 def _typed(name: str, text: str) -> object:
