@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from kref.cli import show
 from kref.cli.exploring.filters import Condition
+from kref.cli.exploring.finding import find
 from kref.schemas.frame import decode_frame
+from kref.schemas.settings import Settings
+from kref.stream.files import read_runs
+from kref.stream.survey import survey
 from tests.support.commands import run, saved
 from tests.support.service import Replica
 
@@ -153,6 +158,18 @@ def test_one_record_is_too_few_and_odd_names_stay_text():
     assert "$\\frac$" in Path("two.svg").read_text()
 
 
+def test_a_long_file_is_thinned_evenly_and_a_cluster_keeps_only_its_own(monkeypatch):
+    monkeypatch.setattr(show, "MOST_RECORDS", 200)
+    settings, showing = Settings(axes="fitted", measure="std", label="kind"), show.Showing()
+    runs = read_runs(saved(Path("long.jsonl"), events((300, 200, 100))), settings)
+    finding = find(survey(showing.watch(runs), settings).records[:100], settings)
+    shown = list(map(json.loads, showing.values([], finding, "n", "c")))
+    assert (showing.total, len(shown)) == (600, 200)
+    assert 70 < sum(record["n"] > 300 for record in shown) < 130
+    inside = map(json.loads, showing.values([(finding, 0)], finding, "n", "c"))
+    assert [r["n"] for r in inside] == [r["n"] for r in shown if r["kind"] == "page"]
+
+
 def test_serve_shows_the_subset_under_the_view_that_was_found(source, tmp_path):
     options = ("--where", "http.ms>50", "--keep", "kind", "--serve", "--no-open", *QUICK)
     with Replica(tmp_path, *options, command=("explore", source)) as replica:
@@ -169,5 +186,7 @@ def test_serve_shows_the_subset_under_the_view_that_was_found(source, tmp_path):
                 if len(kept) >= 65:
                     break
         assert {(k["kind"], k["cluster"]) for k in kept} == {("upload", "1"), ("query", "2")}
+        lines = source.read_text().splitlines()
+        assert all(json.loads(lines[k["record"] - 1])["kind"] == k["kind"] for k in kept)
         assert replica.stop() == 0
     assert not (tmp_path / ".kref").exists()

@@ -9,7 +9,7 @@ from kref.projection.projector import Projector
 from kref.projection.references import distances
 
 _DIMENSIONS = 64
-"""Three reference points cannot show more of the fields' geometry than this many dimensions hold."""
+"""Three reference points cannot show more of the fields' geometry than this many can hold."""
 
 
 def feature_space(projector: Projector, columns: Columns) -> dict[str, list[float]]:

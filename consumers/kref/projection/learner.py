@@ -109,7 +109,8 @@ class FrameLearner(MiniBatchTransformer):
 
     def _refit(self, kinds: dict[str, Kind]) -> None:
         old, columns = self._projector, Columns.of(self._sample, kinds)
-        frame = fit_frame(columns, self._settings, order=list(kinds), previous=old and old.frame)
+        previous = old.frame if old else None
+        frame = fit_frame(columns, self._settings, order=list(kinds), previous=previous)
         self._projector = Projector(frame)
         if old and self._fitted:
             # Fitted reference points may move far out. That adds about the same to every distance,

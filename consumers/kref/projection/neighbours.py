@@ -58,7 +58,8 @@ class Neighbours:
             self.references = fitted_references(self._points, int(references), distance)
         else:
             raise ValueError(f"references: expected at least 3, but got {references}")
-        self._tree = KDTree(distances(self._points, self.references, distance))
+        placed = distances(self._points, self.references, distance)
+        self._tree = KDTree(placed, leafsize=32, balanced_tree=False)
 
     def query(self, queries: ArrayLike, count: int = 10, candidates: int | None = None) -> Found:
         """The `count` nearest among a shortlist of `candidates`, by default ten times as many.
@@ -73,7 +74,8 @@ class Neighbours:
         placed = distances(queries, self.references, self._distance)
         found = Found(np.empty((len(queries), count), np.intp), np.empty((len(queries), count)))
         for block in blocks(len(queries), listed * width):
-            rows = np.reshape(self._tree.query(placed[block], listed)[1], (-1, listed))
+            # The far end of a shortlist seldom matters, and `eps` halves the cost by guessing it.
+            rows = np.reshape(self._tree.query(placed[block], listed, eps=1)[1], (-1, listed))
             differences = self._points[rows] - queries[block, None]
             true = lengths(differences.reshape(-1, width), self._distance).reshape(rows.shape)
             nearest = true.argsort(axis=1, kind="stable")[:, :count]

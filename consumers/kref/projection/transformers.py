@@ -79,7 +79,7 @@ class KRef(FrameLearner):
         self.references, self.placement, self.distance = references, placement, distance
         self.scaling, self.nominal_encoding, self.seed = scaling, nominal_encoding, seed
         own = () if isinstance(references, int) else references
-        settings = Settings(
+        settings = _settings(
             references=references if isinstance(references, int) else len(own),
             reference_point=tuple(map(_listed, own)),
             placement=placement,
@@ -150,7 +150,7 @@ class HOV3(FrameLearner):
         self.measure, self.axes = measure, axes
         self.axis_scale, self.axis_rotate = axis_scale, axis_rotate
         self.scaling, self.nominal_encoding, self.seed = scaling, nominal_encoding, seed
-        settings = Settings(
+        settings = _settings(
             measure=measure if measure is None or isinstance(measure, str) else _listed(measure),
             axes=axes,
             axis_scale=dict(axis_scale or {}),
@@ -165,6 +165,10 @@ class HOV3(FrameLearner):
 
     def _view(self, placement: Placement) -> Floats:
         return placement.hov3
+
+
+def _settings(**chosen: object) -> Settings:
+    return Settings.model_validate(chosen)
 
 
 def _listed(numbers: Sequence[float]) -> str:

@@ -22,6 +22,7 @@ from kref.schemas.settings.server import ServerSettings
 
 if TYPE_CHECKING:
     from kref.cli.exploring.filters import Condition
+    from kref.cli.show import Showing
 
 EXAMPLES = """\b
 Examples:
@@ -97,6 +98,7 @@ def explore(
     from kref.cli.exploring.filters import Condition
     from kref.cli.exploring.finding import find
     from kref.cli.exploring.report import describe, flags
+    from kref.cli.show import Showing
     from kref.schemas.frame import encode_frame
     from kref.stream.files import refuse_overwrites, replacing
     from kref.stream.fitting import fit_records
@@ -110,10 +112,14 @@ def explore(
     with ExitStack() as stack:
         picture = stack.enter_context(replacing(plot)) if plot else None
         saved = stack.enter_context(replacing(output)) if output else None
-        records, settings, lines = _read(source, conditions, settings)
+        showing = Showing() if serve else None
+        records, settings, lines = _read(source, conditions, settings, showing)
+        trail = []
         for number in descent:
             # The numbers are those of the report that the same command gives without them.
-            records, count = find(records, settings, count).members(number), None
+            outer, count = find(records, settings, count), None
+            records = outer.members(number)
+            trail.append((outer, number - 1))
             lines.append(f"Inside cluster {number}: {counted(len(records), 'record')}.")
         finding = find(records, settings, count)
         lines += [*describe(finding), ""]
@@ -135,10 +141,8 @@ def explore(
         if (where or descent) and not saved:
             lines.append("A service measures its whole stream; -o FRAME saves this subset's view.")
     click.echo("\n".join(printable(line).rstrip() for line in lines).rstrip())
-    if serve:
-        from kref.cli.show import show_records
-
-        show_records(name, *finding.labelled(), open_browser)
+    if showing:
+        showing.serve(name, trail, finding, open_browser)
 
 
 def _plot_path(given: Path | None, name: str) -> Path:
@@ -149,7 +153,7 @@ def _plot_path(given: Path | None, name: str) -> Path:
 
 
 def _read(
-    source: str, conditions: Sequence["Condition"], settings: Settings
+    source: str, conditions: Sequence["Condition"], settings: Settings, showing: "Showing | None"
 ) -> tuple[list[Record], Settings, list[str]]:
     """A sample of the matching records, the settings for this file, and what to say of them."""
     from kref.cli.decisions import counted
@@ -159,7 +163,8 @@ def _read(
 
     with open_input(source, settings) as opened:
         matching = Filter(conditions, opened.settings)
-        found = survey(matching(opened.runs) if conditions else opened.runs, opened.settings)
+        runs = matching(opened.runs) if conditions else opened.runs
+        found = survey(showing.watch(runs) if showing else runs, opened.settings)
     if not found.records and matching.seen:
         raise matching.nothing_matches(opened.name)
     if not found.records:

@@ -1,28 +1,104 @@
-"""Opens the dashboard on records from a file."""
+"""Opens the dashboard on an explored file: all of it where that fits, else a uniform sample."""
 
+import heapq
+import random
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from kref.cli.running import run_briefly
-from kref.schemas.record import Record
-from kref.schemas.settings import Settings
+from kref.cli.exploring.finding import Finding
+from kref.stream.decode import Decoder
 from kref.stream.fitting import fit_records
-from kref.stream.service import Service
+from kref.stream.messages import Run
+
+if TYPE_CHECKING:
+    from kref.stream.service import Service
+
+MOST_RECORDS = 100_000
+MOST_BYTES = 48 * 2**20
+_CHUNK = 2000
+
+Trail = Sequence[tuple[Finding, int]]
+"""The clusters that were looked inside, outermost first, each numbered from 0."""
 
 
-def show_records(
-    name: str, records: Sequence[Record], settings: Settings, open_browser: bool
-) -> None:
-    """Blocks until SIGTERM or SIGINT. The frame is fitted to all the records, and pinned."""
-    frame = fit_records(records, settings)
+class Showing:
+    """Holds messages as they pass, since standard input cannot be read twice."""
 
-    def feed(service: Service, _: threading.Event) -> None:
-        service.adopt(frame, "fitted to the file")
-        service.frames.pin()
-        service.ingest([msgspec.json.encode(record) for record in records])
+    def __init__(self) -> None:
+        self.total = 0
+        self._held: list[tuple[float, int, bytes]] = []
 
-    # These records are out of their envelopes already.
-    changes = {"stream": name, "envelope": "none", "feed_rate": 1_000_000, "feed_history_mb": 64}
-    run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser)
+    def watch(self, runs: Iterable[Run]) -> Iterator[Run]:
+        """Each message draws a lot, and the lowest lots go when there are too many."""
+        rng, size, cutoff = random.Random(0), 0, 0.0
+        for run in runs:
+            for at, (number, value) in enumerate(zip(run.offsets, run.values, strict=True)):
+                if value and at not in run.faults:
+                    self.total += 1
+                    if (lot := rng.random()) >= cutoff:
+                        heapq.heappush(self._held, (lot, number, value))
+                        size += len(value)
+            while len(self._held) > MOST_RECORDS or size > MOST_BYTES:
+                cutoff, _, dropped = heapq.heappop(self._held)
+                size -= len(dropped)
+            yield run
+
+    def values(self, trail: Trail, finding: Finding, number: str, cluster: str) -> Iterator[bytes]:
+        """Flat records in file order, each with its number and its cluster under these names."""
+        held = sorted(self._held, key=itemgetter(1))
+        with closing(Decoder(finding.settings)) as decoder:
+            for start in range(0, len(held), _CHUNK):
+                decoded = decoder.decode([v for *_, v in held[start : start + _CHUNK]], None)
+                records = decoded.records(range(len(decoded.rows)))
+                for record, row in zip(records, decoded.rows.tolist(), strict=True):
+                    record[number] = held[start + row][1]
+                for outer, wanted in trail:
+                    inside = outer.classify(records) == wanted
+                    records = [record for record, yes in zip(records, inside, strict=True) if yes]
+                for record, label in zip(records, finding.classify(records).tolist(), strict=True):
+                    record[cluster] = str(label + 1) if label >= 0 else "none"
+                    yield msgspec.json.encode(record)
+
+    def serve(self, name: str, trail: Trail, finding: Finding, open_browser: bool) -> None:
+        """Blocks until SIGTERM or SIGINT. The frame with the view that was found is pinned."""
+        from kref.cli.running import run_briefly
+
+        settings = finding.settings
+        frame = fit_records(finding.records, settings)
+        taken = {path.split(".")[0] for record in finding.records for path in record}
+        number, cluster = (_unused(word, taken) for word in ("record", "cluster"))
+        values = list(self.values(trail, finding, number, cluster))
+        if len(self._held) < self.total:
+            name += f", {len(self._held):,} of {self.total:,} records"
+        name += "".join(f", cluster {wanted + 1}" for _, wanted in trail)
+
+        def feed(service: "Service", stop: threading.Event) -> None:
+            service.adopt(frame, "fitted to the file")
+            service.frames.pin()
+            for start in range(0, len(values), _CHUNK):
+                if not stop.is_set():
+                    service.ingest(values[start : start + _CHUNK])
+
+        label = settings.label or (cluster if finding.exploration.found else None)
+        added = (cluster, number) if finding.exploration.found else (number,)
+        changes = {
+            "stream": name,
+            "label": label,
+            "keep": (*settings.keep, *added),
+            "ignore": (*settings.ignore, cluster, number),
+            "envelope": "none",  # These records are out of their envelopes already.
+            "feed_rate": 1_000_000,
+            "feed_history_mb": 128,
+        }
+        run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser, file=True)
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -29,7 +29,7 @@ def pam(distances: Floats, k: int) -> Indices:
 
 
 def medoids(distances: Floats, k: int) -> Indices:
-    """Kaufman and Rousseeuw's BUILD and SWAP on a square matrix of distances, for k of 2 or more."""
+    """Kaufman and Rousseeuw's BUILD and SWAP on a square distance matrix, for k of 2 or more."""
     chosen = [int(distances.sum(axis=1).argmin())]
     while len(chosen) < k:
         nearest = distances[chosen].min(axis=0)

@@ -146,15 +146,24 @@ def _rival(checks: Checks, viewed: Grouping | None) -> Grouping | None:
 
 
 def assign(features: Floats, exploration: Exploration) -> Indices:
-    """Every row's cluster, or -1. A row that was not examined joins the nearest centre."""
-    labels = np.full(len(features), -1, np.intp)
+    """The cluster of every row that was explored, examined or not; or -1."""
+    labels = classify(features, features, exploration)
     if found := exploration.found:
-        points = features @ exploration.view.axes if exploration.in_view else features
-        examined = points[exploration.examined]
-        centres = [examined[found.labels == label].mean(axis=0) for label in range(found.count)]
-        labels[:] = vq(points, np.array(centres))[0]
         labels[exploration.examined], labels[exploration.strays] = found.labels, -1
     return labels
+
+
+def classify(others: Floats, features: Floats, exploration: Exploration) -> Indices:
+    """For other rows, the nearest of the clusters found in `features`; -1 if far from all."""
+    found, examined = exploration.found, features[exploration.examined]
+    if found is None:
+        return np.full(len(others), -1, np.intp)
+    if exploration.in_view:
+        others, examined = others @ exploration.view.axes, examined @ exploration.view.axes
+    centres = np.array([examined[found.labels == n].mean(axis=0) for n in range(found.count)])
+    reach = max(2 * vq(examined, centres)[1].max(), pdist(centres).min() / 2)
+    labels, away = vq(others, centres)
+    return np.where(away <= reach, labels, -1).astype(np.intp)
 
 
 class _Judge:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kref.projection.columns import Columns, Floats, Indices
-from kref.projection.exploration.search import MEASURES, Exploration, assign, explore
+from kref.projection.exploration.search import MEASURES, Exploration, assign, classify, explore
 from kref.projection.projector import Projector
 from kref.schemas.errors import KrefError
 from kref.schemas.record import Record
@@ -21,9 +21,8 @@ class Finding:
     records: list[Record]
     columns: Columns
     features: Floats
-    names: list[str]
-    """Of the features."""
-    left_out: dict[str, str]
+    projector: Projector
+    """Gives the features; its views are not the one that was found."""
     exploration: Exploration
     clusters: Indices
     """For each record, from 0; -1 if it is in none."""
@@ -41,18 +40,10 @@ class Finding:
             raise KrefError(f"--cluster {number}: the clusters are numbered 1 to {found.count}.")
         return [self.records[row] for row in np.flatnonzero(self.clusters == number - 1)]
 
-    def labelled(self) -> tuple[list[Record], Settings]:
-        """The records and settings for a viewer. The cluster is the label, unless there is one."""
-        if self.settings.label or not self.exploration.found:
-            return self.records, self.settings
-        label, tops = "cluster", {path.split(".")[0] for row in self.records for path in row}
-        while label in tops:
-            label += "_"
-        records = [
-            {**record, label: str(cluster + 1) if cluster >= 0 else "none"}
-            for record, cluster in zip(self.records, self.clusters.tolist(), strict=True)
-        ]
-        return records, self.settings.model_copy(update={"label": label})
+    def classify(self, records: Sequence[Record]) -> Indices:
+        """`clusters`, for records that were not sampled."""
+        others = self.projector.place(Columns.of(records, self.projector.frame.kinds)).features
+        return classify(others, self.features, self.exploration)
 
 
 def find(records: Sequence[Record], settings: Settings, count: int | None = None) -> Finding:
@@ -68,7 +59,8 @@ def find(records: Sequence[Record], settings: Settings, count: int | None = None
     kinds = frame.kinds
     usable = [record for record in records if not kinds.keys().isdisjoint(record)]
     columns = Columns.of(usable, kinds)
-    features = Projector(frame).place(columns).features
+    projector = Projector(frame)
+    features = projector.place(columns).features
     exploration = explore(
         features,
         {layout: np.array(frame.axes) for layout, frame in frames.items()},
@@ -83,8 +75,7 @@ def find(records: Sequence[Record], settings: Settings, count: int | None = None
         usable,
         columns,
         features,
-        frame.features,
-        frame.left_out,
+        projector,
         exploration,
         assign(features, exploration),
         settings.model_copy(update={"measure": view.measure, "axes": view.layout}),

@@ -72,12 +72,13 @@ def _draw_view(panel: Axes, finding: Finding) -> None:
 def _draw_axes(panel: Axes, finding: Finding) -> None:
     axes = finding.exploration.view.axes
     lengths = np.hypot(axes[:, 0], axes[:, 1])
+    features = finding.projector.frame.features
     longest = np.argsort(-lengths, kind="stable")[:100]
     for rank, at in enumerate(longest[lengths[longest] > 0]):
         x, y = axes[at] / lengths.max()
         if rank < _NAMED_AXES:
             colour = f"C{9 - rank}" if rank != 2 else "black"
-            panel.plot([0, x], [0, y], color=colour, label=_short(finding.names[at], 20), zorder=3)
+            panel.plot([0, x], [0, y], color=colour, label=_short(features[at], 20), zorder=3)
         else:
             panel.plot([0, x], [0, y], color="0.8", linewidth=0.8)
     if named := panel.get_lines()[:_NAMED_AXES]:

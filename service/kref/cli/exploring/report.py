@@ -65,7 +65,7 @@ def view_name(view: View) -> str:
 
 
 def flags(settings: Settings) -> str:
-    """The field and map settings as shell words. The axes are named even if they are the default."""
+    """The field and map settings as shell words. The axes are always named."""
     words = []
     for name, setting in (FieldSettings.model_fields | MapSettings.model_fields).items():
         value, flag = getattr(settings, name), flag_of(name)
@@ -84,8 +84,9 @@ def flags(settings: Settings) -> str:
 def _scope(finding: Finding) -> Iterator[str]:
     exploration = finding.exploration
     fields = len(finding.columns.numeric + finding.columns.nominal)
-    yield f"Clustering {counted(len(exploration.examined), 'record')} on {counted(fields, 'field')}."
-    if left_out := [f"{name} ({reason})" for name, reason in finding.left_out.items()]:
+    records = counted(len(exploration.examined), "record")
+    yield f"Clustering {records} on {counted(fields, 'field')}."
+    if left_out := [f"{name} ({why})" for name, why in finding.projector.frame.left_out.items()]:
         yield f"Left out: {_some(left_out)}."
     if strays := len(exploration.strays):
         yield f"Set aside {counted(strays, 'record')} far from all others."
