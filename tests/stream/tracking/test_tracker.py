@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kref.schemas.settings import Settings
+from kref.schemas.summary import Sampled, Summary
 from kref.stream.batch import Batch
 from kref.stream.fitting import fit_records
 from kref.stream.messages import Run
@@ -138,3 +139,15 @@ def test_a_lasting_fall_in_quality_calls_for_a_refit(stream, later, reason):
     progress.now = Moment(progress.now.records + 3000)
     refit = stream.tracker.due()
     assert (refit and refit.reason) == reason
+
+
+def test_a_sample_that_is_full_but_cannot_double_is_fitted_for_calibration():
+    settings = SETTINGS.model_copy(update={"false_alarm_rate": 1e-5})
+    notes = dict.fromkeys(map(str, range(400)), "x")
+    sample = [Sampled(str(at), record | notes) for at, record in enumerate(records(3000))]
+    tracker = Tracker(settings)
+    tracker.use(fit_records(records(1500), settings))
+    assert not tracker.frame.calibrated
+    tracker.absorb(Summary(population=3000, sample=sample))
+    assert 2000 < len(tracker.sample) < 3000
+    assert tracker.due().reason == "the sample grew"

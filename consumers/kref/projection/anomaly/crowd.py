@@ -98,7 +98,7 @@ class Members:
             ends = np.arange(0, block.size + 1, len(block), dtype=np.int32)
             picks = (np.ones(block.size, np.int16), block.T.ravel(), ends)
             # A sparse product sums the picked rows without ever gathering them.
-            sums.append(csr_array(picks, shape=(block.shape[1], len(table))) @ table)
+            sums.append(np.asarray(csr_array(picks, shape=(block.shape[1], len(table))) @ table))
         total: Distances = sums[0] if len(sums) == 1 else np.sum(sums, axis=0, dtype=np.int32)
         return total
 

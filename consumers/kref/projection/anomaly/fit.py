@@ -15,11 +15,14 @@ from kref.schemas.settings.anomaly import AnomalySettings
 _SURE = 2.0
 """A score this much above what the rate implies is flagged, however many the sample has."""
 _TAIL = 0.03
+"""The share of scores that the threshold is drawn from."""
 _FOLDS = 3
 _PERIODS = 6
+"""The sample is cut into this many stretches of time, which are dealt out to the folds."""
 _WIDE = 300
-"""With more fields than this, one fold has to do."""
+"""With more fields than this, one fold has to do, and half as many records are enough."""
 _FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
+"""Whatever the rate, calibration takes between these many records."""
 
 
 def fit_baseline(
@@ -32,7 +35,8 @@ def fit_baseline(
     random = np.random.default_rng(abs(seed))
     rate = settings.false_alarm_rate
     knee = _SURE - math.log(rate)
-    calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), _ENOUGH_RECORDS)
+    enough = _ENOUGH_RECORDS // 2 if _wide(columns) else _ENOUGH_RECORDS
+    calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), enough)
     in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
     scored, normal = in_order, ~find_suspects(in_order, random)
     fields, point = fit_model(scored.take(normal), random), None
@@ -60,15 +64,15 @@ def fit_baseline(
 def _held_out(columns: Columns, normal: Mask, knee: float, random: np.random.Generator) -> Floats:
     """Scores under models that saw neither the record nor, mostly, its neighbours in time."""
     fold = np.arange(len(columns)) * _PERIODS // len(columns) % _FOLDS
-    folds = 1 if len(columns.numeric + columns.nominal) > _WIDE else _FOLDS
-    return np.concatenate(
-        [
-            Checks(fit_model(columns.take(normal & (fold != out)), random), knee).score(
-                columns.take(fold == out)
-            )
-            for out in range(folds)
-        ]
-    )
+    scores = []
+    for out in range(1 if _wide(columns) else _FOLDS):
+        model = fit_model(columns.take(normal & (fold != out)), random)
+        scores.append(Checks(model, knee).score(columns.take(fold == out)))
+    return np.concatenate(scores)
+
+
+def _wide(columns: Columns) -> bool:
+    return len(columns.numeric + columns.nominal) > _WIDE
 
 
 def _threshold(scores: Floats, rate: float, knee: float) -> float:

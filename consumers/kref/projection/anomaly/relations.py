@@ -28,6 +28,7 @@ _BROKEN = 0.03
 _UNEXPLAINED = 0.4
 """A relation may leave at most this much of a field's variance."""
 _RESOLUTION = 0.05
+"""No relation is taken to be more exact than this, on the common scale."""
 _TOLERANCE = 8.0
 _WEIGHT = 0.5
 """A relation is an approximation, so its surprise is trusted later and less than a field's."""

@@ -10,9 +10,10 @@ _MOST = 0.12
 """More records than this share are a part of normal traffic, however far out."""
 _FENCE = 4.0
 """In gaps between the median distance and the 80th percentile."""
-_FIELDS = 3
-_OUT = 2.0
+_FIELDS, _OUT = 3, 2.0
+"""A suspect has this many numbers that are this far out on the common scale."""
 _POPULATION = 0.03
+"""A category can name a kind of traffic if it has this share of records."""
 _FEWEST_RECORDS = 100
 
 

@@ -23,6 +23,7 @@ _INNER, _CAUTIOUS, _OUTER = 0.32, 0.08, 0.005
 _STRAY = 4.2
 """Values this many standard deviations out are not learnt from."""
 _PHASE = 2.0
+"""A side's rarity counts in full from 1 / this many standard deviations."""
 _PERIODS = 8
 _CHANCE = 5.0
 """By chance alone, periods differ this many times more than expected once in 100,000."""

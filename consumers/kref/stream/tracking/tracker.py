@@ -131,7 +131,10 @@ class Tracker:
             return None
         if refit := progress.policy.due(progress.now, self._periods(frame), progress.incidents):
             return refit
-        if len(self.sample) >= 2 * max(frame.records, progress.offered):
+        fitted, size = max(frame.records, progress.offered), len(self.sample)
+        # A sample that is full will never double, and may be what calibration is waiting for.
+        full = size >= self.sample.capacity and size > 1.1 * fitted
+        if size >= 2 * fitted or (full and not frame.calibrated):
             return Refit("the sample grew")
         return None
 
