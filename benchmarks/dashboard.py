@@ -4,6 +4,7 @@ It runs `kref demo --data web` and needs no data files. Times are CPU time of th
 """
 
 import argparse
+import json
 import math
 import statistics
 import tempfile
@@ -17,7 +18,8 @@ from tests.support.service import Replica
 
 RATE = 5000
 FULL = "200,000 points"
-MOVES = 60
+MOVES = 30
+SCRIPT = {"FunctionCall", "RunMicrotasks", "EventDispatch", "FireAnimationFrame", "TimerFire"}
 
 COUNT_DRAWS = """
 window.draws = 0;
@@ -34,22 +36,19 @@ class Probe:
 
     def __init__(self, browser, viewer):
         self.page = viewer.page
+        self.browser = browser
         self.processes = browser.new_browser_cdp_session()
         self.session = self.page.context.new_cdp_session(self.page)
-        self.session.send("Performance.enable", {"timeDomain": "threadTicks"})
-
-    def metrics(self):
-        found = self.session.send("Performance.getMetrics")["metrics"]
-        return {m["name"]: m["value"] for m in found} | {"draws": self.page.evaluate("draws")}
 
     def report(self, name, action):
-        before = self.metrics()
+        before = self.page.evaluate("draws")
+        # Chromium's ScriptDuration counter leaves out promises, where the feed is handled.
+        self.browser.start_tracing(page=self.page, categories=["devtools.timeline", "v8.execute"])
+        start = time.monotonic()
         action()
-        spent = {key: value - before[key] for key, value in self.metrics().items()}
-        script, task = (
-            spent[k] / spent["draws"] * 1000 for k in ("ScriptDuration", "TaskDuration")
-        )
-        print(f"{name:<28}{spent['draws']:>7}{script:>11.2f}{task:>18.2f}", flush=True)
+        frames, seconds = self.page.evaluate("draws") - before, time.monotonic() - start
+        script = script_ms(json.loads(self.browser.stop_tracing())["traceEvents"])
+        print(f"{name:<28}{frames / seconds:>10.1f}{script / frames:>19.2f}", flush=True)
 
     def memory(self):
         """Megabytes that the script holds, and megabytes in the browser's own processes."""
@@ -58,6 +57,16 @@ class Probe:
         processes = self.processes.send("SystemInfo.getProcessInfo")["processInfo"]
         resident = sum(psutil.Process(p["id"]).memory_info().rss for p in processes)
         return (heap["usedSize"] + heap["backingStorageSize"]) / 1e6, resident / 1e6
+
+
+def script_ms(events):
+    """CPU time in all script, counting calls that are nested in others once."""
+    spans = sorted((e["tts"], e["tdur"]) for e in events if e["name"] in SCRIPT and "tdur" in e)
+    total = covered = 0
+    for start, length in spans:
+        total += max(0, start + length - max(start, covered))
+        covered = max(covered, start + length)
+    return total / 1000
 
 
 def circle(viewer, start):
@@ -73,8 +82,12 @@ def circle(viewer, start):
     viewer.page.mouse.up()
 
 
+def wait_until_full(viewer):
+    expect(viewer.page.locator(".shown")).to_have_text(FULL, timeout=600_000)
+
+
 def measure_frames(viewer, probe):
-    print(f"{'With ' + FULL:<28}{'frames':>7}{'script ms':>11}{'whole thread ms':>18}")
+    print(f"{'With ' + FULL:<28}{'frames/s':>10}{'script ms a frame':>19}")
     middle = viewer.centre(".kref .surface")
     probe.report("Rotating, live", lambda: circle(viewer, middle))
     viewer.press("p")
@@ -82,12 +95,13 @@ def measure_frames(viewer, probe):
     viewer.press("2")
     tip = viewer.centre("[aria-label='Axis cpu_ms']")
     probe.report("Dragging an axis, paused", lambda: circle(viewer, tip))
-    viewer.button("Discard").click()
     viewer.press("1")
-    viewer.press("p")
 
 
 def measure_memory(viewer, probe, replica, minutes):
+    # A fresh page, so that no memory left over from tracing is given back along the way.
+    viewer.page.reload()
+    wait_until_full(viewer)
     print(f"\n{'minute':>6}{'script MB':>11}{'resident MB':>13}{'records':>11}  footer")
     start, samples = time.monotonic(), []
     for half in range(2 * minutes + 1):
@@ -95,7 +109,7 @@ def measure_memory(viewer, probe, replica, minutes):
         held, resident = probe.memory()
         samples.append((half / 2, held, resident))
         records = replica.get("/v1/stats")["projected"]
-        footer = viewer.page.locator(".coverage").inner_text()
+        footer = ", ".join(viewer.page.locator(".coverage span").all_text_contents())
         print(f"{half / 2:>6}{held:>11.1f}{resident:>13.0f}{records:>11,}  {footer}", flush=True)
     times, *series = zip(*samples, strict=True)
     for name, values in zip(("script", "resident"), series, strict=True):
@@ -118,7 +132,7 @@ def main():
         viewer = Viewer(browser, replica.url, reduced_motion="no-preference")
         viewer.page.add_init_script(COUNT_DRAWS)
         viewer.page.reload()
-        expect(viewer.page.locator(".shown")).to_have_text(FULL, timeout=600_000)
+        wait_until_full(viewer)
         probe = Probe(browser, viewer)
         measure_frames(viewer, probe)
         if minutes:

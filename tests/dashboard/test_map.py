@@ -190,6 +190,8 @@ def test_filters_combine_and_a_kept_field_colours(viewer):
     viewer.button("Apply").click()
     viewer.shows(f"{SLOW - 1} of {TOTAL:,} points")
     assert not blue(viewer.pixels()[80:-80]).any()
+    viewer.page.get_by_role("application").press("s")
+    expect(page.locator(".contrast strong").first).to_have_text("ms")
     viewer.button("Remove: ms ≥ 1,000").click()
     viewer.shows(f"{READS + SLOW:,} of {TOTAL:,} points")
 

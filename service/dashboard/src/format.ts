@@ -42,13 +42,18 @@ export function value(item: Value): string {
   return typeof item === "number" ? number(item) : clip(item, 200);
 }
 
+/** Characters that would turn the text round them back to front are shown, not obeyed. */
+function plain(text: string): string {
+  return text.replace(/\p{Bidi_Control}/gu, "\ufffd").replace(/\p{Cc}/gu, " ");
+}
+
 export function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+  return plain(text.length > length ? `${text.slice(0, length - 1)}…` : text);
 }
 
 /** A dotted path says most at its end, so that is the part that stays. */
 export function fieldLabel(name: string, length = 26): string {
-  return name.length > length ? `…${name.slice(1 - length)}` : name;
+  return plain(name.length > length ? `…${name.slice(1 - length)}` : name);
 }
 
 /** The date is added unless it is today's. */

@@ -3,7 +3,9 @@ import { test } from "node:test";
 import { Vector3 } from "three";
 import { bucketsOf } from "../src/model/buckets";
 import { contrast } from "../src/model/contrast";
+import { featuresOf } from "../src/model/features";
 import { fitHome, homeMatrix, MARGIN, pullIn, ROOM } from "../src/model/home";
+import { qualityGauge } from "../src/model/measures";
 import { MAX_POINTS, PointTable, SELECTED } from "../src/model/table";
 import { Arrival } from "../src/scene/arrival";
 
@@ -73,6 +75,34 @@ test("a field of unique values sets no group apart", () => {
       ["zone", 1],
       ["token", 0],
     ],
+  );
+});
+
+test("axes that keep every distance are wholly true, and one axis alone is not", () => {
+  const table = tableOf(wide(2));
+  const slots = fill(table, 25, { values: (id) => [id % 5, Math.floor(id / 5)] });
+  const fields = ["f0", "f1"].map((name) => ({ kind: "numeric", name, low: 0, high: 4 }));
+  const gauge = qualityGauge(table, slots, featuresOf({ fields }), "euclidean");
+  assert.ok(
+    Math.abs(
+      gauge([
+        [0, 3],
+        [3, 0],
+      ]) - 1,
+    ) < 1e-9,
+  );
+  assert.ok(
+    gauge([
+      [1, 0],
+      [0, 0],
+    ]) < 0.7,
+  );
+  assert.equal(
+    gauge([
+      [0, 0],
+      [0, 0],
+    ]),
+    null,
   );
 });
 

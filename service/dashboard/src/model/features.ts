@@ -103,8 +103,10 @@ export function placeHov3(table: PointTable, slots: Slots, features: Feature[], 
 
 /** Adds one feature's pull, which is all that changes when one axis moves by `[x, y]`. */
 export function shiftHov3(table: PointTable, slots: Slots, values: Float64Array, [x, y]: Axis) {
+  const { hov3 } = table;
   for (let i = 0; i < slots.length; i++) {
-    table.hov3[slots[i] * 3] += values[i] * x;
-    table.hov3[slots[i] * 3 + 1] += values[i] * y;
+    const at = slots[i] * 3;
+    hov3[at] += values[i] * x;
+    hov3[at + 1] += values[i] * y;
   }
 }

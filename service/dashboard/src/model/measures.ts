@@ -41,23 +41,26 @@ export function qualityGauge(
 ): (axes: Axis[]) => number | null {
   const values = features.map((feature) => feature.read(table, slots));
   const records = slots.map((_, i) => values.map((column) => column[i]));
-  const truth = distances(table, slots, features, records, metric).flatMap((row, i) => [
-    ...row.subarray(0, i),
-  ]);
+  const truth = distances(table, slots, features, records, metric);
   return (axes) => {
-    const points = records.map((record) =>
-      [0, 1].map((side) => record.reduce((sum, value, j) => sum + value * axes[j][side], 0)),
+    const [xs, ys] = [0, 1].map((side) =>
+      records.map((record) => record.reduce((sum, value, j) => sum + value * axes[j][side], 0)),
     );
-    const drawn = points.flatMap(([x, y], i) =>
-      points.slice(0, i).map((other) => Math.hypot(x - other[0], y - other[1])),
-    );
-    return pearson(truth, drawn);
+    // This runs for every frame of a drag, so it keeps sums and builds no list of pairs.
+    let [pairs, t, d, tt, dd, td] = [0, 0, 0, 0, 0, 0];
+    for (let i = 0; i < records.length; i++) {
+      for (let j = 0; j < i; j++) {
+        const real = truth[i][j];
+        const drawn = Math.sqrt((xs[i] - xs[j]) ** 2 + (ys[i] - ys[j]) ** 2);
+        pairs++;
+        t += real;
+        d += drawn;
+        tt += real * real;
+        dd += drawn * drawn;
+        td += real * drawn;
+      }
+    }
+    const spread = Math.sqrt((pairs * tt - t * t) * (pairs * dd - d * d));
+    return spread > 0 ? (pairs * td - t * d) / spread : null;
   };
-}
-
-function pearson(a: number[], b: number[]): number | null {
-  const [meanA, meanB] = [mean(a) ?? 0, mean(b) ?? 0];
-  const spread = (deviation(a) ?? 0) * (deviation(b) ?? 0) * (a.length - 1);
-  const together = a.reduce((sum, value, i) => sum + (value - meanA) * (b[i] - meanB), 0);
-  return spread > 0 ? together / spread : null;
 }

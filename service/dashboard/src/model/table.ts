@@ -103,8 +103,10 @@ export class PointTable {
   }
 
   where(test: (slot: number) => unknown = () => true): number[] {
-    const slots = [];
-    for (let slot = 0; slot < this.size; slot++) if (test(slot)) slots.push(slot);
+    const slots = new Array<number>(this.size);
+    let found = 0;
+    for (let slot = 0; slot < this.size; slot++) if (test(slot)) slots[found++] = slot;
+    slots.length = found;
     return slots;
   }
 

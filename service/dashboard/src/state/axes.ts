@@ -9,8 +9,9 @@ import { type Feature, placeHov3, shiftHov3 } from "../model/features";
 import { evenAxes, type Measure, qualityGauge, weigh } from "../model/measures";
 import { sample } from "../model/table";
 import { changed, features, frame, glide, goHome, homes, table } from "./cloud";
-import { announceFailure } from "./notice";
+import { announce, announceFailure } from "./notice";
 import { history } from "./reports";
+import { paused } from "./view";
 
 const MEASURE_SAMPLE = 5_000;
 const QUALITY_SAMPLE = 150;
@@ -41,14 +42,24 @@ const gauge = computed(() => {
 });
 export const draftQuality = computed(() => gauge.value?.(axes.value) ?? null);
 
+interface HeldFeature {
+  feature: Feature;
+  arrived: number;
+  slots: number[];
+  values: Float64Array;
+  typical: number;
+}
+
 /** The dragged feature's values, kept for as long as the table does not change. */
-let held: { feature: Feature; arrived: number; slots: number[]; values: Float64Array } | undefined;
+let held: HeldFeature | undefined;
 
 export function moveAxis(position: number, to: Axis): void {
   const feature = features.value[position];
   if (held?.feature !== feature || held.arrived !== table.arrived) {
     const slots = table.where();
-    held = { feature, arrived: table.arrived, slots, values: feature.read(table, slots) };
+    const values = feature.read(table, slots);
+    const typical = mean(feature.read(table, sample(slots, MEASURE_SAMPLE))) ?? 0;
+    held = { feature, arrived: table.arrived, slots, values, typical };
   }
   const [x, y] = axes.value[position];
   const step: Axis = [to[0] - x, to[1] - y];
@@ -58,8 +69,7 @@ export function moveAxis(position: number, to: Axis): void {
 
   // Features are not centred, so without this the whole cloud would slide after the axis.
   const home = homes.hov3.value;
-  const typical = mean(held.values) ?? 0;
-  const slide = new Vector3(step[0] * typical, step[1] * typical, 0);
+  const slide = new Vector3(step[0], step[1], 0).multiplyScalar(held.typical);
   if (home) homes.hov3.value = { ...home, centre: slide.add(home.centre) };
   changed("hov3");
 }
@@ -105,6 +115,8 @@ export async function applyAxes(): Promise<void> {
   try {
     const body = { frame: frame.value?.id, axes: axes.value };
     history.value = await post<FrameHistory>("frames/axes", body);
+    if (paused.value)
+      announce({ title: "The axes are applied", detail: "Resume to load the frame." });
   } catch (error) {
     announceFailure("The axes were not applied", error);
   }

@@ -52,7 +52,9 @@ export function selectGroup(slots: Slots): void {
   if (slots.length === 0) clearSelection();
   else if (slots.length === 1) selectPoint(slots[0]);
   else {
-    select(slots, null, describe(slots, HIDDEN, null));
+    // A group of all that is shown can only be compared with what is not.
+    const excluded = slots.length < table.visible().length ? HIDDEN : 0;
+    select(slots, null, describe(slots, excluded, null));
     tab.value = "selection";
   }
 }

@@ -10,6 +10,7 @@ import { applyColours } from "./colour";
 import { applyFilters } from "./filter";
 import { loadCurrentFrame } from "./reframe";
 import { connection, status } from "./reports";
+import { paused } from "./view";
 
 const MAX_WAITING_VALUES = 2_000_000;
 /** A waiting point takes about as much memory as this many values. */
@@ -19,7 +20,6 @@ const CENSUS_MS = 300;
 /** Up to this many points, the views are fitted again whenever the cloud has doubled. */
 const SETTLED_POINTS = 2_000;
 
-export const paused = signal(false);
 export const waitingPoints = signal(0);
 /** The share of recent records that the feed carried. */
 export const sampledShare = signal(1);

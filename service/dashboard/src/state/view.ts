@@ -18,6 +18,7 @@ export const dark = signal(
 );
 export const tab = signal<Tab>("incidents");
 export const openField = signal<string | null>(null);
+export const paused = signal(false);
 export const lassoing = signal(false);
 export const pullingIn = signal(true);
 export const helping = signal(false);

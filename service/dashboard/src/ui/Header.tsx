@@ -2,8 +2,8 @@ import { useSignalEffect } from "@preact/signals";
 import { CircleQuestionMark, Moon, Pause, Play, Sun } from "lucide-preact";
 import * as format from "../format";
 import { connection, idle, isFile, rate, stats, status } from "../state/reports";
-import { paused, togglePause } from "../state/stream";
-import { dark, helping } from "../state/view";
+import { togglePause } from "../state/stream";
+import { dark, helping, paused } from "../state/view";
 import { IconButton, Name } from "./parts";
 import { toggle } from "./shortcuts";
 

@@ -6,6 +6,7 @@ import type { ComponentChildren } from "preact";
 import * as format from "../format";
 
 const PAGE = 40;
+const TAIL = 9;
 
 export function IconButton(props: {
   icon: LucideIcon;
@@ -27,11 +28,15 @@ export function IconButton(props: {
   );
 }
 
-/** A user's text: cut to fit, whole in its tooltip, and unable to reorder what is around it. */
+/** A user's text. If it does not fit, its middle goes: paths and ids differ most at the end. */
 export function Name({ text }: { text: string }) {
+  const whole = format.clip(text, 1000);
+  const letters = [...whole];
+  const cut = letters.length > 2 * TAIL ? letters.length - TAIL : letters.length;
   return (
-    <bdi class="name" title={format.clip(text, 1000)}>
-      {format.clip(text, 200)}
+    <bdi class="name" title={whole}>
+      <span>{letters.slice(0, cut).join("")}</span>
+      {letters.slice(cut).join("")}
     </bdi>
   );
 }

@@ -1,6 +1,6 @@
-import { fitViews } from "../state/cloud";
+import { fitViews, table } from "../state/cloud";
 import { anomaliesOnly, inSubset, setSubset, showAnomaliesOnly } from "../state/filter";
-import { clearSelection, group, point, stepAnomaly } from "../state/selection";
+import { clearSelection, group, point, selectGroup, stepAnomaly } from "../state/selection";
 import { togglePause } from "../state/stream";
 import { dark, helping, LAYOUTS, type Layout, lassoing, layout, resets, tab } from "../state/view";
 
@@ -36,6 +36,7 @@ export const SHORTCUTS: { keys: string[]; does: string; run(key: string): void }
   },
   { keys: ["A"], does: "Anomalies only", run: () => showAnomaliesOnly(!anomaliesOnly.value) },
   { keys: ["L"], does: "Lasso", run: () => toggle(lassoing) },
+  { keys: ["S"], does: "Select all that is shown", run: () => selectGroup(table.visible()) },
   { keys: ["P"], does: "Pause or resume", run: togglePause },
   { keys: ["T"], does: "Light or dark", run: () => toggle(dark) },
   { keys: ["Escape"], does: "Clear the selection, then leave the subset", run: back },

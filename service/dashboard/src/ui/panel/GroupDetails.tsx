@@ -64,7 +64,9 @@ export function Contrasts({ group }: { group: Group }) {
       </div>
       {!telling.length && (
         <p class="muted">
-          {group.contrasts.length ? "No single field does." : "No other point is in view."}
+          {group.contrasts.length
+            ? "No single field does."
+            : "There is no other point to compare them with."}
         </p>
       )}
       <ul class="rows">

@@ -61,7 +61,7 @@ function Strays() {
             <button type="button" class="row stray" onClick={() => inspect(id)}>
               <Name text={why?.[0].field ?? id} />
               <span>score {format.score(score)}</span>
-              <span class="muted name">{why && findingText(why[0])}</span>
+              <span class="muted cut">{why && findingText(why[0])}</span>
               <span class="muted">{ts === undefined ? `record ${id}` : format.time(ts)}</span>
             </button>
           </li>

@@ -22,7 +22,7 @@ export function findingText(reason: Reason): string {
 }
 
 export function reasonText(reason: Reason): string {
-  return `${format.fieldLabel(reason.field, 40)} is ${findingText(reason)}`;
+  return `${format.fieldLabel(reason.field, 32)} is ${findingText(reason)}`;
 }
 
 /** Why a point is an anomaly, field by field. */

@@ -7,7 +7,7 @@ import { features, glide, goHome } from "../../state/cloud";
 import { labeller } from "./labels";
 
 const MAX_DRAWN = 16;
-/** Shorter axes than this share of the longest would only crowd the middle. */
+/** Among many axes, those shorter than this share of the longest would only crowd the middle. */
 const SHORTEST = 0.06;
 /** The length of the longest axis, in world units. */
 const REACH = 1.12;
@@ -27,8 +27,9 @@ export function AxisHandles({ rig }: { rig: Rig }) {
 
   const place = labeller(rig.width);
   const rank = (i: number) => (i === focusedAxis.value ? Infinity : Math.hypot(...axes.value[i]));
+  const shortest = axes.value.length > MAX_DRAWN ? fullLength.value * SHORTEST : 0;
   const drawn = axes.value
-    .flatMap((_, position) => (rank(position) > fullLength.value * SHORTEST ? position : []))
+    .flatMap((_, position) => (rank(position) > shortest ? position : []))
     .sort((a, b) => rank(b) - rank(a))
     .slice(0, MAX_DRAWN)
     .map((position) => {

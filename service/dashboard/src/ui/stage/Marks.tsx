@@ -13,7 +13,6 @@ import { incidents } from "../../state/reports";
 import { group, openIncident, point, selectIncident, slotOf } from "../../state/selection";
 import { tab } from "../../state/view";
 import { reasonText } from "../panel/Reasons";
-import { Name } from "../parts";
 
 interface Place {
   view: ViewName;
@@ -67,9 +66,11 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
           {table.flags[slot] & ANOMALY ? "Anomaly" : "Record"} · score{" "}
           {format.score(table.score[slot])}
         </strong>
-        {reason && <Name text={reasonText(reason)} />}
+        {reason && <p>{reasonText(reason)}</p>}
         {field !== null && field !== reason?.field && (
-          <Name text={`${format.fieldLabel(field)} is ${format.value(table.value(field, slot))}`} />
+          <p>
+            {format.fieldLabel(field)} is {format.value(table.value(field, slot))}
+          </p>
         )}
       </div>
     </div>
@@ -103,7 +104,7 @@ export function Callout(place: Place) {
         <strong>
           Incident {incident.id} · {format.counted(incident.count, "anomaly", "anomalies")}
         </strong>
-        <Name text={reasonText(reason)} />
+        <p>{reasonText(reason)}</p>
       </button>
     </div>
   );

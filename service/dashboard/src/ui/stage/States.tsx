@@ -5,7 +5,8 @@ import * as format from "../../format";
 import { census } from "../../state/cloud";
 import { notice } from "../../state/notice";
 import { connection, idle, isFile, lastTraffic, now, stats, status } from "../../state/reports";
-import { paused, waitingPoints } from "../../state/stream";
+import { waitingPoints } from "../../state/stream";
+import { paused } from "../../state/view";
 
 export function Placeholder() {
   const current = status.value;
