@@ -67,13 +67,16 @@ class Rig:
             self._stack = stack.pop_all()
 
     def _replica(self, folder, client):
-        return Replica(
+        replica = Replica(
             folder,
             *("--brokers", self.front.address, "--topic", TOPIC, "--kafka-client", client),
             *("--redis", f"redis://{LOOPBACK}:{self.proxy.port}", "--broker-timeout", 2),
             *("--kafka-option", "heartbeat.interval.ms=300", "--warmup-seconds", 3),
             env=TRIPWIRE,
         )
+        # A connection kept for later may be closed as idle just as it is used again.
+        replica.http.headers["Connection"] = "close"
+        return replica
 
     def close(self):
         self._stack.close()
