@@ -150,3 +150,10 @@ def test_the_docs_list_each_metric_under_its_scope():
         listed = re.findall(r"^\| `(kref_\w+)` \| (\w+) \| (.*) \| (.*) \|$", section, re.M)
         assert [(*row[:2], row[2].replace("`", ""), row[3]) for row in listed] == rows
     assert f"at most {MAX_FIELD_LABELS} fields" in sections[2]
+
+
+def test_a_key_that_no_frame_has_judged_is_no_label():
+    overview, history = stream()
+    overview.stats.fields["users.ann.visits"] = FieldStats(kind="numeric", count=1, missing=499)
+    overview.stats.left_out["users.ann.visits"] = "new"
+    assert "users.ann" not in exposition(stream=(overview, history))

@@ -16,7 +16,16 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from kref.schemas.report import FrameHistory, Overview, Quality, State, Stats, Status, WorkerReport
+from kref.schemas.report import (
+    FieldStats,
+    FrameHistory,
+    Overview,
+    Quality,
+    State,
+    Stats,
+    Status,
+    WorkerReport,
+)
 
 MAX_FIELD_LABELS = 100
 """A metric with a `field` label shows this many fields at most: those with the highest values."""
@@ -152,10 +161,19 @@ def _totals(stats: Stats) -> Iterator[_Sample]:
     yield OfStream.stream_records_total, ("projected",), stats.projected
     yield OfStream.stream_records_total, ("rejected",), stats.rejected
     yield OfStream.stream_records_total, ("tombstone",), stats.tombstones
-    fields = stats.fields.items()
-    yield from _by_field(OfStream.field_missing_total, {name: f.missing for name, f in fields})
-    overflow = {name: field.other for name, field in fields if field.kind == "nominal"}
+    mapped = _mapped(stats)
+    yield from _by_field(OfStream.field_missing_total, {n: f.missing for n, f in mapped.items()})
+    overflow = {
+        name: field.other
+        for name, field in stats.fields.items()
+        if field.other or (name in mapped and field.kind == "nominal")
+    }
     yield from _by_field(OfStream.field_category_overflow_total, overflow)
+
+
+def _mapped(stats: Stats) -> dict[str, FieldStats]:
+    """Until a frame has judged a key, it may itself be data, such as a user's name."""
+    return {name: field for name, field in stats.fields.items() if name not in stats.left_out}
 
 
 def _anomalies(overview: Overview, now: float) -> Iterator[_Sample]:
@@ -164,7 +182,7 @@ def _anomalies(overview: Overview, now: float) -> Iterator[_Sample]:
     yield OfStream.anomaly_ratio, (), sum(tick.anomalies for tick in minute) / max(records, 1)
     yield OfStream.incidents_ongoing, (), sum(incident.ongoing for incident in overview.incidents)
     # A series that starts at 0 lets rate() see a field's first burst.
-    led = dict.fromkeys(overview.stats.fields, 0) | overview.leading_fields
+    led = dict.fromkeys(_mapped(overview.stats), 0) | overview.leading_fields
     yield from _by_field(OfStream.field_anomalies_total, led)
 
 
