@@ -8,9 +8,11 @@ from contextlib import closing, suppress
 import pytest
 
 from kref.schemas.errors import SettingsError, Unavailable
+from kref.state.inbox import Inbox
 from kref.state.redis_store import RedisStore
 from kref.state.store import Change
-from tests.support.servers import LOOPBACK, RedisServer, free_port
+from kref.stream.inbox_source import InboxSource
+from tests.support.servers import LOOPBACK, RedisServer, free_port, wait_for
 
 
 class ReplyLoser:
@@ -89,3 +91,20 @@ def test_a_full_redis_refuses_a_change_whole_and_can_still_be_trimmed(redis_serv
             store.apply(Change(put={("table", "a"): b"1"}, append={"log": [b"two"]}))
         assert (store.get("table", "a"), store.size("log")) == (None, 3)
         assert store.apply(Change(trim={"log": 1}, put={("table", "totals"): b"1"}))
+
+
+def test_the_inbox_is_read_whole_after_redis_goes_back_to_a_snapshot(tmp_path):
+    with RedisServer(tmp_path) as server, closing(RedisStore(server.url, "s")) as store:
+        inbox, source = Inbox(store), InboxSource(store)
+        source.poll(0)
+        with server.client() as client:
+            client.save()
+        for _ in range(3):
+            inbox.add([b"before"])
+        source.poll(0)
+        server.kill()
+        server.start()
+        for _ in range(5):
+            inbox.add([b"after"])
+        [run] = wait_for(lambda: source.poll(0))
+        assert run.values == [b"after"] * 5

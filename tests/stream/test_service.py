@@ -5,6 +5,7 @@ import signal
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
 from kref.stream.fitting import fit_records
+from kref.stream.tracking.totals import CATEGORIES_PER_FIELD
 from tests.support.servers import wait_for
 from tests.support.service import Replica
 from tests.support.traffic import records
@@ -84,8 +85,8 @@ def test_a_seed_needs_no_warm_up_and_changed_settings_refit_it(tmp_path):
 def test_records_with_nothing_to_map_are_held_until_some_have(tmp_path):
     with Replica(tmp_path, "--warmup-seconds", 0.2) as replica:
         replica.post("/v1/records", [{}] * 3)
-        wait_for(lambda: replica.answers("/readyz", 503))
-        assert "--field" in replica.http.get("/readyz").text
+        wait_for(lambda: "--field" in replica.get("/v1/status")["detail"])
+        assert replica.answers("/readyz")
         replica.post("/v1/records", records(50))
         stats = replica.counted(53)
         assert (stats["projected"], stats["rejected"]) == (50, 3)
@@ -97,3 +98,27 @@ def test_workers_stop_when_their_parent_is_killed(tmp_path):
         assert len(children) == 2
         replica.process.send_signal(signal.SIGKILL)
         wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
+
+
+def test_a_new_category_in_every_record_stops_costing_room_and_is_named(tmp_path, redis_server):
+    def flood(first):
+        zones = enumerate(records(50_000, seed=first), first)
+        replica.post("/v1/records", [record | {"zone": f"z{number}"} for number, record in zones])
+        zone = replica.counted(first + 50_000)["fields"]["zone"]
+        with redis_server.client() as client:
+            totals = client.hstrlen("kref:{http}:meta", "totals")
+        series = [line for line in replica.http.get("/metrics").text.splitlines() if "zone" in line]
+        return len(zone["categories"]), totals, series
+
+    with Replica(tmp_path, "--redis", redis_server.url) as replica:
+        replica.post("/v1/records", records(1000))
+        replica.counted(1000)
+        (categories, totals, _), (later_categories, later_totals, series) = map(
+            flood, (1000, 51_000)
+        )
+    assert categories == later_categories == CATEGORIES_PER_FIELD
+    assert later_totals < 1.2 * totals
+    assert len(series) < 10
+    assert any(
+        line.startswith('kref_field_category_overflow_total{field="zone"}') for line in series
+    )

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from kref.schemas.errors import Unavailable
-from kref.state.store import Change, Store
+from kref.state.store import Change, Key, Store
 
 MOST_BYTES = 128 << 20
 
@@ -58,16 +58,24 @@ class Inbox:
 
     def become_reader(self) -> None:
         """From now on, an earlier reader can remove nothing."""
-        ticket = secrets.token_hex(8).encode()
-        self._store.apply(Change(put={_READER: ticket}))
-        self._ticket = ticket
+        self._new_ticket({})
 
     def is_reader(self) -> bool:
         return self._store.get(*_READER) == self._ticket
 
     def read(self, after: int, most_bytes: int) -> list[tuple[int, Parcel]]:
+        """Nothing, if this is no longer the reader."""
         entries = self._store.entries(_LOG, after, 1000, most_bytes)
+        # A store that goes back to a snapshot then has an old ticket, and reading starts again.
+        if not entries or not self._new_ticket({_READER: self._ticket}):
+            return []
         return [(number, msgspec.msgpack.decode(entry, type=Parcel)) for number, entry in entries]
 
     def remove(self, through: int) -> None:
         self._store.apply(Change(expect={_READER: self._ticket}, trim={_LOG: through}))
+
+    def _new_ticket(self, expect: dict[Key, bytes]) -> bool:
+        ticket = secrets.token_hex(8).encode()
+        if taken := self._store.apply(Change(expect, put={_READER: ticket})):
+            self._ticket = ticket
+        return taken

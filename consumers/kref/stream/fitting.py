@@ -25,7 +25,7 @@ def fit_records(
     if not usable:
         reasons = [f"{name!r} ({why})" for name, why in choice.left_out.items()][:_REASONS_SHOWN]
         raise KrefError(
-            f"Expected numbers or categories to map, but {len(records):,} records have none. "
+            "Expected numbers or categories to map, but the records so far have none. "
             + (f"Left out: {', '.join(reasons)}. " if reasons else "")
             + "Name the fields to use with --field."
         )

@@ -111,11 +111,12 @@ class Service:
         if not values:
             return Accepted([], {})
         rejects = self._process(values, self._keeper.frame).rejects
+        # Nothing may fail once the records are written, or the client would send them again.
+        suffixes = latest_suffixes(self._store)
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:
             places = [(PARTITION, offset) for offset in self._inbox.add(values)]
-        suffixes = latest_suffixes(self._store)
         ids = [
             f"{topic}{suffixes.get(f'{topic}:{number}', '')}:{number}:{offset}"
             for (topic, number), offset in places

@@ -34,7 +34,7 @@ def _state(settings: Settings, keeper: Keeper, workers: Sequence[Supervisor]) ->
     if not all(worker.started for worker in workers):
         return "starting", "The workers are starting."
     if frame is None and bulletin.problem:
-        return "waiting", bulletin.problem
+        return "warming_up", bulletin.problem
     if frame is None:
         return "warming_up", (
             f"Warming up with {bulletin.sampled:,} of {settings.warmup_records:,} records. The "
