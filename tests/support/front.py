@@ -148,7 +148,9 @@ class Front:
         # As on Kafka, a member cannot expire while it waits for an answer.
         timeout, _ = self._sessions.pop(member, (None, None))
         try:
-            answer = _exchange(broker, request.frame)
+            if request.is_a(HeartbeatRequest):
+                return _exchange(broker, request.frame)
+            answer = self._insist(request)
             if request.is_a(JoinGroupRequest):
                 member = body.group_id, request.decode(JoinGroupResponse, answer).member_id
                 timeout = self._session or body.session_timeout_ms / 1000
@@ -156,6 +158,14 @@ class Front:
         finally:
             if timeout and member[1]:
                 self._sessions[member] = timeout, time.monotonic()
+
+    def _insist(self, request):
+        """noida-db never answers a join if one rebalance ends and the next begins at once."""
+        while not self._closed.is_set():
+            with contextlib.suppress(TimeoutError), self._dial() as broker:
+                broker.settimeout(2)
+                return _exchange(broker, request.frame)
+        raise ConnectionResetError
 
     def _expire_members(self):
         while not self._closed.wait(0.1):
