@@ -39,3 +39,14 @@ def test_the_number_of_fields_is_capped_but_the_frames_own_are_always_counted():
     stats = total([[dict.fromkeys(kinds, 1)]], kinds, wanted={"ms"})
     assert len(stats.fields) <= OTHER_FIELDS + 2
     assert stats.fields["ms"].count == 1
+
+
+def test_one_off_fields_make_way_for_one_that_lasts():
+    totals = Totals(projected=10_000)
+    for names in [f"k{at}" for at in range(OTHER_FIELDS)], ["cpu"]:
+        add(
+            totals,
+            totals_of(Columns.of([dict.fromkeys(names, 1)], dict.fromkeys(names, "numeric"))),
+        )
+    assert "cpu" in totals.numeric
+    assert len(totals.numeric) <= OTHER_FIELDS

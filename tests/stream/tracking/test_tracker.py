@@ -1,6 +1,7 @@
 """The tracker as a service drives it: many small summaries, with times."""
 
 import itertools
+import uuid
 
 import msgspec
 import numpy as np
@@ -151,3 +152,61 @@ def test_a_sample_that_is_full_but_cannot_double_is_fitted_for_calibration():
     tracker.absorb(Summary(population=3000, sample=sample))
     assert 2000 < len(tracker.sample) < 3000
     assert tracker.due().reason == "the sample grew"
+
+
+def test_a_burst_on_a_quiet_topic_ends_and_is_never_adopted(stream):
+    stream.run(2, each=200, sampled=200, change=slow)
+    stream.run(300, each=1, every=10)
+    assert stream.reasons == []
+    assert "incident" not in stream.tracker.progress.policy.onsets
+    assert stream.run(2, change=slow) == 1
+    assert stream.reasons == []
+
+
+def test_anomalies_that_come_minutes_apart_are_still_a_lasting_change(stream):
+    stream.run(60 * 120, each=1, every=120, change=slow)
+    stream.run(120, each=1, every=120)
+    stream.run(50 * 120, each=1, every=120, change=slow)
+    assert stream.reasons == ["adopted a lasting change: ms"]
+
+
+@pytest.mark.parametrize("each", [1, 100])
+@pytest.mark.parametrize("beat", [lambda _: {}, lambda _: {"ping": str(uuid.uuid4())}])
+def test_heartbeats_do_not_replace_the_fields(stream, beat, each):
+    stream.run(66, each=each, every=11, change=beat, sampled=100)
+    assert stream.reasons == []
+    assert len(stream.tracker.sample) == 4096
+    stream.run(22, each=100, every=11, change=lambda record: {"v2.ms": record["ms"]})
+    assert stream.reasons == ["the fields were replaced"]
+
+
+def test_totals_of_keys_that_are_data_go_once_a_frame_knows_them_as_such(stream):
+    numbers = itertools.count()
+
+    def with_user(record):
+        return record | {"users": {f"ann{next(numbers)}@example.com": {"visits": 1}}}
+
+    stream.run(10, each=1, change=with_user)
+    stream.run(4, each=400, sampled=400, change=with_user)
+    assert any("@" in name for name in stream.tracker.overview(None).stats.fields)
+    stream.refit(Refit("asked for"))
+    assert stream.tracker.overview(None).stats.fields.keys() == {"ms", "kb", "zone"}
+
+
+def test_a_newly_ignored_field_is_purged_from_all_that_is_stored(stream):
+    stream.run(4, change=lambda record: record | {"zone": "secret"})
+    old = stream.tracker
+    old.progress.incidents.recent[0].keep = {"zone": "secret", "ms": 1}
+
+    def stored(tracker):
+        samples = tracker.sample.records(), tracker.held.records()
+        return msgspec.json.encode([tracker.progress, samples, tracker.reference])
+
+    assert b"secret" in stored(old)
+    samples = old.sample.members.values(), old.held.members.values()
+    settings = SETTINGS.model_copy(update={"ignore": ("zone",)})
+    new = Tracker(settings, old.progress, *samples, old.reference)
+    assert b"secret" not in stored(new)
+    assert b"zone" not in stored(new)
+    assert new.progress.incidents.recent[0].keep == {"ms": 1}
+    assert new.sample.records()[0].keys() == {"ms", "kb"}

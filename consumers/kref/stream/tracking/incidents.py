@@ -26,6 +26,7 @@ _SURGE_RATE = 5
 _SURGE_BACKGROUND = 1.5
 _SURGE = 4
 _SURGE_CAP = 8
+_QUIET_RECORDS = 5
 
 _WIDESPREAD = 0.15
 _MEMORY = 200
@@ -45,7 +46,7 @@ class Incidents(Struct, kw_only=True):
     share: float = 0
     """Of the latest records, how many more than the false-alarm rate were flagged."""
     surged: Moment = Moment()
-    """When anomalies were last surging."""
+    """When the last anomaly of a surge came."""
     last: Moment = Moment()
     """When the newest incident last grew."""
 
@@ -59,7 +60,7 @@ class Incidents(Struct, kw_only=True):
         return self.surging and self.share >= _WIDESPREAD
 
     def calm(self) -> None:
-        """The surge has been adopted as normal."""
+        """The surge is over, or has been adopted as normal."""
         self.excess = self.share = 0
 
     def absorb(self, summary: Summary, now: Moment, rate: float, baseline: Baseline) -> None:
@@ -67,8 +68,10 @@ class Incidents(Struct, kw_only=True):
         expected = max(_SURGE_RATE * rate, _SURGE_BACKGROUND * baseline.background)
         surplus = totals.anomalies - min(expected, (1 + rate) / 2) * totals.projected
         self.excess = min(max(self.excess + surplus, 0), _SURGE_CAP)
-        if self.surging:
+        if self.surging and totals.anomalies:
             self.surged = now
+        elif self.surging and self._quiet(now):
+            self.calm()
         if totals.projected:
             weight = -math.expm1(-totals.projected / _MEMORY)
             self.share += weight * (totals.anomalies / totals.projected - rate - self.share)
@@ -84,6 +87,11 @@ class Incidents(Struct, kw_only=True):
             self.recent = [*reversed(flagged.points), *self.recent][:_RECENT]
             if stands_out:
                 self._extend(summary, flagged, now)
+
+    def _quiet(self, now: Moment) -> bool:
+        """Time alone proves nothing: in a slow stream even anomalies come minutes apart."""
+        since = self.surged
+        return now.since(since, GAP) >= 1 and now.records - since.records >= _QUIET_RECORDS
 
     def _extend(self, summary: Summary, flagged: Flagged, now: Moment) -> None:
         start = now.records - summary.population if flagged.start is None else flagged.start

@@ -34,7 +34,6 @@ class Refit(NamedTuple):
 class Periods(NamedTuple):
     """How long each kind of symptom must last."""
 
-    warmup: Period
     drift: Period
     incident: Period
 
@@ -72,20 +71,23 @@ class Policy(Struct, kw_only=True):
         fallen = fmean(self.last_qualities) < fmean(self.first_qualities) - _QUALITY_FALL
         self.note("quality", [] if fallen else None, began)
 
+    def replaced(self, now: Moment, warmup: Period) -> Onset | None:
+        """Records are being rejected, so this is as urgent as a warm-up, and as short."""
+        onset = self.onsets.get("foreign")
+        if onset is None:
+            return None
+        enough = now.records - onset.began.records >= warmup.records
+        return onset if enough or now.since(onset.began, warmup) >= 1 else None
+
     def due(self, now: Moment, periods: Periods, incidents: Incidents) -> Refit | None:
-        """The refit that a symptom has lasted long enough to call for."""
-        # Records are being rejected, so this is as urgent as a warm-up, and as short.
-        if (onset := self.onsets.get("foreign")) and (
-            now.since(onset.began, periods.warmup) >= 1
-            or now.records - onset.began.records >= periods.warmup.records
-        ):
-            return Refit("the fields were replaced", onset.began.records)
+        """The refit that any other symptom has lasted long enough to call for."""
         widespread = incidents.widespread
         # A field that goes is an incident too, and is given as long.
         if onset := self._lasted("fields", now, periods.incident if widespread else periods.drift):
             reason = _because("fields came or went", onset)
             return Refit(reason, onset.began.records, 0, widespread)
-        if incidents.surging and (onset := self._lasted("incident", now, periods.incident)):
+        onset = self._lasted("incident", incidents.surged, periods.incident)
+        if onset and incidents.surging:
             reason = _because("adopted a lasting change", onset)
             return Refit(reason, onset.began.records, _OLD_PER_NEW if widespread else _NARROW, True)
         if onset := self._lasted("drift", now, periods.drift):

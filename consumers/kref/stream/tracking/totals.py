@@ -1,6 +1,6 @@
 """Exact running totals, within caps that keep their size bounded."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 
@@ -14,6 +14,7 @@ CATEGORIES = 100_000
 """Over all fields."""
 OTHER_FIELDS = 1000
 """Fields that are counted although the frame lacks them."""
+_RARE = 0.01
 
 
 def totals_of(columns: Columns) -> Totals:
@@ -52,6 +53,12 @@ def add(totals: Totals, more: Totals, wanted: Collection[str] = ()) -> None:
     for name, count in more.leading_fields.items():
         totals.leading_fields[name] = totals.leading_fields.get(name, 0) + count
 
+    if len(totals.numeric) + len(totals.nominal) >= len(wanted) + OTHER_FIELDS and not (
+        more.numeric.keys() <= totals.numeric.keys()
+        and more.nominal.keys() <= totals.nominal.keys()
+    ):
+        _make_room(totals, wanted)
+
     def admits(name: str) -> bool:
         held = len(totals.numeric) + len(totals.nominal)
         return name in wanted or held < len(wanted) + OTHER_FIELDS
@@ -65,6 +72,13 @@ def add(totals: Totals, more: Totals, wanted: Collection[str] = ()) -> None:
     for name, counts in more.nominal.items():
         if name in totals.nominal or admits(name):
             room -= _add_counts(totals.nominal.setdefault(name, Counts()), counts, room)
+
+
+def forget(totals: Totals, unwanted: Callable[[str], bool]) -> None:
+    """Drop all that is known of some fields."""
+    for table in totals.numeric, totals.nominal, totals.leading_fields:
+        for name in [name for name in table if unwanted(name)]:
+            del table[name]
 
 
 def stats_of(totals: Totals, frame: Frame | None) -> Stats:
@@ -88,6 +102,16 @@ def stats_of(totals: Totals, frame: Frame | None) -> Stats:
         fields={name: best[name] for name in [*kinds, *others]},
         left_out={**dict.fromkeys(others, "new: a later frame adopts it if it lasts"), **left_out},
     )
+
+
+def _make_room(totals: Totals, wanted: Collection[str]) -> None:
+    """Evict the rarest of the other fields. One that comes back is counted from then on."""
+    counts = [(moments.count, name) for name, moments in totals.numeric.items()]
+    # A field whose categories overflowed stays, since a metric names it.
+    counts += [(sum(c.categories.values()), n) for n, c in totals.nominal.items() if not c.other]
+    rare = sorted(c for c in counts if c[0] < _RARE * totals.projected and c[1] not in wanted)
+    evicted = {name for _, name in rare[: OTHER_FIELDS // 4]}
+    forget(totals, evicted.__contains__)
 
 
 def _merged(a: Moments, b: Moments) -> Moments:

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from kref.projection.paths import Paths
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import Overview, Quality
@@ -17,8 +18,10 @@ from kref.stream.tracking.clock import Moment, Period
 from kref.stream.tracking.drift import Reference, reference_of
 from kref.stream.tracking.incidents import GAP, Incidents
 from kref.stream.tracking.policy import Periods, Policy, Refit
+from kref.stream.tracking.purge import purge_entrants, purge_progress
 from kref.stream.tracking.reservoir import Entrant, Reservoir, entrants
-from kref.stream.tracking.totals import add, stats_of
+from kref.stream.tracking.strangers import FEWEST, Strangers
+from kref.stream.tracking.totals import add, forget, stats_of
 from kref.stream.tracking.watch import Sighting, Watch
 
 WATCHFUL, _SETTLED = 0.1, 0.025
@@ -46,6 +49,7 @@ class Progress(Struct, kw_only=True):
     """How many records the last fit was given."""
     incidents: Incidents = field(default_factory=Incidents)
     policy: Policy = field(default_factory=Policy)
+    strangers: Strangers = field(default_factory=Strangers)
 
 
 class Tracker:
@@ -60,6 +64,13 @@ class Tracker:
         reference: Reference | None = None,
     ) -> None:
         self.progress = progress or Progress()
+        if ignored := Paths(settings.ignore):
+            sample, changed = purge_entrants(sample, ignored)
+            held, _ = purge_entrants(held, ignored)
+            if changed or (reference and any(name in ignored for name in reference.presence)):
+                reference = None
+            forget(self.progress.totals, ignored.__contains__)
+            purge_progress(self.progress.incidents, self.progress.policy, ignored)
         self.sample = Reservoir(sample)
         self.held = Reservoir(held)
         """Records since a symptom began. No frame sees an incident's unless it lasts."""
@@ -100,6 +111,9 @@ class Tracker:
             self.reference = None
             adopted = bool(refit and refit.adopts_incident)
             self.progress.policy = self.progress.policy.next_frame(adopted)
+        # Keys that are data are not fields, and may be private.
+        keys, own = Paths(path for path in frame.left_out if "*" in path.split(".")), frame.kinds
+        forget(self.progress.totals, lambda name: name in keys and name not in own)
         self._watch = Watch(frame)
         self._find_reference(frame)
 
@@ -115,7 +129,7 @@ class Tracker:
             was_widespread = progress.incidents.widespread
             rate = self._settings.false_alarm_rate
             progress.incidents.absorb(summary, now, rate, watch.frame.baseline)
-            self._note_summary(summary, began)
+            self._note_summary(summary, began, watch.frame)
             if was_widespread and not progress.incidents.widespread:
                 watch.forget_drift()
             self._find_reference(watch.frame)
@@ -129,6 +143,8 @@ class Tracker:
         frame, progress = self.frame, self.progress
         if frame is None:
             return None
+        if refit := self._replacement(frame):
+            return refit
         if refit := progress.policy.due(progress.now, self._periods(frame), progress.incidents):
             return refit
         fitted, size = max(frame.records, progress.offered), len(self.sample)
@@ -159,25 +175,41 @@ class Tracker:
             leading_fields=progress.totals.leading_fields,
         )
 
+    def _replacement(self, frame: Frame) -> Refit | None:
+        progress, settings = self.progress, self._settings
+        warmup = Period(settings.warmup_seconds, settings.warmup_records)
+        if onset := progress.policy.replaced(progress.now, warmup):
+            since = onset.began.records
+            latest = (e.record for e in self.held.members.values() if e.order >= since)
+            strangers = progress.strangers.among(latest, frame)
+            if len(strangers) >= FEWEST:
+                if progress.strangers.worth_a_frame(strangers, settings):
+                    return Refit("the fields were replaced", since)
+                progress.policy.note("foreign", None, progress.now)
+        return None
+
     def _periods(self, frame: Frame) -> Periods:
         progress, patience = self.progress, 1.0
         if not frame.baseline.steady and (onset := progress.policy.onsets.get("incident")):
             history = progress.age * _HORIZON - progress.now.since(onset.began, self._adoption)
             patience = min(max(_YOUNG * history, _SOONEST), 1)
         return Periods(
-            warmup=Period(self._settings.warmup_seconds, self._settings.warmup_records),
             drift=self._adoption.scaled(_DRIFT),
             incident=self._adoption.scaled(patience),
         )
 
-    def _note_summary(self, summary: Summary, began: Moment) -> None:
+    def _note_summary(self, summary: Summary, began: Moment, frame: Frame) -> None:
         policy, incidents, totals = self.progress.policy, self.progress.incidents, summary.totals
         if not totals.projected + totals.rejected or not summary.population:
             return
-        policy.note("foreign", [] if totals.projected < summary.population / 2 else None, began)
+        if totals.projected >= summary.population / 2:
+            policy.note("foreign", None, began)
+        elif self.progress.strangers.among((s.record for s in summary.sample), frame):
+            policy.note("foreign", [], began)
+        over = not incidents.surging and self.progress.now.since(incidents.surged, GAP) >= 1
         if incidents.surging and incidents.listed and totals.anomalies:
             policy.note("incident", list(incidents.listed[0].fields), began)
-        elif "incident" in policy.onsets and self.progress.now.since(incidents.surged, GAP) >= 1:
+        elif over and "incident" in policy.onsets:
             policy.note("incident", None, began)
             members = self.held.members.values()
             suspects = [entrant for entrant in members if entrant.suspect]
