@@ -54,6 +54,7 @@ class Front:
         self.refusal = None
         self.refused = 0
         self.frozen = False
+        self.join_delay = 0
         self.expired = 0
         self._topic_ids = {} if topic_ids else None
         self._tls = tls and _server_context(tls, mutual)
@@ -151,6 +152,7 @@ class Front:
             if request.is_a(HeartbeatRequest):
                 return _exchange(broker, request.frame)
             answer = self._insist(request)
+            time.sleep(self.join_delay)
             if request.is_a(JoinGroupRequest):
                 member = body.group_id, request.decode(JoinGroupResponse, answer).member_id
                 timeout = self._session or body.session_timeout_ms / 1000

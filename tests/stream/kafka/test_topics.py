@@ -51,11 +51,22 @@ def test_taking_over_is_needed_only_once(topic, configure, sink):
     name = topic(2)
     write_as("old", configure(name), sink, "rejects")
     prepare_topics(configure(name, take_over=True), store_id="new")
-    write_as("new", configure(name), sink, "points")
+    write_as("new", configure(name, take_over=True), sink, "points")
 
     prepare_topics(configure(name), store_id="new")
     with pytest.raises(KrefError, match="--take-over"):
         prepare_topics(configure(name), store_id="old")
+
+
+def test_of_two_that_start_on_empty_outputs_only_the_first_writes(topic, configure, sink):
+    settings = configure(topic())
+    late = sink(settings, "late")
+    write_as("first", settings, sink)
+
+    with pytest.raises(KrefError, match="--output-prefix"):
+        late.send("points", [b"{}"], None)
+    with pytest.raises(KrefError, match="--output-prefix"):
+        sink(settings, "late")
 
 
 def test_another_programs_topic_is_not_written_into(brokers, topic, configure):

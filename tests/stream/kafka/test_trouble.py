@@ -9,7 +9,7 @@ from kref.stream.kafka import Publisher
 from kref.stream.messages import Partition
 from tests.support.polling import numbered, poll_until, read, values_of
 from tests.support.servers import wait_for
-from tests.support.topics import create_topic, produce
+from tests.support.topics import add_partitions, create_topic, produce
 
 NOT_ENOUGH_REPLICAS = 19
 TOPIC_AUTHORIZATION_FAILED = 29
@@ -100,3 +100,17 @@ def test_a_member_that_was_expelled_rejoins(front, settings, source):
     broker.frozen = False
 
     assert values_of(read(reader, 3)) == numbered(3)
+
+
+def test_an_added_partition_is_read_even_if_the_rebalance_outlasts_a_poll(
+    noida, broker, settings, source
+):
+    reader = source(settings.model_copy(update={"broker_timeout": 20}))
+    read(reader, 3)
+    reader.commit({Partition(settings.prefix, 0): 3})
+    broker.join_delay = 0.35
+
+    add_partitions(noida.address, settings.prefix, 2)
+    produce(noida.address, settings.prefix, [b"new"], partition=1)
+
+    assert values_of(read(reader, 1)) == [b"new"]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.stream.kafka.client import Admin, Client, Producer, Receipt, choose_client
-from kref.stream.kafka.topics import STORE_HEADER, create_outputs, find_inputs
+from kref.stream.kafka.topics import STORE_HEADER, check_owner, create_outputs, find_inputs
 from kref.stream.kafka.trouble import unavailable
 from kref.stream.messages import Outlet, Sink
 
@@ -27,8 +27,10 @@ def open_sink(settings: KafkaSettings, *, store_id: str) -> Sink:
 class KafkaSink:
     def __init__(self, client: Client, settings: KafkaSettings, store_id: str) -> None:
         self._topics = settings.outputs
+        self._client, self._settings, self._store_id = client, settings, store_id
         with contextlib.closing(client.admin()) as admin:
             create_outputs(admin, settings)
+            self._claimed = check_owner(client, admin, settings, store_id)
             limit = min(USUAL_SIZE_LIMIT, _size_limit(admin, self._topics.values()))
         self.largest = limit - FRAMING
         self._producer = client.producer(limit, (STORE_HEADER, store_id.encode()), receipts=False)
@@ -39,6 +41,11 @@ class KafkaSink:
     ) -> None:
         if not values:
             return
+        if not self._claimed:
+            # The outputs were empty, and another service may have begun to fill them since.
+            with contextlib.closing(self._client.admin()) as admin:
+                check_owner(self._client, admin, self._settings, self._store_id)
+            self._claimed = True
         size = sum(map(len, values)) + sum(map(len, filter(None, keys or ())))
         size += MESSAGE_OVERHEAD * len(values)
         if self._in_flight + size > MOST_IN_FLIGHT:

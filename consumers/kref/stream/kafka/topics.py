@@ -37,8 +37,8 @@ def check_topics(settings: KafkaSettings, *, store_id: str | None = None) -> dic
     with contextlib.closing(client.admin()) as admin:
         inputs = find_inputs(admin, settings)
         outputs = admin.topics(settings.outputs.values())
-        if store_id is not None and not settings.take_over:
-            _refuse_foreign_output(client, admin, settings, outputs, store_id)
+        if store_id is not None:
+            check_owner(client, admin, settings, store_id)
     return {name: topic.partitions for name, topic in (inputs | outputs).items()}
 
 
@@ -126,10 +126,11 @@ def _kept(admin: Admin, partitions: Collection[Partition]) -> dict[Partition, ra
     }
 
 
-def _refuse_foreign_output(
-    client: Client, admin: Admin, settings: KafkaSettings, outputs: Mapping[str, Topic], own: str
-) -> None:
-    """The outputs belong to whoever wrote their newest message."""
+def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str) -> bool:
+    """The outputs belong to whoever wrote their newest message. False while that is nobody."""
+    if settings.take_over:
+        return True
+    outputs = admin.topics(settings.outputs.values())
     # The last offset may hold the marker that ends another program's transaction.
     spans = {p: offsets[-2:] for p, offsets in _kept(admin, partitions_of(outputs)).items()}
     lasts = [
@@ -138,7 +139,7 @@ def _refuse_foreign_output(
         if run.partition
     ]
     if not lasts:
-        return
+        return False
     _, topic, owner = max(lasts)
     if owner != own.encode():
         writer = (
@@ -152,6 +153,7 @@ def _refuse_foreign_output(
             "Give this service outputs and a group of its own with --output-prefix NAME, "
             "or pass --take-over if it replaces that one."
         )
+    return True
 
 
 def _read(

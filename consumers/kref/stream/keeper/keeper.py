@@ -21,6 +21,7 @@ _STEP_SECONDS = 0.4
 _FITTING_STEP_SECONDS = 0.1
 _LEASE_SECONDS = 5
 _INSPECT_SECONDS = 10
+_FORGETTING = 0.99
 
 
 class Keeper:
@@ -31,7 +32,8 @@ class Keeper:
         self.pinned = False
         self.bulletin = Bulletin()
         self.waiting_for: str | None = None
-        self.failure: str | None = None
+        self._failure: str | None = None
+        self._stepped_at, self._slowest = time.monotonic(), 0.0
         self._store, self._store_id, self._frames, self._settings = (
             store,
             store_id,
@@ -43,6 +45,13 @@ class Keeper:
         self._renew_at = self._inspect_at = 0.0
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the keeper is unhealthy. One that waits for an outage to end is not."""
+        if (silence := time.monotonic() - self._stepped_at) > self._settings.stall_seconds:
+            return f"The keeper is stuck: one step has taken {silence:.0f} s."
+        return self._failure
 
     def start(self) -> None:
         """A refit that is already due, for changed settings say, lands before any record does."""
@@ -67,17 +76,19 @@ class Keeper:
                 self._store.lease("keeper", self._holder, 0)
 
     def _step(self) -> None:
+        self._stepped_at = time.monotonic()
         try:
             self._tend()
             if self._term and not self._term.step():
                 self._term, self._renew_at = None, 0
+            self._slowest = max(time.monotonic() - self._stepped_at, self._slowest * _FORGETTING)
         except KrefError as error:
             self._term = None
             self._wait(error)
             return
         except Exception as error:
             log.exception("The keeper failed, and starts again from the store.")
-            self._term, self.failure = None, f"The keeper failed with {type(error).__name__}."
+            self._term, self._failure = None, f"The keeper failed with {type(error).__name__}."
             return
         try:
             self.frame, self.pinned = self._frames.current(), self._frames.history().pinned
@@ -85,7 +96,7 @@ class Keeper:
         except KrefError as error:
             self._wait(error)
         else:
-            self.waiting_for = self.failure = None
+            self.waiting_for = self._failure = None
 
     def _tend(self) -> None:
         """Give an emptied or damaged store back what this replica knows, and seek the lease."""
@@ -96,7 +107,8 @@ class Keeper:
                 log.warning("The store had lost the current frame, and has it back from here.")
             self._inspect_at = now + _INSPECT_SECONDS
         if now >= self._renew_at:
-            if not self._store.lease("keeper", self._holder, _LEASE_SECONDS):
+            # With very wide records one step can outlast the usual lease.
+            if not self._store.lease("keeper", self._holder, _LEASE_SECONDS + 2 * self._slowest):
                 self._term = None
             elif self._term is None:
                 self._term = Term(self._store, self._frames, self._settings)

@@ -110,8 +110,8 @@ class Refitter:
     def _fit(self, job: _Job, records: Sequence[Record], previous: Frame | None) -> None:
         try:
             # The sample never holds ignored fields, so only `kref check` can check their names.
-            named = self._settings.model_copy(update={"ignore": ()})
-            for sentence in misspelt_fields({path for r in records for path in r}, named):
+            paths = {path for record in records for path in record}
+            for sentence in misspelt_fields({*paths, *self._settings.ignore}, self._settings):
                 log.warning("%s", sentence)
             frame = fit_records(records, self._settings, previous)
             job.result.set_result((frame, moved(previous, frame, records)))

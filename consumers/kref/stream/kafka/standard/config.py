@@ -2,7 +2,9 @@
 
 import difflib
 import logging
+import re
 import time
+from collections import deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,15 +26,23 @@ _VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, erro
 
 
 class _Witness(logging.Handler):
-    """Keeps the library's log quiet, and its latest failure to connect, which it only logs."""
+    """Keeps the library's log quiet, and its failures to connect, which it only logs."""
 
-    latest: tuple[float, str] = (0.0, "")
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: deque[tuple[float, str]] = deque(maxlen=200)
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name in ("kafka.net.manager", "kafka.net.connection"):
             for argument in record.args or ():
                 if isinstance(argument, Exception) and not isinstance(argument, _VAGUE):
-                    self.latest = (time.monotonic(), str(argument))
+                    self.seen.append((time.monotonic(), str(argument)))
+
+    def cause(self, since: float) -> str | None:
+        """A refused login says more than the attempt that the time limit then cut short."""
+        recent = [cause for at, cause in reversed(self.seen.copy()) if at >= since]
+        telling = [cause for cause in recent if re.search("authenticat|certificate", cause, re.I)]
+        return next(iter(telling or recent), None)
 
 
 _witness = _Witness()
@@ -47,6 +57,7 @@ class Config:
     def __init__(self, settings: KafkaSettings) -> None:
         options.check_certificates(settings)
         self.settings = settings
+        self._made_at = time.monotonic()
         self.timeout = settings.broker_timeout
         self.timeout_ms = int(self.timeout * 1000)
         self._theirs = {
@@ -102,9 +113,8 @@ class Config:
             answer = f"{error.message} ({error.description})"
             return unavailable(self.settings, doing, answer, answered=True)
         if error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
-            seen_at, seen = _witness.latest
-            recent = time.monotonic() - seen_at < self.timeout + 2
-            return unavailable(self.settings, doing, seen if recent else None)
+            since = max(self._made_at, time.monotonic() - self.timeout - 2)
+            return unavailable(self.settings, doing, _witness.cause(since))
         return unavailable(self.settings, doing, str(error))
 
 

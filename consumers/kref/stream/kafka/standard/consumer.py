@@ -1,6 +1,5 @@
 """Reading through kafka-python."""
 
-import time
 from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -40,7 +39,6 @@ class StandardConsumer:
         self._find_starts: StartingOffsets = lambda _: {}
         self._positions: dict[Partition, int] = {}
         self._paused: set[Partition] = set()
-        self._silent_since: float | None = None
 
     def _open(self, group: str | None) -> None:
         own = {"group.id": group, "partition.assignment.strategy": [RoundRobinPartitionAssignor]}
@@ -67,8 +65,10 @@ class StandardConsumer:
             fetched = self._consumer.poll(timeout * 1000, limit)
         except errors.KafkaError as error:
             raise self._config.failure("read", error) from None
-        if self._consumer.config["group_id"]:
-            self._check_heartbeat()
+        if (member := self._consumer._coordinator).rejoining:
+            # A leader that rejoins for changed metadata forgets why if the poll ends half way, and
+            # is left for good with no partitions and no heartbeats.
+            member.request_rejoin()
         if self._listener.revoked:
             self._listener.revoked, self._positions = False, {}
         if self._listener.assigned:
@@ -79,16 +79,6 @@ class StandardConsumer:
         for where, records in fetched.items():
             self._positions[Partition(*where)] = records[-1].offset + 1
         return runs
-
-    def _check_heartbeat(self) -> None:
-        """The library's heartbeats can stop for good, and then it never learns of its eviction."""
-        member, now = self._consumer._coordinator, time.monotonic()
-        if member.need_rejoin() or not member.heartbeat.session_timeout_expired():
-            self._silent_since = None
-        elif self._silent_since is None:
-            self._silent_since = now
-        elif now - self._silent_since > self._config.timeout:
-            raise self._config.failure("stay in the consumer group")
 
     def pause(self, partitions: Collection[Partition]) -> None:
         self._paused = set(partitions)
