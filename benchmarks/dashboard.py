@@ -19,7 +19,8 @@ from tests.support.service import Replica
 RATE = 5000
 FULL = "200,000 points"
 MOVES = 30
-SCRIPT = {"FunctionCall", "RunMicrotasks", "EventDispatch", "FireAnimationFrame", "TimerFire"}
+FRAME_SCRIPT = {"EventDispatch", "FireAnimationFrame"}
+ALL_SCRIPT = FRAME_SCRIPT | {"FunctionCall", "RunMicrotasks", "TimerFire"}
 
 COUNT_DRAWS = """
 window.draws = 0;
@@ -47,8 +48,12 @@ class Probe:
         start = time.monotonic()
         action()
         frames, seconds = self.page.evaluate("draws") - before, time.monotonic() - start
-        script = script_ms(json.loads(self.browser.stop_tracing())["traceEvents"])
-        print(f"{name:<28}{frames / seconds:>10.1f}{script / frames:>19.2f}", flush=True)
+        events = json.loads(self.browser.stop_tracing())["traceEvents"]
+        drawing = script_ms(events, FRAME_SCRIPT)
+        # The feed costs the same however often the map is drawn, so it is given by the second.
+        other = script_ms(events, ALL_SCRIPT) - drawing
+        figures = f"{frames / seconds:>10.1f}{drawing / frames:>19.2f}{other / seconds:>26.1f}"
+        print(f"{name:<28}{figures}", flush=True)
 
     def memory(self):
         """Megabytes that the script holds, and megabytes in the browser's own processes."""
@@ -59,9 +64,9 @@ class Probe:
         return (heap["usedSize"] + heap["backingStorageSize"]) / 1e6, resident / 1e6
 
 
-def script_ms(events):
-    """CPU time in all script, counting calls that are nested in others once."""
-    spans = sorted((e["tts"], e["tdur"]) for e in events if e["name"] in SCRIPT and "tdur" in e)
+def script_ms(events, names):
+    """CPU time in these trace events, counting calls that are nested in others once."""
+    spans = sorted((e["tts"], e["tdur"]) for e in events if e["name"] in names and "tdur" in e)
     total = covered = 0
     for start, length in spans:
         total += max(0, start + length - max(start, covered))
@@ -87,7 +92,8 @@ def wait_until_full(viewer):
 
 
 def measure_frames(viewer, probe):
-    print(f"{'With ' + FULL:<28}{'frames/s':>10}{'script ms a frame':>19}")
+    print(f"{'With ' + FULL:<28}{'frames/s':>10}{'script ms a frame':>19}", end="")
+    print(f"{'other script ms a second':>26}")
     middle = viewer.centre(".kref .surface")
     probe.report("Rotating, live", lambda: circle(viewer, middle))
     viewer.press("p")

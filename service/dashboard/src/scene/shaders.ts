@@ -55,10 +55,12 @@ export const vertexShader = /* glsl */ `
     if (progress < 1.0 && arrived - order >= arrived - arrivedAtMove) {
       world = mix(pullIn((oldHome * vec4(origin, 1.0)).xyz), world, progress);
     }
-    gl_Position = projectionMatrix * viewMatrix * vec4(world, 1.0);
-    float nearness = clamp(focus / gl_Position.w, 0.7, 1.6);
+    vec4 clip = projectionMatrix * viewMatrix * vec4(world, 1.0);
+    float nearness = clamp(focus / clip.w, 0.7, 1.6);
     // Depth is a matter of rank: what deserves attention covers the rest, wherever it lies.
-    gl_Position.z = gl_Position.w * (dimmed ? 0.6 : anomaly && stale < 1.0 ? 0.2 : 0.4);
+    // It must be exactly equal within a rank, or faint edges would punch holes in their peers.
+    float rank = dimmed ? 0.75 : anomaly && stale < 1.0 ? 0.25 : 0.5;
+    gl_Position = vec4(clip.xy / clip.w, clip.w > 0.0 ? rank : 2.0, 1.0);
 
     float old = min(age / held, 1.0);
     float fresh = clamp((unsettled - age) / max(unsettled - unrevealed, 1.0), 0.0, 1.0);
@@ -68,8 +70,8 @@ export const vertexShader = /* glsl */ `
       : mode == ${COLOUR_MODES.category} ? categories[int(tint)]
       : onRamp(tint);
     float alpha = anomaly ? 1.0 - 0.5 * stale : opacity * (1.0 - 0.7 * fading * old);
-    alpha = dimmed ? alpha * 0.3 : dimming > 0.0 ? max(alpha, 0.85) : mix(alpha, 1.0, fresh);
-    colour = vec4(dimmed ? mix(fill, neutral, 0.6) : fill, alpha);
+    alpha = dimmed ? alpha * 0.45 : dimming > 0.0 ? max(alpha, 0.85) : mix(alpha, 1.0, fresh);
+    colour = vec4(dimmed ? mix(fill, neutral, 0.5) : fill, alpha);
 
     ringed = anomaly ? 1.0 : 0.0;
     diameter = pixel * nearness * (anomaly ? mix(ringSize, 5.5, stale) : size);

@@ -14,6 +14,9 @@ import { group, openIncident, point, selectIncident, slotOf } from "../../state/
 import { tab } from "../../state/view";
 import { reasonText } from "../panel/Reasons";
 
+/** From the top right of a view to a spot under the incident's label. */
+const CORNER: Pixel = [150, 55];
+
 interface Place {
   view: ViewName;
   rig: Rig;
@@ -23,12 +26,6 @@ interface Place {
 function pixelOf({ view, rig }: Place, slot: number): Pixel | null {
   rig.watch();
   return placings.value ? locator(view, rig)(table[view], slot * 3) : null;
-}
-
-/** A label opens towards the middle of the view. */
-function beside(rig: Rig, [x, y]: Pixel) {
-  const side = `${x > rig.width * 0.62 ? "left" : "right"} ${y < rig.height * 0.3 ? "below" : "above"}`;
-  return { side, style: { left: `${x}px`, top: `${y}px` } };
 }
 
 export function Marks(place: Place) {
@@ -55,12 +52,13 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
   const slot = hovered.value;
   const pixel = slot === null ? null : pixelOf(place, slot);
   if (slot === null || !pixel) return null;
-  const { side, style } = beside(place.rig, pixel);
+  const [x, y] = pixel;
+  const side = `${x > place.rig.width * 0.62 ? "left" : ""} ${y < place.rig.height * 0.3 ? "below" : ""}`;
   const [reason] = table.why[slot] ?? [];
   const current = colouring.value;
   const field = "field" in current ? current.field : null;
   return (
-    <div class={`pin hover ${side}`} style={style}>
+    <div class={`pin hover ${side}`} style={{ left: `${x}px`, top: `${y}px` }}>
       <div>
         <strong>
           {table.flags[slot] & ANOMALY ? "Anomaly" : "Record"} · score{" "}
@@ -93,19 +91,24 @@ export function Callout(place: Place) {
   const { incident, slot, reason } = spotlight.value;
   const pixel = pixelOf(place, slot);
   if (!pixel || table.flags[slot] & HIDDEN) return null;
-  const { side, style } = beside(place.rig, pixel);
   const open = () => {
     selectIncident(incident);
     tab.value = "incidents";
   };
+  // The label keeps to a corner, where it hides none of the points that it is about.
+  const [x, y] = pixel;
   return (
-    <div class={`pin callout ${side}`} style={style}>
-      <button type="button" onClick={open}>
+    <>
+      <svg class="layer leader" aria-hidden="true">
+        <line x1={x} y1={y} x2={place.rig.width - CORNER[0]} y2={CORNER[1]} />
+        <circle cx={x} cy={y} r="9" />
+      </svg>
+      <button type="button" class="callout" onClick={open}>
         <strong>
           Incident {incident.id} · {format.counted(incident.count, "anomaly", "anomalies")}
         </strong>
-        <p>{reasonText(reason)}</p>
+        <span>{reasonText(reason)}</span>
       </button>
-    </div>
+    </>
   );
 }
