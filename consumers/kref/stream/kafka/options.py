@@ -13,7 +13,7 @@ CONSUMER = {
     "isolation.level": "read_committed",
     # A killed replica's partitions wait this long for a new owner.
     "session.timeout.ms": 10_000,
-    "heartbeat.interval.ms": 1000,
+    "heartbeat.interval.ms": 2000,
     # Added partitions are noticed this soon.
     "metadata.max.age.ms": 5000,
     "fetch.max.bytes": 4 << 20,

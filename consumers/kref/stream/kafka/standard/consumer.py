@@ -41,7 +41,12 @@ class StandardConsumer:
         self._paused: set[Partition] = set()
 
     def _open(self, group: str | None) -> None:
-        own = {"group.id": group, "partition.assignment.strategy": [RoundRobinPartitionAssignor]}
+        own = {
+            "group.id": group,
+            "partition.assignment.strategy": [RoundRobinPartitionAssignor],
+            # Empty fetches are most of what an idle consumer costs.
+            "fetch.max.wait.ms": 1000,
+        }
         self._consumer = self._config.open(KafkaConsumer, {**options.CONSUMER, **own})
 
     def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
