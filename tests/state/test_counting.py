@@ -80,3 +80,12 @@ def test_the_inbox_has_one_reader_and_keeps_what_is_not_committed(connect):
     one.close()
     [run] = InboxSource(connect()).poll(0)
     assert (run.offsets, run.values) == ([2], [b"c"])
+
+
+def test_values_outside_the_chosen_fields_are_not_stored(store):
+    settings = Settings(field=("ms", "kb"))
+    pipeline = Pipeline(settings)
+    pipeline.use(fit_records(RECORDS, settings))
+    store_spans(Ledger(store, settings), pipeline, (0, 100))
+    [entry] = Archive(store, settings).unfolded()
+    assert [s.record for s in entry.summary.sample] == [r | {"zone": True} for r in RECORDS]

@@ -1,14 +1,17 @@
 """Stores what a worker has processed, counting each offset once."""
 
+import heapq
 import secrets
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
+from kref.projection.paths import Paths
 from kref.schemas.settings import Settings
-from kref.schemas.summary import Entry, Summary
+from kref.schemas.summary import Entry, Sampled, Summary
 from kref.state.bulletin import read_bulletin
 from kref.state.journal import Journal, Lane
 from kref.state.store import Store
@@ -31,6 +34,8 @@ class Ledger:
         self._store = store
         self._journal = Journal(store, round(settings.feed_history_mb * 2**20))
         self._writer = secrets.token_hex(6)
+        label = [settings.label] if settings.label else []
+        self._wanted = Paths([*settings.field, *label] if settings.field else [])
         self._random = np.random.default_rng()
         self._sampling, self._feeding = Allowance(_SAMPLE_RATE), Allowance(settings.feed_rate)
 
@@ -48,18 +53,19 @@ class Ledger:
         now, writers = _now(), read_bulletin(self._store).writers
         points = sum(len(processed.points) for processed in pending)
         records = sum(len(processed.decoded.rows) for processed in pending)
-        widest = max(p.decoded.columns.numbers.shape[1] + len(p.columns.nominal) for p in pending)
-        cost = max(1, widest / _USUAL_FIELDS)
-        sampled = self._sampling.take(records, writers, cost)
-        shown = self._feeding.take(points, writers, cost)
+        largest = max(pending, key=lambda processed: len(processed.decoded.rows))
+        typical = largest.decoded.records(range(min(records, 1)))
+        mapped = len(largest.columns.numeric) + len(largest.columns.nominal)
+        sampled = self._sampling.take(records, writers, _cost(sum(map(len, typical))))
+        shown = self._feeding.take(points, writers, _cost(mapped))
         while True:
             counted: dict[Lane, int] = {}
             pieces = [self._uncounted(processed, counted) for processed in pending]
             if not any(piece.fresh.any() for piece in pieces):
                 return
-            entry = Entry(
-                writer=self._writer, time=now, summary=summarise(pieces, sampled, self._random)
-            )
+            summary = summarise(pieces, sampled, self._random)
+            summary.sample = self._narrowed(summary.sample)
+            entry = Entry(writer=self._writer, time=now, summary=summary)
             chunks = list(feed_chunks(pieces, shown, now, self._random))
             if self._journal.append(entry, counted, chunks):
                 return
@@ -70,11 +76,32 @@ class Ledger:
         entry = Entry(
             writer=self._writer,
             time=_now(),
-            summary=Summary(sample=sample),
+            summary=Summary(sample=self._narrowed(sample)),
             heard=[_name(run.partition) for run in processed.batch.runs],
             awaited=[_name(partition) for partition in awaited],
         )
         self._journal.append(entry, {})
+
+    def _narrowed(self, sample: list[Sampled]) -> list[Sampled]:
+        """With --field, other values are not stored. A few names are, to mend a misspelling by."""
+        if not self._wanted:
+            return sample
+        paths = {path for sampled in sample for path in sampled.record}
+        wanted = {path for path in paths if path in self._wanted}
+        named = wanted.union(
+            heapq.nsmallest(_USUAL_FIELDS, paths - wanted, key=lambda p: (len(p), p))
+        )
+        return [
+            replace(
+                sampled,
+                record={
+                    path: value if path in wanted else True
+                    for path, value in sampled.record.items()
+                    if path in named
+                },
+            )
+            for sampled in sample
+        ]
 
     def _uncounted(self, processed: Processed, counted: dict[Lane, int]) -> Piece:
         """Moves `counted` on, since one worker too can be given an offset twice."""
@@ -89,6 +116,10 @@ class Ledger:
     def _lane(self, run: Run) -> Lane:
         partition = _name(run.partition)
         return partition, self._journal.suffix(partition, run.topic_id)
+
+
+def _cost(fields: int) -> float:
+    return max(1, fields / _USUAL_FIELDS)
 
 
 def _name(partition: Partition | None) -> str:
