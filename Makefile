@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The tests start hundreds of processes, which should not each compile kref again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 PAGE := service/dashboard
 PAGE_SOURCES := $(shell find $(PAGE) -type f -not -path '*/node_modules/*')
