@@ -44,8 +44,8 @@ def test_it_warms_up_pauses_and_reconnects_without_losing_or_repeating_a_point(v
 
         lanes = page.locator(".lanes").bounding_box()
         level = lanes["y"] + 10
-        viewer.drag((lanes["x"] + 1, level), (lanes["x"] + lanes["width"] - 1, level))
-        assert len(viewer.export()) >= 230
+        viewer.drag((lanes["x"] + 1, level), (lanes["x"] + lanes["width"] + 5, level))
+        assert len(viewer.export()) == 250
 
 
 def awkward(count, seed, stretch=1):

@@ -58,7 +58,8 @@ export function Timeline() {
           hovered.value = anchor.value = shareOf(event);
         }}
         onPointerUp={() => {
-          if (anchor.value !== null) selectPeriod(from, to);
+          // The right edge stands for now, though the latest second is not drawn yet.
+          if (anchor.value !== null) selectPeriod(from, to === end ? Infinity : to);
           anchor.value = null;
         }}
       >
