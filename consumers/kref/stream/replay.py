@@ -1,6 +1,7 @@
 """Replays a file as a stream. Refits happen in line, at record counts, so it is repeatable."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from kref.schemas.report import FrameEntry, Overview
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Summary
 from kref.stream.batch import Batch
+from kref.stream.collector import rare_collections
 from kref.stream.delivery import deliver
 from kref.stream.fitting import fit_records, moved
 from kref.stream.messages import Run, Sink
@@ -22,6 +24,8 @@ from kref.stream.tracking.tracker import WATCHFUL, Tracker
 
 _STEP = 1000
 """The tracker hears a summary, and may call for a refit, after each so many messages."""
+_SETTLED_STEP = 4000
+"""While nothing changes. Larger batches cost less a record."""
 _LONGEST_WARMUP = 100_000
 
 
@@ -44,14 +48,10 @@ def replay(
 ) -> Replayed:
     """Send `sink` a point or a reject for every record, in order. `frame` is held fixed."""
     player = _Player(sink, settings, frame, with_features)
-    try:
-        for run, ends_step in _steps(runs, min(settings.warmup_records, _STEP)):
-            player.play(Batch([run], [""]))
-            if ends_step:
-                player.end_step(last=False)
+    with closing(player.pipeline), rare_collections():
+        for run in runs:
+            player.play(run)
         player.end_step(last=True)
-    finally:
-        player.pipeline.close()
     sink.flush()
     tracker = player.tracker
     return Replayed(tracker.overview(tracker.quality()), tracker.frame, player.history)
@@ -67,12 +67,27 @@ class _Player:
         self._sink, self._settings, self._with_features = sink, settings, with_features
         self._fixed = frame is not None
         self._random = np.random.default_rng(abs(settings.seed))
+        self._seen, self._step, self._step_ends = 0, _STEP, min(settings.warmup_records, _STEP)
         self._pieces: list[Piece] = []
         self._held: list[Batch] = []
         if frame:
             self._use(frame, None, [])
 
-    def play(self, batch: Batch) -> None:
+    def play(self, run: Run) -> None:
+        """Steps end at counts of messages, whatever the lengths of the runs."""
+        start = 0
+        while start < len(run.values):
+            end = min(len(run.values), start + self._step_ends - self._seen)
+            self._send(Batch([run.between(start, end)], [""]))
+            self._seen += end - start
+            start = end
+            if self._seen == self._step_ends:
+                self.end_step(last=False)
+                # Steps double at first, so that a small first frame soon improves.
+                self._step = _SETTLED_STEP if self.tracker.appetite < WATCHFUL else _STEP
+                self._step_ends += min(self._seen, self._step)
+
+    def _send(self, batch: Batch) -> None:
         processed = self.pipeline.process(batch, with_features=self._with_features)
         self._pieces.append(Piece.whole(processed))
         if self.tracker.frame or not (self._held or len(processed.decoded.rows)):
@@ -85,7 +100,7 @@ class _Player:
             return
         pieces, self._pieces = self._pieces, []
         share = min(self.tracker.appetite, WATCHFUL if self._fixed else 1)
-        self.tracker.absorb(summarise(pieces, round(share * _STEP), self._random))
+        self.tracker.absorb(summarise(pieces, round(share * self._step), self._random))
         if not self._fixed and not last and (refit := self.tracker.due()):
             self._refit(refit)
 
@@ -108,7 +123,7 @@ class _Player:
         held, self._held = self._held, []
         del self._pieces[-len(held) :]
         for batch in held:
-            self.play(batch)
+            self._send(batch)
         return True
 
     def _refit(self, refit: Refit) -> None:
@@ -131,17 +146,3 @@ class _Player:
         self.history.append(entry)
         self.tracker.use(frame, refit, len(records))
         self.pipeline.use(frame)
-
-
-def _steps(runs: Iterable[Run], first: int) -> Iterator[tuple[Run, bool]]:
-    """Cut runs at fixed counts. Steps double up to _STEP, so a small first frame soon improves."""
-    seen, boundary = 0, first
-    for run in runs:
-        start = 0
-        while start < len(run.values):
-            end = min(len(run.values), start + boundary - seen)
-            seen += end - start
-            yield run.between(start, end), seen == boundary
-            if seen == boundary:
-                boundary += min(boundary, _STEP)
-            start = end

@@ -4,7 +4,6 @@ Its parent writes the settings to its standard input, and closes that to stop it
 when the parent dies. It answers with reports and log lines on its standard output.
 """
 
-import gc
 import logging
 import os
 import pickle
@@ -22,6 +21,7 @@ from kref.schemas.settings import Settings
 from kref.state.opening import open_store
 from kref.state.store import Store
 from kref.stream import kafka
+from kref.stream.collector import rare_collections
 from kref.stream.inbox_source import FeedOnly, InboxSource
 from kref.stream.messages import Sink, Source
 from kref.stream.worker.loop import Worker
@@ -31,8 +31,6 @@ Line = tuple[WorkerReport | None, tuple[str, int, str] | None]
 """A report, or a logger's name, a level and a message."""
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-_YOUNG_OBJECTS = 1_000_000
 
 
 class _ToParent(logging.Handler):
@@ -49,9 +47,6 @@ def main() -> None:
     threading.Thread(target=_stop_at_end_of_input, args=[stop], daemon=True).start()
     logging.basicConfig(handlers=[_ToParent()], format="%(message)s")
     logging.getLogger("kref").setLevel(logging.INFO)
-    # A batch is many small objects without cycles, which the collector would walk again and again.
-    gc.freeze()
-    gc.set_threshold(_YOUNG_OBJECTS)
     reporter = Reporter(lambda report: _write((report, None)))
     while not stop.is_set():
         try:
@@ -60,7 +55,7 @@ def main() -> None:
             reporter.waiting(str(error))
             stop.wait(1)
             continue
-        with closing(store):
+        with closing(store), rare_collections():
             connect = partial(_connect, settings, store, store_id)
             Worker(settings, store, connect, reporter, stop).run()
 
