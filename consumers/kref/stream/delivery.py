@@ -14,10 +14,10 @@ def deliver(processed: Processed, sink: Sink) -> None:
     """Start sending the points, anomalies and rejects, keyed as their messages were."""
     batch = processed.batch
     keys = pick(batch.keys, processed.positions)
-    if processed.encoded:
-        sink.send("points", processed.encoded, keys)
+    if processed.points:
+        sink.send("points", processed.points, keys)
     if len(flagged := processed.flagged):
-        sink.send("anomalies", pick(processed.encoded, flagged), pick(keys, flagged))
+        sink.send("anomalies", pick(processed.points, flagged), pick(keys, flagged))
     if processed.rejects:
         rejects = [
             _reject(batch, position, reason, sink.largest)

@@ -6,19 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import msgspec
 import numpy as np
 
 from kref.projection.columns import Columns, Indices, Mask
 from kref.projection.projector import Projector
 from kref.schemas.frame import Frame
-from kref.schemas.point import Point
 from kref.schemas.settings import Settings
 from kref.stream.batch import Batch, pick
 from kref.stream.decode import Decoded, Decoder
-from kref.stream.points import make_points
-
-_encode = msgspec.json.Encoder().encode
+from kref.stream.points import encode_points
 
 
 @dataclass(frozen=True)
@@ -35,8 +31,8 @@ class Processed:
     """By position: the reason."""
     columns: Columns
     """The frame's fields, a row for each point."""
-    points: list[Point] = field(default_factory=list)
-    encoded: list[bytes] = field(default_factory=list)
+    frame: str | None = None
+    points: list[bytes] = field(default_factory=list)
     flagged: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     """Which of the points are anomalies."""
 
@@ -104,7 +100,7 @@ class Pipeline:
             reasons = self._projector.explain(columns.take(flagged)) if len(flagged) else []
 
         with self._timed("encode"):
-            points = make_points(
+            points = encode_points(
                 frame,
                 pick(batch.ids, decoded.rows[rows]),
                 pick(times, rows),
@@ -114,16 +110,15 @@ class Pipeline:
                 kept=decoded.kept and pick(decoded.kept, rows),
                 with_features=with_features,
             )
-            encoded = list(map(_encode, points))
-        return Processed(batch, decoded, times, placed, rejects, columns, points, encoded, flagged)
+        return Processed(batch, decoded, times, placed, rejects, columns, frame.id, points, flagged)
 
     def process_within(self, batch: Batch, largest: int) -> Processed:
         """The same, but a point that its topic would refuse for ever becomes a reject."""
         processed = self.process(batch)
         longest_key = max(map(len, filter(None, batch.keys)), default=0)
-        if max(map(len, processed.encoded), default=0) + longest_key <= largest:
+        if max(map(len, processed.points), default=0) + longest_key <= largest:
             return processed
-        for position, point in zip(processed.positions.tolist(), processed.encoded, strict=True):
+        for position, point in zip(processed.positions.tolist(), processed.points, strict=True):
             if (size := len(point) + len(batch.keys[position] or b"")) > largest:
                 batch.faults[position] = (
                     f"expected a point and key of at most {largest:,} bytes, got {size:,}; "

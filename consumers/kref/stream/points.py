@@ -1,13 +1,14 @@
-"""From columns of coordinates to one `Point` a record."""
+"""From columns of coordinates to one line of JSON a record."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, repeat
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from kref.projection.columns import Columns
+from kref.projection.columns import Columns, Floats
 from kref.projection.projector import Projection
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
@@ -16,8 +17,11 @@ from kref.schemas.point import Point, Reason
 _DECIMALS = 8
 _SCORE_DECIMALS = 6
 
+_encode = msgspec.json.Encoder().encode
+decode_point = msgspec.json.Decoder(Point).decode
 
-def make_points(
+
+def encode_points(
     frame: Frame,
     ids: Sequence[str],
     times: Sequence[int | None],
@@ -27,31 +31,29 @@ def make_points(
     why: Mapping[int, list[Reason]],
     kept: Sequence[dict[str, Any]] | None,
     with_features: bool,
-) -> list[Point]:
-    """`why` is by row. The optional parts cost nothing for the points that lack them."""
-    points = list(
-        map(
-            Point,
-            ids,
-            repeat(frame.id),
-            projection.kref.round(_DECIMALS).tolist(),
-            projection.hov3.round(_DECIMALS + _leading_zeros(frame)).tolist(),
-            projection.score.round(_SCORE_DECIMALS).tolist(),
-            projection.anomaly.tolist(),
-            times,
-        )
-    )
-    for row, reasons in why.items():
-        points[row].why = reasons or None
-    for row, names in _missing(columns):
-        points[row].missing = names
-    if kept:
-        for point, values in zip(points, kept, strict=True):
-            point.keep = values or None
-    if with_features:
-        for point, features in zip(points, projection.features.tolist(), strict=True):
-            point.features = features
-    return points
+) -> list[bytes]:
+    """`why` is by row. Each point is built, encoded and freed in turn, and so stays in cache."""
+    reasons: list[list[Reason] | None] = [None] * len(ids)
+    for row, found in why.items():
+        reasons[row] = found or None
+    parts: list[Iterable[Any]] = [
+        ids,
+        repeat(frame.id),
+        _rows(projection.kref.round(_DECIMALS)),
+        _rows(projection.hov3.round(_DECIMALS + _leading_zeros(frame))),
+        projection.score.round(_SCORE_DECIMALS).data,
+        projection.anomaly.data,
+        times,
+        reasons,
+        _missing(columns),
+        [values or None for values in kept] if kept else repeat(None),
+        _rows(projection.features) if with_features else repeat(None),
+    ]
+    return list(map(_encode, map(Point, *parts)))
+
+
+def _rows(matrix: Floats) -> Iterator[tuple[float, ...]]:
+    return zip(*[iter(matrix.ravel().data)] * matrix.shape[1], strict=True)
 
 
 def _leading_zeros(frame: Frame) -> int:
@@ -60,11 +62,12 @@ def _leading_zeros(frame: Frame) -> int:
     return min(max(0, math.ceil(-math.log10(longest))), 200)
 
 
-def _missing(columns: Columns) -> list[tuple[int, list[str]]]:
+def _missing(columns: Columns) -> Iterable[list[str] | None]:
     absent = columns.absent()
-    rows = np.flatnonzero(absent.any(axis=1))
+    if not absent.any():
+        return repeat(None)
     # Records mostly lack the same few sets of fields, so each set is spelt out once.
-    patterns = np.ascontiguousarray(absent[rows]).view(f"V{absent.shape[1]}").ravel().tolist()
+    patterns = np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel().tolist()
     fields = columns.numeric + columns.nominal
-    names = {pattern: list(compress(fields, pattern)) for pattern in set(patterns)}
-    return list(zip(rows.tolist(), map(names.__getitem__, patterns), strict=True))
+    names = {pattern: list(compress(fields, pattern)) or None for pattern in set(patterns)}
+    return map(names.__getitem__, patterns)

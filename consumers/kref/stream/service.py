@@ -167,7 +167,7 @@ class Service:
                 if frame:
                     self._pipeline.use(frame)
                 processed = self._pipeline.process(batch, with_features=with_features)
-            projected.points.extend(processed.encoded)
+            projected.points.extend(processed.points)
             projected.rejects.update((start + at, why) for at, why in processed.rejects.items())
         return projected
 

@@ -12,6 +12,7 @@ from kref.schemas.point import Point
 from kref.schemas.summary import Flagged, Sampled, Summary, Totals
 from kref.stream.batch import pick
 from kref.stream.pipeline import Processed
+from kref.stream.points import decode_point
 from kref.stream.tracking.totals import add, totals_of
 
 _STRONGEST = 3
@@ -49,7 +50,7 @@ def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Gener
     for piece in pieces:
         columns = piece.processed.columns
         add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
-        anomalies += pick(piece.processed.points, piece.anomalies())
+        anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
         latest = max(filter(None, pick(piece.processed.times, piece.rows())), default=None)
         summary.time = max(filter(None, (summary.time, latest)), default=None)
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)

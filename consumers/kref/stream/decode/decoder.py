@@ -18,7 +18,7 @@ from kref.stream.decode.sheet import Sheet
 from kref.stream.decode.text import parse
 from kref.stream.decode.walk import Walk
 
-_SLICE_BYTES = 2**17
+_SLICE_BYTES = 2**16
 """A batch is parsed in slices, whose objects stay in the processor's cache until they are read."""
 _FEWEST_IN_SLICE = 64
 """Fewer messages would not repay the Python that runs for each field."""

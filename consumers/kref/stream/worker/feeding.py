@@ -9,6 +9,7 @@ import numpy as np
 from kref.projection.columns import Indices
 from kref.schemas.report import FeedChunk
 from kref.stream.batch import pick
+from kref.stream.points import decode_point
 from kref.stream.summarise import Piece, choose
 
 _ANOMALY_SHARE = 0.8
@@ -30,7 +31,7 @@ def feed_chunks(
     ordinary = choose(plain, size - sum(map(len, anomalies)), random)
     chosen = zip(pieces, map(np.union1d, anomalies, ordinary), strict=True)
     with_points = (pair for pair in chosen if pair[0].processed.points)
-    for _, of_one_frame in groupby(with_points, lambda pair: pair[0].processed.points[0].frame):
+    for _, of_one_frame in groupby(with_points, lambda pair: pair[0].processed.frame):
         yield from _chunks(list(of_one_frame), now)
 
 
@@ -45,7 +46,7 @@ def _chunks(chosen: list[tuple[Piece, Indices]], now: int) -> Iterator[bytes]:
             time=now,
             seen=seen * end // len(points) - seen * start // len(points),
             fields=[*columns.numeric, *columns.nominal],
-            points=points[start:end],
+            points=list(map(decode_point, points[start:end])),
             values=values[start:end],
         )
         yield msgspec.json.encode(chunk)
