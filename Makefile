@@ -12,7 +12,7 @@ demo: install  ## Install everything and open the live map
 
 test: .venv/dev .venv/page  ## Install everything and run the tests
 	scripts/install-tools.sh
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/dev  ## ruff, strict mypy, and the page's linter and tsc
 	$(BIN)/ruff check .

@@ -1,26 +1,91 @@
-"""Bytes to bytes in one process: a whole replay, with its warm-up, statistics and refits."""
+"""Bytes to bytes, with no broker."""
 
 import itertools
+import multiprocessing
 import subprocess
 import sys
+import tempfile
+import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
+
+from threadpoolctl import threadpool_limits
 
 from benchmarks.speed import workloads
 from benchmarks.speed.peers import river_bytes_to_bytes
 from benchmarks.speed.result import Result, compared
 from kref.schemas.settings import Settings
+from kref.state.frames import Frames
+from kref.state.sqlite_store import SqliteStore
+from kref.stream.collector import rare_collections
+from kref.stream.fitting import fit_records
 from kref.stream.inbox_source import FeedOnly
-from kref.stream.messages import Run
+from kref.stream.kafka.source import MOST_BYTES, MOST_MESSAGES
+from kref.stream.messages import Partition, Run
 from kref.stream.replay import replay
+from kref.stream.survey import survey
+from kref.stream.worker.loop import Worker
+from kref.stream.worker.reporter import Reporter
 from tests.support.registry import SchemaRegistry
 
 ROUNDS = 3
 
 
+class Backlog:
+    """A source that is never behind, and stops the worker when it runs out."""
+
+    def __init__(self, messages, count):
+        self.stop = threading.Event()
+        self._messages, self._offset = workloads.repeated(messages, count), 0
+        self._size = min(MOST_MESSAGES, MOST_BYTES // len(messages[0]))
+
+    def poll(self, _):
+        if not (values := list(itertools.islice(self._messages, self._size))):
+            self.stop.set()
+            return []
+        offsets = range(self._offset, self._offset + len(values))
+        self._offset = offsets.stop
+        times = [round(time.time() * 1000)] * len(values)
+        return [Run(Partition("events", 0), offsets, values, times=times)]
+
+    def commit(self, offsets):
+        self.committed = sum(offsets.values())
+
+    def extents(self):
+        return {}
+
+
+def worker_speed(messages, count, **chosen):
+    """Records per CPU-second of a real worker, with its statistics, sample and feed in SQLite.
+
+    It has a process to itself, as in a service, and a frame fitted to the first 4,000 messages.
+    """
+    settings = Settings(**chosen)
+    first = survey([Run(None, range(4000), list(workloads.repeated(messages, 4000)))], settings)
+    frame = fit_records(first.records, settings)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(run_worker, messages, count, settings, frame).result()
+
+
+def run_worker(messages, count, settings, frame):
+    source, reports = Backlog(messages, count), []
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1), rare_collections():
+        store = SqliteStore(Path(folder), "events")
+        Frames(store).publish(frame, "fitted")
+        reporter = Reporter(reports.append)
+        worker = Worker(settings, store, lambda _: (source, FeedOnly()), reporter, source.stop)
+        start = time.process_time()
+        worker.run()
+        seconds = time.process_time() - start
+    assert source.committed == count
+    assert reports[-1].projected >= 0.98 * count
+    return count / seconds
+
+
 def replay_speed(messages, count, **settings):
-    """Records per CPU-second."""
+    """Records per CPU-second of a file replay, which also warms up, watches drift and refits."""
 
     def runs():
         source = workloads.repeated(messages, count)
@@ -50,32 +115,34 @@ def in_turns(*measures):
 def bytes_to_bytes(_):
     messages = workloads.as_json(workloads.flat_records())
     broken = workloads.with_broken(messages)
-    clean, damaged, river = in_turns(
+    clean, damaged, replayed, river = in_turns(
+        lambda: worker_speed(messages, 1_000_000),
+        lambda: worker_speed(broken, 1_000_000),
         lambda: replay_speed(messages, 1_000_000),
-        lambda: replay_speed(broken, 1_000_000),
         lambda: river_speed(messages, 30_000),
     )
     names = ("kref, bytes to bytes", "river, bytes to bytes")
-    yield compared("Bytes to bytes, against river", clean, river, 10, names)
+    yield compared("Bytes to bytes in a worker, against river", clean, river, 10, names)
+    yield compared("Bytes to bytes in a file replay, with refits, against river", replayed, river)
     yield compared("1% of the messages broken, against none", damaged, clean, 0.7)
 
 
 def other_data(options):
     records = workloads.flat_records()
     with SchemaRegistry() as registry:
-        speed = replay_speed(workloads.as_avro(records, registry), 500_000, registry=registry.url)
+        speed = worker_speed(workloads.as_avro(records, registry), 500_000, registry=registry.url)
     yield Result("Bytes to bytes, the same records in Avro", f"{speed:,.0f}", "per CPU-second")
     if options.data:
         messages = workloads.nsl_kdd(options.data)
-        ours, river = replay_speed(messages, 500_000), river_speed(messages, 15_000)
+        ours, river = worker_speed(messages, 500_000), river_speed(messages, 15_000)
         yield compared("Bytes to bytes, nsl-kdd (41 fields), against river", ours, river)
-        speed = replay_speed(workloads.earthquakes(options.data), 500_000)
+        speed = worker_speed(workloads.earthquakes(options.data), 500_000)
         yield Result("Bytes to bytes, nested earthquake events", f"{speed:,.0f}", "per CPU-second")
 
 
 def width(_):
     narrow, wide = (
-        1e6 / replay_speed(workloads.as_json(workloads.flat_records(10_000, n - 4)), 200_000)
+        1e6 / worker_speed(workloads.as_json(workloads.flat_records(10_000, n - 4)), 200_000)
         for n in (100, 1000)
     )
     what, detail = (
