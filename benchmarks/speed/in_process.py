@@ -130,19 +130,19 @@ def bytes_to_bytes(_):
 def other_data(options):
     records = workloads.flat_records()
     with SchemaRegistry() as registry:
-        speed = worker_speed(workloads.as_avro(records, registry), 500_000, registry=registry.url)
+        speed = worker_speed(workloads.as_avro(records, registry), 300_000, registry=registry.url)
     yield Result("Bytes to bytes, the same records in Avro", f"{speed:,.0f}", "per CPU-second")
     if options.data:
         messages = workloads.nsl_kdd(options.data)
-        ours, river = worker_speed(messages, 500_000), river_speed(messages, 15_000)
+        ours, river = worker_speed(messages, 300_000), river_speed(messages, 15_000)
         yield compared("Bytes to bytes, nsl-kdd (41 fields), against river", ours, river)
-        speed = worker_speed(workloads.earthquakes(options.data), 500_000)
+        speed = worker_speed(workloads.earthquakes(options.data), 300_000)
         yield Result("Bytes to bytes, nested earthquake events", f"{speed:,.0f}", "per CPU-second")
 
 
 def width(_):
     narrow, wide = (
-        1e6 / worker_speed(workloads.as_json(workloads.flat_records(10_000, n - 4)), 200_000)
+        1e6 / worker_speed(workloads.as_json(workloads.flat_records(5000, n - 4)), 100_000)
         for n in (100, 1000)
     )
     what, detail = (

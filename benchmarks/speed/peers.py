@@ -63,7 +63,8 @@ def bare_confluent(brokers, topic):
     config = {"bootstrap.servers": brokers, "log_level": 0}
     consumer = Consumer({**config, "group.id": topic, "auto.offset.reset": "earliest"})
     consumer.subscribe([topic])
-    producer, output = Producer({**config, "queue.buffering.max.messages": 0}), f"{topic}.points"
+    producer = Producer({**config, "partitioner": "murmur2_random"})
+    output = f"{topic}.points"
     while True:
         for message in consumer.consume(1000, 0.005):
             producer.produce(output, message.value(), message.key())

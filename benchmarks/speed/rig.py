@@ -1,5 +1,6 @@
 """A broker and a Redis on loopback, and the programs that are measured between two topics."""
 
+import itertools
 import multiprocessing
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from benchmarks.speed import peers, workloads
 from tests.support.front import Front
@@ -21,6 +23,8 @@ from tests.support.service import Replica
 from tests.support.topics import create_topic
 
 PARTITIONS = 4
+BACKLOG = 40_000
+KEPT = 5000
 
 
 class Reading(NamedTuple):
@@ -70,17 +74,49 @@ class Rig(ExitStack):
         self.topic = create_topic(self.brokers, PARTITIONS)
         self.output = create_topic(self.brokers, PARTITIONS, f"{self.topic}.points")
         config = {"bootstrap.servers": self.brokers, "log_level": 0}
-        self.producer = Producer(config)
+        self.producer = Producer({**config, "partitioner": "murmur2_random"})
+        self._admin = AdminClient(config)
+        self._over = threading.Event()
+        self._sent = 0
         self._ends = Consumer({**config, "group.id": "unused"})
         self.callback(self._ends.close)
         return self
 
     def fill(self, messages, count):
-        for number, message in enumerate(workloads.repeated(messages, count), 1):
-            self.producer.produce(self.topic, message, b"%d" % (number % 1000))
-            if number % 50_000 == 0:
-                self.producer.flush()
-        self.producer.flush()
+        """Keep a backlog in the input, from the background, until `count` have been sent."""
+        source = enumerate(workloads.repeated(messages, count))
+
+        def top_up():
+            room = max(BACKLOG - self._sent + self.points(), 0)
+            for number, message in itertools.islice(source, room):
+                self.producer.produce(self.topic, message, b"%d" % (number % 1000))
+                self._sent += 1
+            self.producer.flush()
+            self.trim()
+
+        def keep_up():
+            while not self._over.wait(0.05):
+                top_up()
+
+        top_up()
+        feeder = threading.Thread(target=keep_up)
+        feeder.start()
+        self.callback(feeder.join)
+        self.callback(self._over.set)
+
+    def trim(self):
+        """Delete what is dealt with: this broker slows to a halt as its topics grow.
+
+        Points are keyed as their records were, so the output's ends show how far the input is read.
+        """
+        done = [
+            TopicPartition(topic, number, end - KEPT)
+            for number, end in enumerate(self._output_ends())
+            for topic in (self.topic, self.output)
+            if end > KEPT
+        ]
+        for deleted in self._admin.delete_records(done).values() if done else ():
+            deleted.result(30)
 
     def kref(self, *options):
         where = ["--brokers", self.brokers, "--topic", self.topic, "--redis", self.redis.url]
@@ -97,12 +133,15 @@ class Rig(ExitStack):
                 process.kill()
 
     def points(self):
+        return sum(self._output_ends())
+
+    def _output_ends(self):
         partitions = (TopicPartition(self.output, number) for number in range(PARTITIONS))
-        return sum(self._ends.get_watermark_offsets(p, timeout=30)[1] for p in partitions)
+        return [self._ends.get_watermark_offsets(p, timeout=30)[1] for p in partitions]
 
     def reading(self, process, at_least):
         """Wait until the output holds this many points."""
-        points = wait_for(lambda: (found := self.points()) >= at_least and found, timeout=900)
+        points = wait_for(lambda: (found := self.points()) >= at_least and found, timeout=120)
         return Reading(points, cpu_seconds(psutil.Process(process.pid)), time.monotonic())
 
     def stretch(self, process, count):

@@ -12,8 +12,8 @@ from benchmarks.speed.topics import messages
 from tests.support.topics import Reader
 
 RATE = 10_000
-SETTLING_SECONDS = 15
-MEASURED_SECONDS = 30
+SETTLING_SECONDS = 12
+MEASURED_SECONDS = 20
 
 
 def worst_delay(rig, process):

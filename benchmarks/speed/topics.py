@@ -10,7 +10,7 @@ from benchmarks.speed.result import Result, compared
 from benchmarks.speed.rig import Rig
 from tests.support.servers import LOOPBACK
 
-COUNT = 2_000_000
+COUNT = 1_500_000
 VIEWERS = 50
 
 
@@ -39,8 +39,8 @@ def peer_speed(name, count):
 def against_quix(_):
     ours = kref_speed(COUNT)
     for name, count, what, target in (
-        ("quix-parse", 600_000, "only parsing", 2),
-        ("quix-river", 200_000, "running river", 6),
+        ("quix-parse", 400_000, "only parsing", 2),
+        ("quix-river", 150_000, "running river", 6),
     ):
         names = ("kref with fast, topic to topic", f"Quix Streams {what}")
         title = f"Topic to topic with `fast`, against Quix Streams {what}"
@@ -48,14 +48,14 @@ def against_quix(_):
 
 
 def standard_client(_):
-    ours = kref_speed(600_000, "--kafka-client", "kafka-python")
+    ours = kref_speed(400_000, "--kafka-client", "kafka-python")
     names = ("kref with kafka-python", "kafka-python only passing through")
     what = "Topic to topic with kafka-python, against its bare pass-through"
-    yield compared(what, ours, peer_speed("bare-kafka-python", 600_000), 0.75, names)
+    yield compared(what, ours, peer_speed("bare-kafka-python", 400_000), 0.75, names)
 
 
 def two_workers(_):
-    one, two = 1e6 / kref_speed(COUNT), 1e6 / kref_speed(2 * COUNT, "--workers", 2)
+    one, two = 1e6 / kref_speed(COUNT), 1e6 / kref_speed(COUNT, "--workers", 2)
     what, detail = "Cost per record, two workers against one", f"{two:.2f} against {one:.2f} µs"
     yield Result(what, f"{two / one:.2f}×", detail, "≤ 1.15×", two / one <= 1.15)
 
@@ -77,14 +77,14 @@ def viewers(_):
     speeds, received = [], multiprocessing.get_context("spawn").RawValue("q")
     for watched in (False, True):
         with Rig() as rig:
-            rig.fill(messages(), 2 * COUNT)
+            rig.fill(messages(), COUNT)
             with rig.kref() as replica:
                 if watched:
                     spawn = multiprocessing.get_context("spawn")
                     audience = spawn.Process(target=watch, args=[replica.port, received])
                     audience.start()
                     rig.callback(audience.kill)
-                stretch = rig.stretch(replica.process, 2 * COUNT)
+                stretch = rig.stretch(replica.process, COUNT)
                 speeds.append(stretch.points / stretch.wall)
     assert received.value > VIEWERS * 1e6
     alone, watched = speeds
