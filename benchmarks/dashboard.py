@@ -126,7 +126,6 @@ def measure_memory(viewer, probe, replica, minutes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="Not used; every benchmark accepts it.")
     parser.add_argument("--minutes", type=int, default=10, help="How long to watch memory.")
     minutes = parser.parse_args().minutes
     options = ("--no-open", "--data", "web", "--rate", RATE)

@@ -6,6 +6,7 @@ import socket
 from functools import cache
 
 from benchmarks.speed import workloads
+from benchmarks.speed.in_process import in_turns
 from benchmarks.speed.result import Result, compared
 from benchmarks.speed.rig import Rig
 from tests.support.servers import LOOPBACK
@@ -19,7 +20,6 @@ def messages():
     return workloads.as_json(workloads.flat_records())
 
 
-@cache
 def kref_speed(count, *options):
     with Rig() as rig:
         rig.fill(messages(), count)
@@ -37,14 +37,14 @@ def peer_speed(name, count):
 
 
 def against_quix(_):
-    ours = kref_speed(COUNT)
-    for name, count, what, target in (
-        ("quix-parse", 400_000, "only parsing", 2),
-        ("quix-river", 150_000, "running river", 6),
+    ours, parsing = in_turns(lambda: kref_speed(COUNT), lambda: peer_speed("quix-parse", 400_000))
+    for theirs, what, target in (
+        (parsing, "only parsing", 2),
+        (peer_speed("quix-river", 150_000), "running river", 6),
     ):
         names = ("kref with fast, topic to topic", f"Quix Streams {what}")
         title = f"Topic to topic with `fast`, against Quix Streams {what}"
-        yield compared(title, ours, peer_speed(name, count), target, names)
+        yield compared(title, ours, theirs, target, names)
 
 
 def standard_client(_):

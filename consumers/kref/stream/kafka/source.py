@@ -15,7 +15,7 @@ from kref.stream.messages import Extent, Partition, Run, Source
 
 log = logging.getLogger(__name__)
 
-MOST_MESSAGES = 8000
+MOST_MESSAGES = 3000
 MOST_BYTES = 8 << 20
 PACE_SECONDS = 0.015
 """Polls that come back less than full are spaced by this much, so that messages come in batches."""

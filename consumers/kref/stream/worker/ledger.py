@@ -22,7 +22,7 @@ from kref.stream.summarise import Piece, draw_sample, summarise
 from kref.stream.worker.allowance import Allowance
 from kref.stream.worker.feeding import feed_chunks
 
-_SAMPLE_RATE = 500
+_SAMPLE_RATE = 250
 _USUAL_FIELDS = 50
 """A record with more fields than this uses up more of the sample's rate and the feed's."""
 
@@ -37,7 +37,10 @@ class Ledger:
         label = [settings.label] if settings.label else []
         self._wanted = Paths([*settings.field, *label] if settings.field else [])
         self._random = np.random.default_rng()
-        self._sampling, self._feeding = Allowance(_SAMPLE_RATE), Allowance(settings.feed_rate)
+        self._sampling, self._feeding = (
+            Allowance(_SAMPLE_RATE, 16),
+            Allowance(settings.feed_rate, 8),
+        )
 
     def batch(self, runs: Sequence[Run]) -> Batch:
         """The runs with their ids."""

@@ -35,8 +35,7 @@ class ConfluentProducer:
         }
         self._producer = config.open(Producer, {**options.PRODUCER, **tuning})
         self._produce: Callable[..., None] = self._producer.produce
-        if header:
-            self._produce = partial(self._producer.produce, headers=[header])
+        self._headers = [header] if header else []
 
     def send(
         self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
@@ -45,10 +44,14 @@ class ConfluentProducer:
         try:
             if self._receipts:
                 for value, key in zip(values, its_keys, strict=False):
-                    self._produce(topic, value, key, on_delivery=partial(self._report, self._sent))
+                    report = partial(self._report, self._sent)
+                    self._produce(topic, value, key, on_delivery=report, headers=self._headers)
                     self._sent += 1
             else:
-                deque(map(self._produce, repeat(topic), values, its_keys), maxlen=0)
+                # Keywords are slow to parse, so the defaults before `headers` are spelt out: any
+                # partition, no callbacks, the present time.
+                rest = map(repeat, (-1, None, None, 0, self._headers))
+                deque(map(self._produce, repeat(topic), values, its_keys, *rest), maxlen=0)
         except KafkaException as error:
             raise self._config.failure(f"write to {topic}", error.args[0]) from None
         except BufferError:
