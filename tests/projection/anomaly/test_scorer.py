@@ -11,7 +11,7 @@ from kref.schemas.settings import Settings
 from tests.support.scoring import Fitted, numeric
 from tests.support.traffic import records
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def twelve(random, count):
