@@ -1,9 +1,11 @@
 """Kafka as a source and a sink, through kafka-python or confluent-kafka."""
 
 from kref.stream.kafka.client import client_name
-from kref.stream.kafka.sink import Publisher, open_sink
+from kref.stream.kafka.peeking import peek
+from kref.stream.kafka.preparing import check_topics, group_name, prepare_topics
+from kref.stream.kafka.publisher import Publisher
+from kref.stream.kafka.sink import open_sink
 from kref.stream.kafka.source import open_source
-from kref.stream.kafka.topics import check_topics, group_name, peek, prepare_topics
 
 __all__ = [
     "Publisher",

@@ -1,6 +1,5 @@
 """Turns the columns that a client read from one partition into a run."""
 
-import bisect
 import operator
 from collections.abc import Sequence
 
@@ -26,11 +25,3 @@ def make_run(
         keys=None if keys.count(None) == len(keys) else keys,
         times=times if min(times) >= 0 else [time if time >= 0 else None for time in times],
     )
-
-
-def before(run: Run, end: int) -> Run | None:
-    """The part of a run below an offset."""
-    if not (count := bisect.bisect_left(run.offsets, end)):
-        return None
-    keys, times = run.keys and run.keys[:count], run.times and run.times[:count]
-    return Run(run.partition, run.offsets[:count], run.values[:count], keys, times)

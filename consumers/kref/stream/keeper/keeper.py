@@ -34,12 +34,8 @@ class Keeper:
         self.waiting_for: str | None = None
         self._failure: str | None = None
         self._stepped_at, self._slowest = time.monotonic(), 0.0
-        self._store, self._store_id, self._frames, self._settings = (
-            store,
-            store_id,
-            frames,
-            settings,
-        )
+        self._store, self._store_id = store, store_id
+        self._frames, self._settings = frames, settings
         self._holder = secrets.token_hex(8)
         self._term: Term | None = None
         self._renew_at = self._inspect_at = 0.0

@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
-import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from kref.projection.fields import misspelt_fields
@@ -17,6 +17,7 @@ from kref.schemas.settings import AnomalySettings, FieldSettings, MapSettings, S
 from kref.schemas.summary import Entry
 from kref.state.documents import Damaged
 from kref.state.frames import Frames
+from kref.stream.background import in_background
 from kref.stream.fitting import fit_records, moved
 from kref.stream.keeper.archive import Archive, Warmup
 from kref.stream.tracking.policy import Refit
@@ -25,12 +26,15 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
 
+_Fitted = tuple[Frame, dict[str, float] | None]
+"""A frame, and how far it moves the points."""
+
 
 class _Job(NamedTuple):
     refit: Refit
     records: int
     replaces: str | None
-    result: "Future[tuple[Frame, dict[str, float] | None]]"
+    result: Future[_Fitted]
 
 
 class Refitter:
@@ -77,9 +81,8 @@ class Refitter:
             history = self._frames.history()
             if self._damaged or not history.pinned:
                 records = self._tracker.records_for(refit)
-                self._job = _Job(refit, len(records), history.current, Future())
-                arguments = [self._job, records, self._tracker.frame or self._last_readable()]
-                threading.Thread(target=self._fit, args=arguments, daemon=True).start()
+                fit = partial(self._fit, records, self._tracker.frame or self._last_readable())
+                self._job = _Job(refit, len(records), history.current, in_background(fit))
         return False
 
     def _due(self) -> Refit | None:
@@ -107,16 +110,13 @@ class Refitter:
                 return self._frames.get(entry.id)
         return None
 
-    def _fit(self, job: _Job, records: Sequence[Record], previous: Frame | None) -> None:
-        try:
-            # The sample never holds ignored fields, so only `kref check` can check their names.
-            paths = {path for record in records for path in record}
-            for sentence in misspelt_fields({*paths, *self._settings.ignore}, self._settings):
-                log.warning("%s", sentence)
-            frame = fit_records(records, self._settings, previous)
-            job.result.set_result((frame, moved(previous, frame, records)))
-        except Exception as error:
-            job.result.set_exception(error)
+    def _fit(self, records: Sequence[Record], previous: Frame | None) -> _Fitted:
+        # The sample never holds ignored fields, so only `kref check` can check their names.
+        paths = {path for record in records for path in record}
+        for sentence in misspelt_fields({*paths, *self._settings.ignore}, self._settings):
+            log.warning("%s", sentence)
+        frame = fit_records(records, self._settings, previous)
+        return frame, moved(previous, frame, records)
 
     def _finish(self, job: _Job) -> None:
         try:

@@ -58,6 +58,11 @@ class KafkaSettings(Group):
         return self.output_prefix or next(iter(self.topic), None)
 
     @property
+    def group_stem(self) -> str:
+        """The consumer group's name, or what it starts with where state is not shared."""
+        return self.group or f"kref.{self.prefix}"
+
+    @property
     def outputs(self) -> dict[str, str]:
         """The output topics, by outlet."""
         return {outlet: f"{self.prefix}.{outlet}" for outlet in OUTLETS}

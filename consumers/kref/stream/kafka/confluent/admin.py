@@ -24,9 +24,10 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
+from kref.stream.background import in_background
 from kref.stream.kafka.client import Commit, Found, Topic, When
 from kref.stream.kafka.confluent.config import Config
-from kref.stream.kafka.trouble import RETRY_SECONDS, in_background
+from kref.stream.kafka.deadlines import RETRY_SECONDS
 from kref.stream.messages import Partition
 
 Key = TypeVar("Key")

@@ -11,8 +11,8 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from kref.stream.kafka import options
 from kref.stream.kafka.client import Commit, StartingOffsets
 from kref.stream.kafka.confluent.config import Config
+from kref.stream.kafka.deadlines import Errands
 from kref.stream.kafka.runs import make_run
-from kref.stream.kafka.trouble import Errands
 from kref.stream.messages import Extent, Partition, Run
 
 _GROUP_MOVED_ON = {

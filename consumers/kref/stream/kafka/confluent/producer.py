@@ -11,7 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from kref.stream.kafka import options
 from kref.stream.kafka.client import Header, Receipt
 from kref.stream.kafka.confluent.config import Config
-from kref.stream.kafka.trouble import Errands, drain
+from kref.stream.kafka.deadlines import Errands, drain
 from kref.stream.messages import Partition
 
 

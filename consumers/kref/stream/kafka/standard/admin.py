@@ -8,8 +8,8 @@ from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetSpec
 
 from kref.stream.kafka.client import Commit, Found, Topic, When
+from kref.stream.kafka.deadlines import Errands
 from kref.stream.kafka.standard.config import Config
-from kref.stream.kafka.trouble import Errands
 from kref.stream.messages import Partition
 
 T = TypeVar("T")

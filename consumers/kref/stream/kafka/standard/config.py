@@ -14,7 +14,8 @@ from kafka.net.compat import KafkaNetClient
 from kref.schemas.errors import SettingsError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.stream.kafka import options
-from kref.stream.kafka.trouble import Errands, unavailable
+from kref.stream.kafka.deadlines import Errands
+from kref.stream.kafka.trouble import unavailable
 
 _DEFAULTS = {
     **KafkaAdminClient.DEFAULT_CONFIG,

@@ -9,10 +9,10 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from kref.stream.kafka import options
 from kref.stream.kafka.client import Commit, StartingOffsets
+from kref.stream.kafka.deadlines import Errands
 from kref.stream.kafka.runs import make_run
 from kref.stream.kafka.standard.admin import as_offsets
 from kref.stream.kafka.standard.config import Config
-from kref.stream.kafka.trouble import Errands
 from kref.stream.messages import Extent, Partition, Run
 
 

@@ -14,8 +14,8 @@ from kafka.partitioner import murmur2
 
 from kref.stream.kafka import options
 from kref.stream.kafka.client import Header, Receipt
+from kref.stream.kafka.deadlines import Errands, drain
 from kref.stream.kafka.standard.config import Config
-from kref.stream.kafka.trouble import Errands, drain
 from kref.stream.messages import Partition
 
 _BATCH_BYTES = 256 << 10
