@@ -13,6 +13,13 @@ class Partition(NamedTuple):
     topic: str
     number: int
 
+    def __str__(self) -> str:
+        return f"{self.topic}:{self.number}"
+
+    def id_prefix(self, suffix: str = "") -> str:
+        """What its messages' ids start with. A topic that was made again has a `suffix`."""
+        return f"{self.topic}{suffix}:{self.number}:"
+
 
 @dataclass(frozen=True)
 class Run:

@@ -1,10 +1,7 @@
 """The one way from messages to points, for Kafka, files and HTTP alike."""
 
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from kref.schemas.settings import Settings
 from kref.stream.batch import Batch, pick
 from kref.stream.decode import Decoded, Decoder
 from kref.stream.points import encode_points
+from kref.stream.stopwatch import Stopwatch
 
 
 @dataclass(frozen=True)
@@ -42,21 +40,6 @@ class Processed:
         return self.decoded.rows[self.placed]
 
 
-class Stopwatch:
-    """Seconds spent in each stage."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = defaultdict(float)
-
-    @contextmanager
-    def __call__(self, stage: str) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.seconds[stage] += time.perf_counter() - start
-
-
 class Pipeline:
     """Decodes, projects, scores and encodes. It learns nothing, and is not thread-safe."""
 
@@ -74,43 +57,49 @@ class Pipeline:
         if self.frame is None or self.frame.id != frame.id:
             self._projector = Projector(frame)
 
-    def process(self, batch: Batch, *, with_features: bool = False) -> Processed:
-        """Before the first frame, records are decoded but get neither a point nor a reject."""
+    def screen(self, batch: Batch) -> Processed:
+        """Decode, and find the rejects. Before the first frame no record is placed or rejected."""
         with self._timed("decode"):
-            values = batch.values
+            values, frame = batch.values, self.frame
             if batch.faults:
                 values = [None if at in batch.faults else value for at, value in enumerate(values)]
-            decoded = self._decoder.decode(values, self.frame)
-        times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
-        rejects = decoded.rejects | batch.faults
-        if self._projector is None:
-            nowhere = np.zeros(len(decoded.rows), np.bool_)
-            return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
-
-        with self._timed("project"):
-            frame = self._projector.frame
+            decoded = self._decoder.decode(values, frame)
+            times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
+            rejects = decoded.rejects | batch.faults
+            if frame is None:
+                nowhere = np.zeros(len(decoded.rows), np.bool_)
+                return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
             columns = decoded.columns.select(frame.numeric, frame.nominal)
             placed = columns.occupied()
-            rows = np.flatnonzero(placed)
-            if len(rows) < len(placed):
-                columns = columns.take(rows)
+            if not placed.all():
+                columns = columns.take(placed)
                 rejects |= dict.fromkeys(decoded.rows[~placed].tolist(), _foreign(frame))
+            return Processed(batch, decoded, times, placed, rejects, columns, frame.id)
+
+    def process(self, batch: Batch, *, with_features: bool = False) -> Processed:
+        """Screen, and give each placed record its point."""
+        screened = self.screen(batch)
+        if self._projector is None:
+            return screened
+        columns, kept, rows = screened.columns, screened.decoded.kept, screened.placed.nonzero()[0]
+
+        with self._timed("project"):
             projection = self._projector.project(columns)
             flagged = np.flatnonzero(projection.anomaly)
             reasons = self._projector.explain(columns.take(flagged)) if len(flagged) else []
 
         with self._timed("encode"):
             points = encode_points(
-                frame,
-                pick(batch.ids, decoded.rows[rows]),
-                pick(times, rows),
+                self._projector.frame,
+                pick(batch.ids, screened.positions),
+                pick(screened.times, rows),
                 columns,
                 projection,
                 why=dict(zip(flagged.tolist(), reasons, strict=True)),
-                kept=decoded.kept and pick(decoded.kept, rows),
+                kept=kept and pick(kept, rows),
                 with_features=with_features,
             )
-        return Processed(batch, decoded, times, placed, rejects, columns, frame.id, points, flagged)
+        return replace(screened, points=points, flagged=flagged)
 
     def process_within(self, batch: Batch, largest: int) -> Processed:
         """The same, but a point that its topic would refuse for ever becomes a reject."""

@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple, Self
 
 from kref.projection.columns import Columns
@@ -27,7 +28,7 @@ from kref.stream.inbox_source import PARTITION
 from kref.stream.keeper.archive import read_sample
 from kref.stream.keeper.keeper import Keeper
 from kref.stream.messages import Run
-from kref.stream.pipeline import Pipeline
+from kref.stream.pipeline import Pipeline, Processed
 from kref.stream.status import status_of
 from kref.stream.tracking.reservoir import Reservoir
 from kref.stream.worker.supervisor import Supervisor
@@ -110,22 +111,20 @@ class Service:
         """Add records to the stream. They are durable when this returns."""
         if not values:
             return Accepted([], {})
-        rejects = self._process(values, self._keeper.frame).rejects
+        rejects = self._process(values, self._keeper.frame, self._pipeline.screen).rejects
         # Nothing may fail once the records are written, or the client would send them again.
         suffixes = latest_suffixes(self._store)
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:
             places = [(PARTITION, offset) for offset in self._inbox.add(values)]
-        ids = [
-            f"{topic}{suffixes.get(f'{topic}:{number}', '')}:{number}:{offset}"
-            for (topic, number), offset in places
-        ]
+        ids = [f"{p.id_prefix(suffixes.get(str(p), ''))}{offset}" for p, offset in places]
         return Accepted(ids, rejects)
 
     def project(self, values: Sequence[bytes], with_features: bool = False) -> Projected:
         """Project records under the current frame, changing nothing."""
-        return self._process(values, self._frame(), with_features)
+        step = partial(self._pipeline.process, with_features=with_features)
+        return self._process(values, self._frame(), step)
 
     def feature_space(self) -> dict[str, list[float]]:
         frame = self._frame()
@@ -157,7 +156,7 @@ class Service:
         return Reservoir(read_sample(self._store)).records()
 
     def _process(
-        self, values: Sequence[bytes], frame: Frame | None, with_features: bool = False
+        self, values: Sequence[bytes], frame: Frame | None, step: Callable[[Batch], Processed]
     ) -> Projected:
         """In slices, which bounds memory and lets small requests past a large one."""
         whole, projected = Run(None, range(1, len(values) + 1), values), Projected([], {})
@@ -166,7 +165,7 @@ class Service:
             with self._pipeline_turn:
                 if frame:
                     self._pipeline.use(frame)
-                processed = self._pipeline.process(batch, with_features=with_features)
+                processed = step(batch)
             projected.points.extend(processed.points)
             projected.rejects.update((start + at, why) for at, why in processed.rejects.items())
         return projected

@@ -35,8 +35,8 @@ def survey(runs: Iterable[Run], settings: Settings) -> Survey:
     found, lottery, extremes = Survey(), _Lottery(settings.seed), _Extremes()
     with closing(Pipeline(settings)) as pipeline:
         for run in runs:
-            name = "{}:{}:".format(*run.partition) if run.partition else ""
-            processed = pipeline.process(Batch([run], [name]))
+            name = run.partition.id_prefix() if run.partition else ""
+            processed = pipeline.screen(Batch([run], [name]))
             found.rejected += len(processed.rejects)
             if processed.rejects and found.first_reject is None:
                 position, reason = min(processed.rejects.items())

@@ -10,6 +10,21 @@ from kref.schemas.record import Kind
 State = Literal["starting", "warming_up", "calibrating", "running", "waiting"]
 
 
+class Outcomes(Struct, kw_only=True):
+    """What became of some messages. The anomalies are among the projected."""
+
+    projected: int = 0
+    rejected: int = 0
+    tombstones: int = 0
+    anomalies: int = 0
+
+    def count_in(self, more: "Outcomes") -> None:
+        self.projected += more.projected
+        self.rejected += more.rejected
+        self.tombstones += more.tombstones
+        self.anomalies += more.anomalies
+
+
 class FieldStats(Struct, omit_defaults=True, kw_only=True):
     """Exact totals of one field since the stream began."""
 
@@ -25,13 +40,9 @@ class FieldStats(Struct, omit_defaults=True, kw_only=True):
     """Records whose category came after the cap on categories was reached."""
 
 
-class Stats(Struct, kw_only=True):
+class Stats(Outcomes, kw_only=True):
     """Exact totals over all replicas."""
 
-    projected: int = 0
-    rejected: int = 0
-    tombstones: int = 0
-    anomalies: int = 0
     fields: dict[str, FieldStats] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each field that is not on the map is not."""
@@ -154,13 +165,9 @@ class PartitionProgress(Struct, kw_only=True):
     """The time of the last record that it processed."""
 
 
-class WorkerReport(Struct, kw_only=True):
+class WorkerReport(Outcomes, kw_only=True):
     """One worker's counters since it started."""
 
-    projected: int = 0
-    rejected: int = 0
-    tombstones: int = 0
-    anomalies: int = 0
     stage_seconds: dict[str, float] = field(default_factory=dict)
     partitions: list[PartitionProgress] = field(default_factory=list)
     waiting_for: str | None = None

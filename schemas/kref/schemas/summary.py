@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from kref.schemas.point import Point
 from kref.schemas.record import Record
+from kref.schemas.report import Outcomes
 
 
 class Moments(Struct, frozen=True, array_like=True):
@@ -24,13 +25,9 @@ class Counts(Struct, kw_only=True):
     other: int = 0
 
 
-class Totals(Struct, kw_only=True):
+class Totals(Outcomes, kw_only=True):
     """Exact totals of some records. Totals of separate records add up."""
 
-    projected: int = 0
-    rejected: int = 0
-    tombstones: int = 0
-    anomalies: int = 0
     numeric: dict[str, Moments] = field(default_factory=dict)
     nominal: dict[str, Counts] = field(default_factory=dict)
     leading_fields: dict[str, int] = field(default_factory=dict)

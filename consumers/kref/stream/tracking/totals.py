@@ -46,10 +46,7 @@ def totals_of(columns: Columns) -> Totals:
 
 def add(totals: Totals, more: Totals, wanted: Collection[str] = ()) -> None:
     """Add `more` into `totals`. The `wanted` fields are counted however many others there are."""
-    totals.projected += more.projected
-    totals.rejected += more.rejected
-    totals.tombstones += more.tombstones
-    totals.anomalies += more.anomalies
+    totals.count_in(more)
     for name, count in more.leading_fields.items():
         totals.leading_fields[name] = totals.leading_fields.get(name, 0) + count
 

@@ -37,10 +37,8 @@ class Ledger:
         label = [settings.label] if settings.label else []
         self._wanted = Paths([*settings.field, *label] if settings.field else [])
         self._random = np.random.default_rng()
-        self._sampling, self._feeding = (
-            Allowance(_SAMPLE_RATE, 16),
-            Allowance(settings.feed_rate, 8),
-        )
+        self._sampling = Allowance(_SAMPLE_RATE, burst_seconds=16)
+        self._feeding = Allowance(settings.feed_rate, burst_seconds=8)
 
     def batch(self, runs: Sequence[Run]) -> Batch:
         """The runs with their ids."""
@@ -48,7 +46,7 @@ class Ledger:
         for run in runs:
             assert run.partition
             _, suffix = self._lane(run)
-            names.append(f"{run.partition.topic}{suffix}:{run.partition.number}:")
+            names.append(run.partition.id_prefix(suffix))
         return Batch(runs, names)
 
     def store(self, pending: Sequence[Processed]) -> None:
@@ -80,8 +78,8 @@ class Ledger:
             writer=self._writer,
             time=_now(),
             summary=Summary(sample=self._narrowed(sample)),
-            heard=[_name(run.partition) for run in processed.batch.runs],
-            awaited=[_name(partition) for partition in awaited],
+            heard=[str(run.partition) for run in processed.batch.runs],
+            awaited=[str(partition) for partition in awaited],
         )
         self._journal.append(entry, {})
 
@@ -117,17 +115,12 @@ class Ledger:
         return piece
 
     def _lane(self, run: Run) -> Lane:
-        partition = _name(run.partition)
+        partition = str(run.partition)
         return partition, self._journal.suffix(partition, run.topic_id)
 
 
 def _cost(fields: int) -> float:
     return max(1, fields / _USUAL_FIELDS)
-
-
-def _name(partition: Partition | None) -> str:
-    assert partition
-    return f"{partition.topic}:{partition.number}"
 
 
 def _now() -> int:

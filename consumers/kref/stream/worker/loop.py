@@ -45,12 +45,8 @@ class Worker:
         reporter: Reporter,
         stop: threading.Event,
     ) -> None:
-        self._settings, self._connect, self._reporter, self._stop = (
-            settings,
-            connect,
-            reporter,
-            stop,
-        )
+        self._settings, self._connect = settings, connect
+        self._reporter, self._stop = reporter, stop
         self._pipeline = Pipeline(settings, reporter.timed)
         self._frames = Frames(store)
         self._ledger = Ledger(store, settings)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from kref.schemas.report import PartitionProgress, WorkerReport
 from kref.stream.messages import Extent, Partition
-from kref.stream.pipeline import Processed, Stopwatch
+from kref.stream.pipeline import Processed
+from kref.stream.stopwatch import Stopwatch
 
 _QUIET_SECONDS = 1
 

@@ -108,10 +108,7 @@ class Supervisor:
 
 
 def _continued(before: WorkerReport, report: WorkerReport) -> WorkerReport:
-    report.projected += before.projected
-    report.rejected += before.rejected
-    report.tombstones += before.tombstones
-    report.anomalies += before.anomalies
+    report.count_in(before)
     for stage, seconds in before.stage_seconds.items():
         report.stage_seconds[stage] = report.stage_seconds.get(stage, 0) + seconds
     return report
