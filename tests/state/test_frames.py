@@ -48,6 +48,15 @@ def test_rollback_steps_back_and_pins(store, some):
     assert (frames.current(), frames.history().pinned) == (some[2], False)
 
 
+def test_rollback_passes_over_a_frame_that_was_rolled_back(store, some):
+    frames = published(store, some[:2])
+    frames.rollback()
+    frames.unpin()
+    frames.publish(some[2], "drift")
+    frames.rollback()
+    assert frames.current() == some[0]
+
+
 def test_there_is_nothing_to_pin_before_the_first_frame(store):
     with pytest.raises(Unavailable, match="no frame yet"):
         Frames(store).pin()

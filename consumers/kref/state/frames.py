@@ -59,15 +59,16 @@ class Frames:
         only_if: Callable[[FrameHistory], bool] = lambda _: True,
     ) -> bool:
         """Make a frame current, if the history as it stands passes `only_if`."""
-        entry = FrameEntry(
-            id=frame.id,
-            time=round(time.time() * 1000),
-            reason=reason,
-            records=frame.records,
-            movement=movement,
-        )
 
         def with_frame(history: FrameHistory) -> FrameHistory | None:
+            entry = FrameEntry(
+                id=frame.id,
+                time=round(time.time() * 1000),
+                reason=reason,
+                records=frame.records,
+                replaced=history.current,
+                movement=movement,
+            )
             frames = [*(e for e in history.frames if e.id != frame.id), entry][-KEPT:]
             return replace(history, current=frame.id, frames=frames) if only_if(history) else None
 
@@ -78,12 +79,15 @@ class Frames:
         self._pin(lambda history: _position(history, id or history.current))
 
     def rollback(self) -> None:
-        """Go back one frame, and pin it: whatever called for the refit would do so again."""
+        """Go back to the frame that this one replaced, and pin it, or it would be refitted."""
 
         def before_current(history: FrameHistory) -> int:
             if (position := _position(history, history.current)) == 0:
                 raise KrefError(f"Frame {history.current} is the oldest that is kept.")
-            return position - 1
+            # The frame listed just before it may be one that was itself rolled back.
+            earlier = [entry.id for entry in history.frames[:position]]
+            replaced = history.frames[position].replaced
+            return earlier.index(replaced) if replaced in earlier else position - 1
 
         self._pin(before_current)
 

@@ -113,8 +113,10 @@ class FrameEntry(Struct, kw_only=True):
     reason: str
     records: int
     """How many records it was fitted to."""
+    replaced: str | None = None
+    """The frame that was current until then."""
     movement: dict[str, float] | None = None
-    """By view: the median move of a point from the frame before, in RMS radii of the cloud."""
+    """By view: the median move of a point from that frame, in RMS radii of the cloud."""
 
 
 class FrameHistory(Struct, kw_only=True):
