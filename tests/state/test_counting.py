@@ -28,10 +28,10 @@ def pipeline():
     return pipeline
 
 
-def store_spans(ledger, pipeline, *spans, topic_id=None):
+def store_spans(ledger, pipeline, *spans, **marks):
     """One checkpoint of these spans of offsets. Returns the first id."""
     runs = [
-        Run(Partition("orders", 0), range(start, end), MESSAGES[start:end], topic_id=topic_id)
+        Run(Partition("orders", 0), range(start, end), MESSAGES[start:end], **marks)
         for start, end in spans
     ]
     pending = [pipeline.process(ledger.batch([run])) for run in runs]
@@ -67,6 +67,15 @@ def test_a_topic_made_again_gets_new_ids_and_counts_afresh(connect, pipeline):
     assert store_spans(one, pipeline, (0, 50), topic_id="old") == "orders:0:0"
     assert store_spans(one, pipeline, (0, 30), topic_id="new") == again
     assert totals_in(connect()).projected == 80
+
+
+@pytest.mark.parametrize("before", ["first-at:1", None])
+def test_upgraded_brokers_change_neither_ids_nor_counts(connect, pipeline, before):
+    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
+    store_spans(one, pipeline, (0, 50), topic_id=before)
+    assert store_spans(other, pipeline, (40, 70), topic_id="id", same_topic=True) == "orders:0:40"
+    assert store_spans(one, pipeline, (60, 90), topic_id="id") == "orders:0:60"
+    assert totals_in(connect()).projected == 90
 
 
 def test_the_inbox_has_one_reader_and_keeps_what_is_not_committed(connect):

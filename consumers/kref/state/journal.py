@@ -30,6 +30,8 @@ class Mark(Struct, frozen=True):
     """The suffix of its latest life."""
     counted: dict[str, int] = {}
     """By suffix: every offset below this is counted."""
+    aliases: dict[str, str] = {}
+    """The suffixes of ids that a life was given later, when its brokers were upgraded."""
 
 
 class Journal:
@@ -40,7 +42,7 @@ class Journal:
         self._stored: dict[str, bytes] = {}
         self._marks: dict[str, Mark] = {}
 
-    def suffix(self, partition: str, topic_id: str | None) -> str:
+    def suffix(self, partition: str, topic_id: str | None, same_topic: bool) -> str:
         """What tells this life of a topic from earlier ones. It is stored before it is used."""
         while True:
             mark = self._marks.get(partition)
@@ -49,9 +51,12 @@ class Journal:
             if mark and topic_id:
                 digest = hashlib.sha256(topic_id.encode()).hexdigest()[:6]
                 suffix = "" if topic_id == mark.first else f"~{digest}"
-                if suffix in mark.counted or suffix == "":
-                    return suffix
-                mark = replace(mark, latest=suffix, counted={**mark.counted, suffix: 0})
+                if suffix in mark.counted or suffix == "" or topic_id in mark.aliases:
+                    return mark.aliases.get(topic_id, suffix)
+                if same_topic:
+                    mark = replace(mark, aliases={**mark.aliases, topic_id: mark.latest})
+                else:
+                    mark = replace(mark, latest=suffix, counted={**mark.counted, suffix: 0})
             else:
                 mark = replace(mark or Mark(), first=topic_id)
             self._write({partition: mark}, {})

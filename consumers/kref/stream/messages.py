@@ -36,6 +36,8 @@ class Run:
     """By position in this run: why the source itself could not read a message."""
     topic_id: str | None = None
     """Differs once a topic is deleted and made again; None where the broker does not say."""
+    same_topic: bool = False
+    """`topic_id` has changed only because the brokers were upgraded."""
 
     def between(self, start: int, end: int) -> "Run":
         """The messages from position `start` up to `end`."""

@@ -43,6 +43,7 @@ def test_a_running_source_notices_and_its_late_commit_skips_nothing(
     (new_id,) = {run.topic_id for run in runs}
     assert None not in (old_id, new_id)
     assert new_id != old_id
+    assert not any(run.same_topic for run in runs)
 
 
 def test_the_id_outlives_the_first_message_and_is_the_same_for_both_clients(
@@ -63,6 +64,21 @@ def test_the_id_outlives_the_first_message_and_is_the_same_for_both_clients(
     assert {run.topic_id for run in runs} == ids
 
 
+def test_brokers_that_gain_topic_ids_still_have_the_same_topic(front, configure, source):
+    old, upgraded = front().address, front(topic_ids=True).address
+    name = create_topic(old)
+    produce(old, name, numbered(5))
+    first = source(configure(name, brokers=old))
+    (known,) = {run.topic_id for run in read(first, 5)}
+    first.commit({Partition(name, 0): 3})
+    first.close()
+
+    runs = read(source(configure(name, brokers=upgraded)), 2)
+
+    assert values_of(runs) == [b"3", b"4"]
+    assert all(run.same_topic and run.topic_id != known for run in runs)
+
+
 def test_an_operator_may_move_the_group(brokers, topic, configure, source):
     name = topic()
     produce(brokers, name, numbered(5))
@@ -70,7 +86,8 @@ def test_an_operator_may_move_the_group(brokers, topic, configure, source):
     moved = ConsumerGroupTopicPartitions(f"g-{name}", [TopicPartition(name, 0, 4)])
     admin.alter_consumer_group_offsets([moved])[f"g-{name}"].result(60)
 
-    assert values_of(read(source(configure(name)), 1)) == [b"4"]
+    (run,) = read(source(configure(name)), 1)
+    assert (run.values, run.same_topic) == ([b"4"], False)
 
 
 @pytest.mark.parametrize(

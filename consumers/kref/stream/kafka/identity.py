@@ -36,14 +36,23 @@ def started_over(known: str | None, mark: str | None, position: int) -> bool:
     return mark.startswith(_BY_TIME) == known.startswith(_BY_TIME)
 
 
+def respelt(known: str | None, mark: str | None, position: int) -> bool:
+    """Whether a partition that was read up to `position` as `known` only has a new kind of mark."""
+    return position > 0 and mark not in (None, known) and not started_over(known, mark, position)
+
+
 def marked(offset: int, mark: str | None) -> Commit:
     return Commit(offset, _NOTE + (mark or ""))
 
 
-def mark_of(commit: Commit) -> str | None:
-    return commit.note.removeprefix(_NOTE) or None if commit.note.startswith(_NOTE) else None
+def as_read(commit: Commit) -> tuple[str | None, int]:
+    """The mark and position that kref had read. An operator's commit tells of no reading."""
+    if not commit.note.startswith(_NOTE):
+        return None, 0
+    return commit.note.removeprefix(_NOTE) or None, commit.offset
 
 
 def is_stale(commit: Commit, mark: str | None) -> bool:
-    """Whether a commit was made on an earlier topic. One that an operator made is trusted."""
-    return commit.note.startswith(_NOTE) and started_over(mark_of(commit), mark, commit.offset)
+    """Whether a commit was made on an earlier topic."""
+    known, position = as_read(commit)
+    return started_over(known, mark, position)

@@ -32,6 +32,7 @@ class KafkaSource:
         self._settings = settings
         self._group = group
         self._marks: dict[Partition, str | None] = {}
+        self._respelt: set[tuple[Partition, str | None]] = set()
         self._next: dict[Partition, int] = {}
         self._limit = 16
         self._due = 0.0
@@ -57,7 +58,9 @@ class KafkaSource:
         for run in runs:
             assert run.partition is not None
             self._next[run.partition] = run.offsets[-1] + 1
-            marked.append(dataclasses.replace(run, topic_id=self._marks[run.partition]))
+            mark = self._marks[run.partition]
+            same = (run.partition, mark) in self._respelt
+            marked.append(dataclasses.replace(run, topic_id=mark, same_topic=same))
         return marked
 
     def _adjust_to(self, runs: list[Run]) -> None:
@@ -85,8 +88,15 @@ class KafkaSource:
                     f"Topic {partition.topic} was deleted and made again. "
                     "kref will read the new one from its start."
                 )
-            self._marks[partition] = mark or known
+            self._follow(partition, known, mark, position)
         self._checked = time.monotonic()
+
+    def _follow(
+        self, partition: Partition, known: str | None, mark: str | None, position: int
+    ) -> None:
+        self._marks[partition] = mark or known
+        if identity.respelt(known, mark, position):
+            self._respelt.add((partition, mark))
 
     def _on_assignment(self, partitions: list[Partition]) -> dict[Partition, int]:
         # Neither library's admin client finds its way back to a coordinator that has restarted.
@@ -98,7 +108,8 @@ class KafkaSource:
         for partition, commit in self._admin.committed(self._group, partitions).items():
             if identity.is_stale(commit, self._marks[partition]):
                 continue
-            self._marks[partition] = self._marks[partition] or identity.mark_of(commit)
+            known, position = identity.as_read(commit)
+            self._follow(partition, known, self._marks[partition], position)
             if commit.offset < starts[partition]:
                 log.warning(
                     "Offsets %d to %d of %s:%d were deleted before kref read them. "

@@ -116,7 +116,7 @@ class Ledger:
 
     def _lane(self, run: Run) -> Lane:
         partition = str(run.partition)
-        return partition, self._journal.suffix(partition, run.topic_id)
+        return partition, self._journal.suffix(partition, run.topic_id, run.same_topic)
 
 
 def _cost(fields: int) -> float:
