@@ -16,7 +16,7 @@ from kref.schemas.settings import Settings
 from kref.state.frames import Frames
 from kref.state.opening import open_store, read_id, stream_name
 from kref.stream import kafka
-from kref.stream.files.names import check_names
+from kref.stream.files.preview import check_names
 from kref.stream.service import check_source
 from kref.stream.survey import Survey, survey
 

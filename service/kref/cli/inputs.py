@@ -11,7 +11,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame, decode_frame
 from kref.schemas.settings import Settings
 from kref.stream.files import Reader
-from kref.stream.files.names import check_names
+from kref.stream.files.preview import check_names
 from kref.stream.messages import Run
 
 

@@ -6,7 +6,7 @@ import pytest
 from kref.schemas.settings import Settings
 from kref.stream.decode import Decoder
 from kref.stream.decode.flat import LONGEST_PATH, LONGEST_TEXT
-from kref.stream.decode.text import DEEPEST
+from kref.stream.decode.json_text import DEEPEST
 from tests.support.decoding import decode, encoded, frame_of, records_of, rows_of
 
 GOOD = b'{"ms":30,"kb":4,"zone":"a"}'

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 from kref.schemas.errors import SettingsError, Unavailable
 from kref.schemas.settings import Settings
 from kref.stream.decode import Decoder, schemas
+from kref.stream.decode.json_text import Refused
 from kref.stream.decode.registry import check_registry
-from kref.stream.decode.text import Refused
 from tests.support.certificates import Certificates
 from tests.support.decoding import decode, records_of
 from tests.support.registry import SchemaRegistry

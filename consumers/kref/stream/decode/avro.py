@@ -10,8 +10,8 @@ import msgspec
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException, UnknownType
 
+from kref.stream.decode.json_text import too_deep, too_many_values
 from kref.stream.decode.logical import converter
-from kref.stream.decode.text import too_deep, too_many_values
 
 _OURS = "kref"
 """Replaces every logical type. fastavro's own fail a whole record for one date out of range."""

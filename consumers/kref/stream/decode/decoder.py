@@ -12,10 +12,10 @@ from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 from kref.stream.decode.flat import flatten
+from kref.stream.decode.json_text import parse
 from kref.stream.decode.parser import Parser
 from kref.stream.decode.roles import Roles
 from kref.stream.decode.sheet import Sheet
-from kref.stream.decode.text import parse
 from kref.stream.decode.walk import Walk
 
 _SLICE_BYTES = 2**16

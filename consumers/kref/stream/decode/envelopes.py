@@ -7,8 +7,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw
 
+from kref.stream.decode.json_text import Refused, check_depth, parse, repair
 from kref.stream.decode.logical import Convert, converter
-from kref.stream.decode.text import Refused, check_depth, parse, repair
 
 _NULL = Raw(b"null")
 _MOST_SCHEMA_BYTES = 2**22

@@ -8,7 +8,7 @@ from typing import Any
 from kref.projection.columns import as_category, as_number
 from kref.projection.paths import Paths
 from kref.schemas.record import Record, Scalar
-from kref.stream.decode.text import Document
+from kref.stream.decode.json_text import Document
 
 LONGEST_TEXT = 256
 LONGEST_PATH = 512

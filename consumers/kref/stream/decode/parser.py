@@ -10,8 +10,8 @@ import numpy as np
 from kref.projection.columns import Indices
 from kref.projection.paths import Paths
 from kref.schemas.settings import Settings
+from kref.stream.decode.json_text import Refused, parse, without_nan
 from kref.stream.decode.shapes import Shape
-from kref.stream.decode.text import Refused, parse, without_nan
 from kref.stream.decode.unwrap import Unwrapper
 
 _LESSONS = 32

@@ -10,8 +10,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from kref.stream.decode.descriptors import find_message, load_file
+from kref.stream.decode.json_text import too_many_values
 from kref.stream.decode.logical import Convert, decimal, instant
-from kref.stream.decode.text import too_many_values
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 _WELL_KNOWN: dict[str, Convert] = {

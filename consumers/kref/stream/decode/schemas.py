@@ -6,8 +6,8 @@ from uuid import UUID
 
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings.formats import FormatSettings
+from kref.stream.decode.json_text import Refused
 from kref.stream.decode.registry import NotRegistered, Registry, Schema
-from kref.stream.decode.text import Refused
 from kref.stream.decode.wire import schema_id
 
 Reader = Callable[[bytes], bytes]

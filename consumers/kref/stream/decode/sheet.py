@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from kref.projection.columns import MISSING, Columns, Floats, Indices
-from kref.stream.decode.cells import to_codes, to_time
 from kref.stream.decode.flat import greater
 from kref.stream.decode.roles import Roles
+from kref.stream.decode.scalars import to_codes, to_time
 
 MOST_CANDIDATES = 4096
 """The most columns in a batch besides the frame's."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from kref.schemas.settings import Settings
 from kref.stream.decode.envelopes import Envelopes, may_be_envelope
-from kref.stream.decode.text import Refused, check_values, parse
+from kref.stream.decode.json_text import Refused, check_values, parse
 from kref.stream.decode.wire import HEADER_LENGTHS, schema_id
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import numpy as np
 from msgspec.structs import astuple
 
 from kref.projection.columns import Indices
-from kref.stream.decode.cells import to_numbers
 from kref.stream.decode.roles import Keys, Roles
+from kref.stream.decode.scalars import to_numbers
 from kref.stream.decode.shapes import Shape
 from kref.stream.decode.sheet import MOST_RARE, Sheet
 

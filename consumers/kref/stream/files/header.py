@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from kref.stream.files.cells import MISSING
+from kref.stream.files.column import MISSING
 from kref.stream.files.numbers import CURRENCY, UNIT, read_number
 
 MOST_TITLE_ROWS = 50

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from kref.schemas.errors import KrefError
 from kref.schemas.settings.files import FileSettings
-from kref.stream.files.cells import tidy
+from kref.stream.files.column import tidy
 from kref.stream.files.header import MOST_TITLE_ROWS, Row, find_header, is_number
 from kref.stream.files.rows import split_rows
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
-from kref.stream.files.cells import AmbiguousNumber, Column, quoted, settle_marks
+from kref.stream.files.column import AmbiguousNumber, Column, quoted, settle_marks
 from kref.stream.files.layout import Layout, find_layout
 from kref.stream.files.rows import Rows, split_rows
 from kref.stream.files.text import LONGEST, Entries, Text
