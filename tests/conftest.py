@@ -8,6 +8,10 @@ import pytest
 
 from tests.support.servers import NoidaBroker, RedisServer
 
+# As the command does. BLAS threads spin between small products, which makes a fit cost ten times
+# as much on busy cores. It is read when numpy is first imported.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared_redis(tmp_path_factory):

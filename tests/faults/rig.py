@@ -22,7 +22,7 @@ TOPIC = "events"
 PATIENCE = 120
 MOST_MEMORY = 400e6
 _PATHS = [str(Path(__file__).with_name("tripwire")), os.environ.get("PYTHONPATH")]
-TRIPWIRE = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS)), "OPENBLAS_NUM_THREADS": "1"}
+TRIPWIRE = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
 
 
 def owned(replica):
