@@ -8,7 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from msgspec import convert
 
+from kref.schemas.report import FrameHistory
 from kref.state.opening import FORMAT
 from tests.stored.write import OPTIONS, PROBES
 from tests.support.servers import RedisServer
@@ -53,8 +55,10 @@ def test_a_service_carries_on_from_its_state(stored, kind, tmp_path):
         replica = running.enter_context(Replica(tmp_path, *options))
 
         assert replica.get("/v1/stats") == expected["stats"]
-        assert replica.get("/v1/frames") == expected["frames"]
         assert replica.get("/v1/anomalies") == expected["anomalies"]
+        # Through the model, which fills in optional fields that have been added since.
+        history = convert(replica.get("/v1/frames"), FrameHistory)
+        assert history == convert(expected["frames"], FrameHistory)
         assert_same_points(replica.post("/v1/project", PROBES), expected["project"])
 
         assert replica.post("/v1/records", records(1))["ids"] == ["http:0:451"]
