@@ -62,7 +62,7 @@ def test_an_array_item_that_is_no_object_is_a_reject(read):
         ('[{"ms":1},\n{"ms":2}', "ends before the array does"),
         ('[{"a":' + "[" * 50_000, "nested too deeply"),
         (gzip.compress(LINES.encode())[:-20], "damaged or cut short"),
-        (b"PK\x03\x04" + bytes(range(256)), "Excel workbook"),
+        (b"PK\x03\x04" + bytes(range(256)), r"not text \(application/zip\)"),
         (bytes(range(256)) * 9, "is not text"),
         (b"PAR1\x15\x04" + bytes(99), "starts as Parquet but cannot be read"),
     ],

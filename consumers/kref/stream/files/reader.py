@@ -10,7 +10,7 @@ import stat
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self, cast
@@ -28,21 +28,12 @@ BLOCK = 2**18
 PAUSE_SECONDS = 0.3
 """A pipe that is quiet for this long has shown all of its start that there is to study."""
 
-UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
-    b"Obj\x01": "an Avro container",
-    b"ARROW1": "an Arrow file",
-    b"SQLite format 3": "an SQLite database",
-    b"%PDF-": "a PDF",
-}
+JSON_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+"""JSON is Unicode by its standard, so a stray byte spoils its line and not every accent."""
+TABLE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
+
 _ARRAY = re.compile(r"\s*\[\s*(\{|\]\s*\Z|\Z)")
-_INDENTED = re.compile(r'\s*\{\s*\n\s*"|\s*\{.*[,\[{] *\n\s+["{]')
-_JSON_LINE = re.compile(rb'^[ \[]*\{\s*"', re.MULTILINE)
+_INDENTED = re.compile(r'\s*\{\s*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
 _OBJECT = re.compile(r'\s*\{\s*["}]')
 
 
@@ -110,16 +101,10 @@ class Reader:
             shutil.copyfileobj(stream, copy)
             copy.flush()
             return read_batches(self.name, copy)
-        text = Text(self.name, head, blocks, self._settings.encoding or self._encoding(head))
-        starts = [line for line in text.head.split("\n", 20)[:20] if line.strip()]
-        if _ARRAY.match(text.head) or _INDENTED.match(text.head):
-            return read_document(text)
-        objects = sum(bool(_OBJECT.match(line)) for line in starts)
-        if objects and (_OBJECT.match(text.head) or 3 * objects >= len(starts)):
-            return read_lines(text)
-        if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", self.name, re.IGNORECASE):
-            return read_lines(text)
+        if read_json := _json_reader(self.name, head):
+            return read_json(self._text(head, blocks, JSON_ENCODINGS))
         self.is_table = True
+        text = self._text(head, blocks, TABLE_ENCODINGS)
         return read_table(text, self._settings, self.notes.append)
 
     def _head(self, blocks: Iterator[bytes]) -> bytes:
@@ -135,20 +120,20 @@ class Reader:
                 break
         return head
 
-    def _encoding(self, head: bytes) -> str:
-        other = next((name for start, name in OTHER_FORMATS.items() if head.startswith(start)), "")
-        # JSON is Unicode by its standard, so one bad byte there is a bad line.
-        allowed = UNICODE if _JSON_LINE.search(head, 0, 4096) else [*UNICODE, "cp1252"]
-        found = chardet.detect(head, include_encodings=allowed, no_match_encoding="utf-8")
-        if other or not found["encoding"]:
+    def _text(self, head: bytes, rest: Iterator[bytes], encodings: list[str]) -> Text:
+        if self._settings.encoding:
+            return Text(self.name, head, rest, self._settings.encoding)
+        found = chardet.detect(head, include_encodings=encodings, no_match_encoding="utf-8")
+        if not found["encoding"]:
             raise KrefError(
-                f"{self.name} is {other or 'not text'}. Expected JSON Lines, a JSON array or CSV, "
-                "plain or gzip, or Parquet; unpack it or save it as one of these."
+                f"{self.name} is not text ({found['mime_type']}). Expected JSON Lines, a JSON "
+                "array or CSV, plain or gzip, or Parquet; unpack any other archive, and save an "
+                "Excel workbook as CSV."
             )
         encoding = found["encoding"].lower().replace("ascii", "utf-8")
         if not encoding.startswith("utf-8"):
             self.notes.append(f"the text is {encoding}")
-        return encoding
+        return Text(self.name, head, rest, encoding)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -163,3 +148,15 @@ class Reader:
                 f"Cannot read {self.name}: {error.strerror or error}. "
                 "Give the path of a file, or - for standard input."
             ) from None
+
+
+def _json_reader(name: str, head: bytes) -> Callable[[Text], Iterator[Entries]] | None:
+    """How to read the file if it is JSON, which shows in its ASCII characters alone."""
+    start = head.replace(b"\0", b"").decode("ascii", "ignore")
+    if _ARRAY.match(start) or _INDENTED.match(start):
+        return read_document
+    lines = [line for line in start.splitlines()[:20] if line.strip()]
+    objects = sum(bool(_OBJECT.match(line)) for line in lines)
+    if objects and (_OBJECT.match(start) or 3 * objects >= len(lines)):
+        return read_lines
+    return read_lines if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name, re.IGNORECASE) else None
