@@ -79,6 +79,13 @@ def test_an_endless_line_is_refused(read, monkeypatch, small_blocks):
         read(LINES + "x" * 6000)
 
 
+def test_an_endless_item_is_refused_at_the_limit(read, monkeypatch):
+    monkeypatch.setattr("kref.stream.files.reader.BLOCK", 1000)
+    monkeypatch.setattr("kref.stream.files.json_records.LONGEST", 70_000)
+    with pytest.raises(KrefError, match=r"line 2: .* a record is longer than"):
+        read('[{"ms":1},\n{"note":"' + "x" * 80_000 + '"}]')
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(KrefError, match=r"Cannot read .*absent\.csv: No such file"):
         next(read_runs(tmp_path / "absent.csv", Settings()))

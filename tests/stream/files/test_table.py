@@ -164,6 +164,28 @@ def test_text_that_only_looks_special_stays_text(read):
     assert (records[1]["region"], records[1]["grade"]) == ("NA", "A")
 
 
+@pytest.mark.parametrize("pattern", ["app", "*"])
+def test_a_column_kept_by_a_pattern_is_kept_as_written(read, pattern):
+    records = read("app.version,app.net\n" + "1.10,TCP\n1.1,tcp\n" * 2, keep=(pattern,)).records
+    assert [list(record.values()) for record in records] == [["1.10", "TCP"], [1.1, "tcp"]] * 2
+
+
+def test_a_table_of_too_many_columns_is_refused_whole(read):
+    assert read(CLEAN, max_record_values=3).records == RECORDS
+    with pytest.raises(KrefError, match=r"at most 2 columns, got 3 .*--max-record-values"):
+        read(CLEAN, max_record_values=2)
+
+
+def test_a_stray_quote_may_hold_back_more_than_the_longest_cell(read, small_blocks, monkeypatch):
+    limit = csv.field_size_limit()
+    monkeypatch.setattr("kref.stream.files.table.LONGEST", 1000)
+    try:
+        records, rejects, _ = read("ms,kb\n" + "1,2\n" * 200 + '"1,2\n' + "1,2\n" * 1200)
+    finally:
+        csv.field_size_limit(limit)
+    assert (len(records), list(rejects)) == (1400, [201])
+
+
 def test_missing_values_can_be_named(read):
     records = read("ms,zone\n-999,?\n4,b\n", missing_value=("-999",)).records
     assert records[0] == {"ms": None, "zone": "?"}

@@ -17,8 +17,8 @@ MISSING = frozenset(
 )
 MOST_CATEGORIES = 100
 
-_plain_numbers = msgspec.json.Decoder(list[float | None]).decode
-_NULLS = dict.fromkeys(["", "?", "NA", "N/A", "NaN", "nan", "NULL"], "null")
+_parse_numbers = msgspec.json.Decoder(list[float | None]).decode
+_NULLS = dict.fromkeys(["", "NaN", *MISSING, *map(str.upper, MISSING)], "null")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 
@@ -43,6 +43,21 @@ def quoted(text: str) -> str:
     return msgspec.json.encode(text).decode()
 
 
+def plain_numbers(cells: list[str]) -> list[str] | None:
+    """Each cell as JSON, with no call for each, if all are JSON numbers or plainly missing."""
+    if _are_json_numbers(cells):
+        return cells
+    cells = list(map(_NULLS.get, cells, cells))
+    return cells if _are_json_numbers(cells) else None
+
+
+def _are_json_numbers(cells: list[str]) -> bool:
+    try:
+        return len(_parse_numbers(f"[{','.join(cells)}]")) == len(cells)
+    except ValueError:
+        return False
+
+
 class Column:
     """How to read one column, as its first cells suggest."""
 
@@ -59,7 +74,7 @@ class Column:
         if not missing and present and all(map(_SHORT_CODE.fullmatch, present)):
             self._missing.remove("na")  # Beside EU and APAC, it is North America.
 
-        if self._are_plain(list(present)):
+        if _are_json_numbers(list(present)):
             # Reading every one of them would take a wide table most of a second.
             present = dict(list(present.items())[:50])
         numbers = {cell: number for cell in present if (number := read_number(cell))}
@@ -88,32 +103,26 @@ class Column:
         """Whether a category has been met in a second spelling."""
         self._value = lru_cache(1024)(self._read)
 
-    def values(self, cells: Sequence[str]) -> Sequence[str]:
+    @property
+    def takes_plain_numbers(self) -> bool:
+        """Whether `plain_numbers` reads this column as `values` does."""
+        return self._quick and self.mark != "comma" and self.lone_point_is_decimal
+
+    def values(self, cells: list[str]) -> list[str]:
         """Each cell as JSON."""
         if self._quick and (plain := self._as_plain_numbers(cells)):
             return plain
         return list(map(self._value, cells))
 
-    def _as_plain_numbers(self, cells: Sequence[str]) -> Sequence[str] | None:
-        """What `_read` would give, without a call for each cell, if the cells are simple enough."""
-        if self.mark == "comma" or not self.lone_point_is_decimal:
+    def _as_plain_numbers(self, cells: list[str]) -> list[str] | None:
+        """What `_read` would give, if the cells are simple enough."""
+        if not self.takes_plain_numbers:
             joined = "\n".join(cells)
             if "." in joined or joined.count("\n") >= len(cells):
                 return None
             if self.mark == "comma":
                 cells = joined.replace(",", ".").split("\n")
-        if self._are_plain(cells):
-            return cells
-        cells = list(map(_NULLS.get, cells, cells))
-        return cells if self._are_plain(cells) else None
-
-    @staticmethod
-    def _are_plain(cells: Sequence[str]) -> bool:
-        """Whether all are JSON numbers as they stand."""
-        try:
-            return len(_plain_numbers(f"[{','.join(cells)}]")) == len(cells)
-        except ValueError:
-            return False
+        return plain_numbers(cells)
 
     def _read(self, cell: str) -> str:
         cell = tidy(cell)

@@ -95,7 +95,7 @@ def read_document(text: Text) -> Iterator[Entries]:
         line += pending.count("\n", counted, at)
         pending = pending[at:]
         # Parsing a long record anew for each block would take quadratic time.
-        retry_at = 2 * len(pending) if len(pending) > 2**16 else 0
+        retry_at = min(2 * len(pending), LONGEST + 1) if len(pending) > 2**16 else 0
         yield entries
     if in_array:
         raise _broken(text, line, "the file ends before the array does")

@@ -5,9 +5,10 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_high
 
 from kref.schemas.errors import KrefError
-from kref.schemas.settings.files import FileSettings
+from kref.schemas.settings import Settings
 from kref.stream.files.column import tidy
 from kref.stream.files.header import MOST_TITLE_ROWS, Row, find_header, is_number
 from kref.stream.files.rows import split_rows
@@ -33,7 +34,7 @@ class Layout:
     sample: list[list[str]]
 
 
-def find_layout(name: str, lines: Sequence[str], settings: FileSettings) -> Layout:
+def find_layout(name: str, lines: Sequence[str], settings: Settings) -> Layout:
     """Study the first lines. Whatever `settings` give is taken as it stands."""
     declared = _DECLARED.match(lines[0]) if lines else None
     separator = settings.separator or (declared[1] if declared else _sniff(lines))
@@ -46,6 +47,11 @@ def find_layout(name: str, lines: Sequence[str], settings: FileSettings) -> Layo
     rows = rows[1:] if declared else rows
     if not rows:
         return Layout(separator, [], [], 0, 0, set(), [])
+    if (width := median_high(len(row.cells) for row in rows)) > settings.max_record_values:
+        raise KrefError(
+            f"{name}: expected at most {settings.max_record_values:,} columns, got {width:,} "
+            "or more. Export fewer, or raise --max-record-values."
+        )
     if settings.header_line is None:
         header, start = find_header(rows)
     else:

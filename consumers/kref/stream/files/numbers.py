@@ -11,6 +11,8 @@ UNIT = (
     r"%|°[CF]?|[nμm]?s|sec|min|h|[kcm]?m|[km]?g|lbs?|m?[lL]|[kKMGT]i?B|[kmg]b|[kMG]?Hz|[km]?[VW]h?|"
     r"hPa|dBm?|km/h|m/s|mph|rpm|USD|EUR|GBP|CHF"
 )
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+]?)(?P<before>{CURRENCY}?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '\u2019](?=[0-9]{3}))*)(?P<power>[eE][-+]?[0-9]{1,3})?"
@@ -37,6 +39,9 @@ def read_number(cell: str) -> Number | None:
     """The readings of a cell, if it has any."""
     if len(cell) > 64:
         return None
+    if plain := _PLAIN.fullmatch(cell):  # Most cells, at a fraction of the cost.
+        whole_with_comma = not plain[1] or _THOUSANDS.fullmatch(cell)
+        return Number(cell, cell.replace(".", "") if whole_with_comma else None, "")
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     match = _DRESSED.fullmatch(cell)

@@ -33,7 +33,7 @@ JSON_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-
 TABLE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
 
 _ARRAY = re.compile(r"\s*\[\s*(\{|\]\s*\Z|\Z)")
-_INDENTED = re.compile(r'\s*\{\s*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
+_INDENTED = re.compile(r'\s*\{[ \t]*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
 _OBJECT = re.compile(r'\s*\{\s*["}]')
 
 

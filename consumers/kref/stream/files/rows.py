@@ -25,12 +25,15 @@ def split_rows(
     pending: list[str] = []
     first = 1
     for block in blocks:
+        in_quote = bool(pending)
         pending += block
         if first <= skip:
             skipped = min(len(pending), skip - first + 1)
             pending, first = pending[skipped:], first + skipped
+        if in_quote and len(pending) < MOST_LINES and not any('"' in line for line in block):
+            continue  # Looking through it all again for each block would take quadratic time.
         # An open quote swallows the blank line at the end, and so shows in the count.
-        cells: list[list[str] | None] = list(_parse([*pending, ""], separator))
+        cells: list[list[str] | None] = [] if in_quote else list(_parse([*pending, ""], separator))
         if len(cells) > len(pending):
             rows, used = Rows(cells[:-1], range(first, first + len(pending)), pending), len(pending)
         else:

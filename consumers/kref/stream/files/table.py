@@ -3,11 +3,14 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import chain
+from operator import iadd
 
+from kref.projection.paths import Paths
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
-from kref.stream.files.column import AmbiguousNumber, Column, quoted, settle_marks
+from kref.stream.files.column import AmbiguousNumber, Column, plain_numbers, quoted, settle_marks
 from kref.stream.files.layout import Layout, find_layout
 from kref.stream.files.rows import Rows, split_rows
 from kref.stream.files.text import LONGEST, Entries, Text
@@ -55,13 +58,16 @@ class _Table:
         self._layout = layout
         sample = [row for row in layout.sample if not _SURROGATE.search("".join(row))]
         heads = zip(*sample, strict=True) if sample else [()] * len(layout.names)
+        keep = Paths(settings.keep)
         self.columns = [
-            Column(name, head, settings.missing_value, kept=name in settings.keep)
+            Column(name, head, settings.missing_value, kept=name in keep)
             for name, head in zip(layout.names, heads, strict=True)
         ]
         settle_marks(self.columns, layout.separator, settings.decimal_mark)
-        keys = (quoted(name).replace("%", "%%") for name in layout.names)
-        self._template = "{" + ",".join(f"{key}:%s" for key in keys) + "}"
+        self._not_plain = [at for at, c in enumerate(self.columns) if not c.takes_plain_numbers]
+        # The text before each value of a row. No JSON holds a NUL, so it can part the records.
+        first, *others = map(quoted, layout.names)
+        self._keys = [f"}}\0{{{first}:", *(f",{key}:" for key in others)]
         self._total_is_a_category = sum(map(_is_total, sample)) > 1
 
     def remarks(self) -> Iterator[str]:
@@ -121,13 +127,22 @@ class _Table:
         return Entries(values, faults)
 
     def _objects(self, good: list[list[str]], rows: Rows) -> list[bytes]:
-        values = []
-        for at, cells in enumerate(zip(*good, strict=True)):
+        width = len(self.columns)
+        cells: list[str] = reduce(iadd, good, [])
+        # Checking all the plain numbers at once is much quicker than a column at a time.
+        values = cells.copy()
+        for at in self._not_plain:
+            values[at::width] = ["0"] * len(good)
+        plain = plain_numbers(values)
+        values = plain or values
+        for at in self._not_plain if plain else range(width):
             try:
-                values.append(self.columns[at].values(cells))
+                values[at::width] = self.columns[at].values(cells[at::width])
             except AmbiguousNumber as error:
                 raise self._ambiguous(str(error), at, rows) from None
-        return list(map(str.encode, map(self._template.__mod__, zip(*values, strict=True))))
+        pieces = ["}"] * (2 * len(values) + 1)
+        pieces[:-1:2], pieces[1::2] = self._keys * len(good), values
+        return "".join(pieces).encode().split(b"\0")[1:]
 
     def _ambiguous(self, cell: str, column: int, rows: Rows) -> KrefError:
         holding = (
