@@ -68,11 +68,36 @@ def test_a_guessed_kind_follows_most_values_and_then_stays():
         ("2026-01-01 01:00:00+01:00", 1767225600000),
         ("2026-01-01 00:00:00 UTC", 1767225600000),
         ("2026-01-01", 1767225600000),
+        ("20260101T000000Z", 1767225600000),
+        ("2026/01/02 00:00", 1767312000000),
+        ("02.01.2026", 1767312000000),
+        ("2 Jan 2026 12:00 AM", 1767312000000),
+        ("January 2, 2026", 1767312000000),
+        ("Fri, 02 Jan 2026 00:00:00 GMT", 1767312000000),
+        ("[02/Jan/2026:01:00:00 +0100]", 1767312000000),
+        ("Fri Jan 02 2026 01:00:00 GMT+0100 (CET)", 1767312000000),
+        ("2026-01-02 01:00:00 +0100 CET", 1767312000000),
+        ("2 Jan 2026 8:30 +9900", None),
+        *((value, None) for value in ["02/01/2026", "08:30", "Jan 2 08:30", "2 Jan 2026 8:30 CST"]),
         *((value, None) for value in [None, "soon", "2026-13-01", True, 1e30, [1], ""]),
     ],
 )
 def test_event_times_become_milliseconds(value, time):
     assert decode(encoded({"meta": {"at": value}}, {}), time="meta.at").times == [time, None]
+
+
+@pytest.mark.parametrize(
+    ("form", "value", "misfit"),
+    [
+        ("day-first", "2/1/2026 12:00", "01/13/2026"),
+        ("month-first", "01-02-26 12:00", "13/01/2026"),
+        ("year-first", 20260102120000, 20261301),
+        ("spreadsheet", 46024.5, 1767355200),
+    ],
+)
+def test_a_time_format_settles_what_reads_two_ways(form, value, misfit):
+    values = encoded({"at": value}, {"at": "2026-01-02T12:00"}, {"at": misfit})
+    assert decode(values, time="at", time_format=form).times == [1767355200000] * 2 + [None]
 
 
 def test_candidates_in_a_batch_are_bounded():

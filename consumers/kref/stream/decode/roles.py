@@ -42,7 +42,7 @@ class Roles:
         self.kinds = kinds
         self.ignore = Paths(settings.ignore)
         self.keep = Paths([*settings.keep, *label])
-        self.time = settings.time
+        self.time, self.time_format = settings.time, settings.time_format
         self._only = Paths(settings.field)
         self._codes = Paths(settings.nominal)
         self._left_out = left_out

@@ -1,20 +1,17 @@
-"""Many JSON scalars at once as numbers, categories or times, with the loops left to C."""
+"""Many JSON scalars at once as numbers or categories, with the loops left to C."""
 
 import math
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from kref.projection.columns import LARGEST, MISSING, Floats, Indices, as_category, as_number
+from kref.projection.columns import LARGEST, MISSING, Floats, Indices, as_category
 from kref.stream.decode.flat import LONGEST_TEXT, plain
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
 _BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
 
 
@@ -64,21 +61,3 @@ def _number_off(cells: list[Any]) -> tuple[Indices, list[Any]]:
     known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
     codes = np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
     return codes, list(known)[len(_BLANKS) :]
-
-
-def to_time(cell: object) -> int | None:
-    """Epoch milliseconds. A number's size tells its unit, and a time with no zone is in UTC."""
-    if isinstance(cell, str) and (":" in cell or cell[4:5] == "-"):
-        try:
-            moment = datetime.fromisoformat(cell.strip().upper().removesuffix(" UTC"))
-        except ValueError:
-            return None
-        return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - EPOCH) // _MILLISECOND
-    number = as_number(cell)
-    size = abs(number)
-    if isinstance(cell, bool) or not size < 1e20:
-        return None
-    if size < 1e11:
-        return round(number * 1000)
-    whole = cell if isinstance(cell, int) else int(number)
-    return whole // (1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000)

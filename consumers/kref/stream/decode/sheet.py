@@ -9,7 +9,8 @@ import numpy as np
 from kref.projection.columns import MISSING, Columns, Floats, Indices
 from kref.stream.decode.flat import greater
 from kref.stream.decode.roles import Roles
-from kref.stream.decode.scalars import to_codes, to_time
+from kref.stream.decode.scalars import to_codes
+from kref.stream.decode.times import to_time
 
 MOST_CANDIDATES = 4096
 """The most columns in a batch besides the frame's."""
@@ -57,7 +58,8 @@ class Sheet:
         return Columns(numeric, self._matrix(numeric), nominal, codes, tuple(categories))
 
     def times(self) -> list[int | None]:
-        return list(map(to_time, self._merged(self._times)))
+        form = self._roles.time_format
+        return [to_time(cell, form) for cell in self._merged(self._times)]
 
     def kept(self) -> list[dict[str, Any]]:
         kept: list[dict[str, Any]] = [{} for _ in range(self._height)]

@@ -1,16 +1,17 @@
-"""Checking the fields that settings name against those that a file has."""
+"""Reading ahead in an input, to check the fields that settings name before any work is done."""
 
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 
 import msgspec
-import numpy as np
 
 from kref.projection.fields import misspelt_fields
 from kref.schemas.errors import SettingsError
+from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 from kref.stream.decode import Decoder
+from kref.stream.decode.times import doubt_about
 from kref.stream.messages import Run
 
 MOST_BYTES = 32 * 2**20
@@ -25,12 +26,13 @@ def check_names(
 
     A name that the input lacks is an error. If it is still unseen after `patience` records, it may
     yet come, so it is only returned as a doubt, unless the input is `complete` from its first
-    record, as a table is.
+    record, as a table is. A `--time` field whose first values are all in doubt is an error too.
     """
     doubts = misspelt_fields((), settings)
     held: list[Run] = []
     paths: set[str] = set()
     records = size = 0
+    time_seen = False
     everything = settings.model_copy(update={"ignore": (), "field": ()})
     with closing(Decoder(everything)) as decoder:
         while doubts and records < patience and size < MOST_BYTES:
@@ -41,7 +43,8 @@ def check_names(
             sound = [v for at, v in enumerate(run.values) if v and at not in run.faults]
             records, size = records + len(sound), size + sum(map(len, sound))
             for start in range(0, len(sound), _STEP):
-                found = _paths(decoder, sound[start : start + _STEP])
+                flat, found = _flattened(decoder, sound[start : start + _STEP])
+                time_seen = time_seen or _check_time(flat, settings)
                 if not found <= paths:
                     paths |= found
                     if not (doubts := misspelt_fields(paths, settings)):
@@ -52,16 +55,28 @@ def check_names(
     return chain(held, runs), doubts
 
 
-def _paths(decoder: Decoder, values: list[bytes]) -> set[str]:
+def _check_time(records: list[Record], settings: Settings) -> bool:
+    """Say whether any record has the field."""
+    name = settings.time
+    times = [record[name] for record in records if name is not None and name in record]
+    doubts = [doubt_about(time, settings.time_format) for time in times]
+    if doubts and all(doubts):
+        raise SettingsError(f"--time {name!r}: its first value, {times[0]!r}, {doubts[0]}")
+    return bool(times)
+
+
+def _flattened(decoder: Decoder, values: list[bytes]) -> tuple[list[Record], set[str]]:
+    """The records, and their paths."""
     decoded = decoder.decode(values, None)
-    paths = set(chain.from_iterable(decoded.records(np.arange(len(decoded.rows)))))
+    records = decoded.records(range(len(decoded.rows)))
+    paths = set(chain.from_iterable(records))
     # Records leave out what is empty, but an empty column is not a misspelt one.
     for row in decoded.rows[:5].tolist():
         try:
             paths.update(_empty_paths(msgspec.json.decode(values[row]), ""))
         except msgspec.DecodeError:
             continue
-    return paths
+    return records, paths
 
 
 def _empty_paths(value: object, prefix: str) -> Iterator[str]:

@@ -8,6 +8,8 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from kref.schemas.settings.group import Group
 
+TimeFormat = Literal["auto", "day-first", "month-first", "year-first", "spreadsheet", "epoch"]
+
 _URL = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[\w.~%:/-]*)?", re.I | re.ASCII)
 
 
@@ -17,6 +19,10 @@ class FormatSettings(Group):
     envelope: Literal["auto", "none"] = "auto"
     """`auto` takes each record out of a Debezium, Kafka Connect or CloudEvents envelope; `none`
     reads messages as they stand."""
+    time_format: TimeFormat = "auto"
+    """Settles a `--time` that reads two ways: `day-first` or `month-first` for 01/02/2026,
+    `year-first` for 20260201, `spreadsheet` for days since 1900, `epoch` for a number since
+    1970."""
 
     registry: str | None = None
     """The URL of a Schema Registry, for Avro, Protobuf and JSON Schema."""
