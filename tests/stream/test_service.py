@@ -100,6 +100,18 @@ def test_workers_stop_when_their_parent_is_killed(tmp_path):
         wait_for(lambda: all(not c.is_running() or c.status() == "zombie" for c in children))
 
 
+def test_an_interrupt_while_a_worker_starts_is_a_clean_stop(tmp_path):
+    replica = Replica(tmp_path).start(ready=False)
+    try:
+        # By then Python has set its own handler, and is still importing.
+        wait_for(lambda: any(sum(w.cpu_times()[:2]) > 0.05 for w in replica.workers()))
+        replica.signal(signal.SIGINT)
+        replica.process.wait(30)
+        assert "Traceback" not in replica.log
+    finally:
+        replica.kill()
+
+
 def test_a_new_category_in_every_record_stops_costing_room_and_is_named(tmp_path, redis_server):
     def flood(first):
         zones = enumerate(records(50_000, seed=first), first)
