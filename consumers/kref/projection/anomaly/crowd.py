@@ -60,7 +60,8 @@ class Members:
     def distance(self, batch: Batch) -> Floats:
         """Each record's expected distance to the nearest member of a subsample."""
         rows, beyond = self._locate(batch)
-        distances = self._to_members(rows)
+        # numpy sorts 16 bits twenty times slower than 32, except on processors with AVX-512.
+        distances = self._to_members(rows).astype(np.int32, copy=False)
         distances.sort(axis=1)
         distance: Floats = distances[:, : len(self._weights)] @ self._weights + beyond.sum(axis=0)
         return distance
