@@ -6,7 +6,7 @@ from typing import Literal, get_args, get_origin
 
 import msgspec
 
-from kref.cli.options import flag_of
+from kref.cli.loading import flag_of
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reject
 from kref.schemas.settings import Settings

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from pydantic import ValidationError
 
-from kref.api.access import SESSION_SECONDS, Token, require_token
+from kref.api.access import SESSION_SECONDS, Token, guarded_address
 from kref.api.server import listen
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings import Settings
@@ -38,8 +38,8 @@ def browser():
 @pytest.mark.parametrize("token", [None, "short"])
 def test_an_address_beyond_loopback_needs_a_long_token(address, token):
     with pytest.raises(SettingsError, match="KREF_TOKEN"):
-        require_token(address, Settings(host=address, token=token))
-    require_token(address, Settings(host=address, token=TOKEN))
+        guarded_address(Settings(host=address, token=token))
+    guarded_address(Settings(host=address, token=TOKEN))
 
 
 def test_the_rule_is_applied_before_anything_is_bound(monkeypatch):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from kref.cli import show
 from kref.cli.exploring.filters import Condition
 from kref.cli.exploring.finding import find
+from kref.cli.exploring.showing import Showing
 from kref.schemas.frame import decode_frame
 from kref.schemas.settings import Settings
 from kref.stream.files import read_runs
@@ -159,8 +159,8 @@ def test_one_record_is_too_few_and_odd_names_stay_text():
 
 
 def test_a_long_file_is_thinned_evenly_and_a_cluster_keeps_only_its_own(monkeypatch):
-    monkeypatch.setattr(show, "MOST_RECORDS", 200)
-    settings, showing = Settings(axes="fitted", measure="std", label="kind"), show.Showing()
+    monkeypatch.setattr("kref.cli.exploring.showing.MOST_RECORDS", 200)
+    settings, showing = Settings(axes="fitted", measure="std", label="kind"), Showing()
     runs = read_runs(saved(Path("long.jsonl"), events((300, 200, 100))), settings)
     finding = find(survey(showing.watch(runs), settings).records[:100], settings)
     shown = list(map(json.loads, showing.values([], finding, "n", "c")))

@@ -3,7 +3,6 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from kref.cli.frames import frames
 from kref.cli.main import kref
 from kref.schemas.frame import decode_frame, encode_frame
 from kref.schemas.settings import Settings
@@ -100,9 +99,3 @@ def test_each_failure_gets_one_clear_message(run, replica, tmp_path):
     assert "Start `kref serve`" in run("list", "--port", free_port(), status=1).stderr
     with_password = replica.url.replace("//", "//me:hunter2@")
     assert "hunter2" not in run("list", "--url", with_password, status=2).stderr
-
-
-@pytest.mark.parametrize("name", frames.commands)
-def test_help_ends_with_an_example(name):
-    shown = CliRunner().invoke(kref, ["frames", name, "--help"]).stdout
-    assert shown.splitlines()[-1].strip().startswith(f"kref frames {name}")

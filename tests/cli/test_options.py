@@ -4,8 +4,8 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from kref.cli.loading import load_settings
 from kref.cli.main import COMMANDS, kref
-from kref.cli.options import load_settings
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings import Settings
 from tests.support.servers import free_port

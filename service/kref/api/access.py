@@ -1,9 +1,11 @@
 """Who may ask: the token, the browser's session, and keeping other sites out."""
 
 import hmac
+import socket
 import time
 from collections.abc import Callable
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import parse_qs
 
 from starlette.datastructures import MutableHeaders
@@ -37,16 +39,24 @@ _HEADERS = {
 }
 
 
-def require_token(address: str, settings: ServerSettings) -> None:
-    """Refuse an address that other machines can reach, unless a long enough token guards it."""
-    if _is_loopback(address):
-        return
-    if settings.token is None or len(settings.token) < MIN_TOKEN_LENGTH:
+def guarded_address(settings: ServerSettings) -> tuple[socket.AddressFamily, Any]:
+    """Where to listen. If other machines can reach it, a long enough token must guard it."""
+    try:
+        found = socket.getaddrinfo(
+            settings.host.strip("[]"), settings.port, type=socket.SOCK_STREAM
+        )
+    except (OSError, UnicodeError) as error:
+        raise SettingsError(
+            f"--host {settings.host} is not an address: {error}. Give one such as 127.0.0.1."
+        ) from None
+    family, *_, address = min(found)  # IPv4 first: for `localhost`, that is what most clients try.
+    if not _is_loopback(str(address[0])) and len(settings.token or "") < MIN_TOKEN_LENGTH:
         raise SettingsError(
             f"--host {settings.host} lets other machines read records and change frames, so it "
             f"needs a token of at least {MIN_TOKEN_LENGTH} characters. Set one with "
             "`export KREF_TOKEN=$(openssl rand -hex 16)`, or leave --host out."
         )
+    return family, address
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,6 +1,7 @@
 """Opens the port, and runs the application on it until the process is told to stop."""
 
 import asyncio
+import os
 import signal
 import socket
 import threading
@@ -10,7 +11,7 @@ from ipaddress import ip_address
 
 import uvicorn
 
-from kref.api.access import require_token
+from kref.api.access import guarded_address
 from kref.api.app import create_app
 from kref.api.live import Broadcast
 from kref.schemas.errors import KrefError
@@ -23,16 +24,12 @@ GRACE_SECONDS = 2
 
 def listen(settings: ServerSettings) -> socket.socket:
     """Take the port, so that a busy one or a missing token is reported before anything starts."""
-    host, port = settings.host.strip("[]"), settings.port
+    family, address = guarded_address(settings)
     try:
-        # IPv4 first: for `localhost`, that is what most clients try.
-        family, _, _, _, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        require_token(str(address[0]), settings)
         listener = socket.create_server(address, family=family)
-    except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+    except OSError as error:
         raise KrefError(
-            f"Cannot listen on {settings.host}:{port}: {cause}. "
+            f"Cannot listen on {settings.host}:{settings.port}: {os.strerror(error.errno or 0)}. "
             "Choose another --port (0 takes any free one) or --host."
         ) from error
     # asyncio sets this only on sockets of its own making. Without it, small answers take 40 ms.
@@ -43,9 +40,8 @@ def listen(settings: ServerSettings) -> socket.socket:
 def serve(
     service: Service,
     listener: socket.socket,
-    on_ready: Callable[[str], None] | None = None,
-    *,
-    stop: threading.Event | None = None,
+    on_ready: Callable[[str], None],
+    stop: threading.Event,
 ) -> None:
     """Answer requests, and return on SIGTERM, SIGINT or `stop`. `on_ready` gets the page's URL."""
     history_bytes = round(service.settings.feed_history_mb * 2**20)
@@ -60,7 +56,7 @@ def serve(
         server_header=False,
         timeout_graceful_shutdown=GRACE_SECONDS + 1,
     )
-    _Server(config, broadcast, on_ready, stop or threading.Event()).run([listener])
+    _Server(config, broadcast, on_ready, stop).run([listener])
 
 
 def _url(listener: socket.socket) -> str:
@@ -77,7 +73,7 @@ class _Server(uvicorn.Server):
         self,
         config: uvicorn.Config,
         broadcast: Broadcast,
-        on_ready: Callable[[str], None] | None,
+        on_ready: Callable[[str], None],
         stop: threading.Event,
     ) -> None:
         super().__init__(config)
@@ -87,7 +83,7 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        if self._on_ready and sockets:
+        if sockets:
             self._on_ready(_url(sockets[0]))
 
     async def on_tick(self, counter: int) -> bool:
@@ -107,12 +103,8 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         # uvicorn's own version raises the signal again at the end, which would kill the process
         # before the workers have flushed and committed.
-        before = {}
-        if threading.current_thread() is threading.main_thread():
-            before = {
-                number: signal.signal(number, self.handle_exit)
-                for number in (signal.SIGINT, signal.SIGTERM)
-            }
+        stops = signal.SIGINT, signal.SIGTERM
+        before = {number: signal.signal(number, self.handle_exit) for number in stops}
         try:
             yield
         finally:

@@ -1,15 +1,15 @@
 """`kref check`: would `kref serve` start with these settings, and what would it map?"""
 
+import sys
 from pathlib import Path
 
 import click
 
-from kref.cli.fit import write_config_option
 from kref.cli.help import Command
-from kref.cli.options import settings_options
-from kref.cli.serve import SERVICE_GROUPS
-from kref.schemas.settings import Settings
-from kref.schemas.settings.files import FileSettings
+from kref.cli.options import PLACE, SERVICE_GROUPS, settings_options, write_config_option
+from kref.cli.terminal import show
+from kref.schemas.errors import KrefError
+from kref.schemas.settings import FileSettings, Settings
 
 EXAMPLES = """\b
 Examples:
@@ -19,9 +19,7 @@ Examples:
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument(
-    "source", metavar="[INPUT]", required=False, type=click.Path(readable=False, allow_dash=True)
-)
+@click.argument("source", metavar="[INPUT]", required=False, type=PLACE)
 @write_config_option
 @settings_options(*SERVICE_GROUPS, FileSettings)
 def check(source: str | None, config_out: Path | None, settings: Settings) -> None:
@@ -32,16 +30,13 @@ def check(source: str | None, config_out: Path | None, settings: Settings) -> No
     """
     from kref.cli.checkup import Checkup
     from kref.cli.decisions import describe_fields, write_config
-    from kref.schemas.errors import KrefError
-    from kref.stream.files import refuse_overwrites
+    from kref.cli.inputs import protect
 
-    context = click.get_current_context()
-    inputs = {"the input": source, "--config": context.params["config"], "--frame": settings.frame}
-    refuse_overwrites(inputs, {"--write-config": config_out})
+    protect({"the input": source, "--frame": settings.frame}, {"--write-config": config_out})
     checkup = Checkup(settings, source)
     checkup.run()
     if checkup.choice:
-        click.echo("\n".join(["", *describe_fields(checkup.choice)]))
+        show("", *describe_fields(checkup.choice))
     if config_out:
         if not (checkup.choice and checkup.choice.kinds):
             raise KrefError(
@@ -50,4 +45,4 @@ def check(source: str | None, config_out: Path | None, settings: Settings) -> No
             )
         write_config(config_out, checkup.choice, settings)
     if checkup.failed:
-        context.exit(1)
+        sys.exit(1)

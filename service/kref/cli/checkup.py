@@ -1,14 +1,13 @@
 """The checks behind `kref check`. None of them changes anything."""
 
 import os
-import socket
 from collections.abc import Callable
 from contextlib import closing
 
 import click
 
-from kref.cli.decisions import counted, printable
 from kref.cli.inputs import nothing_usable, open_input, read_frame
+from kref.cli.terminal import counted, printable
 from kref.projection.fields import Choice, choose_fields
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
@@ -59,16 +58,12 @@ class Checkup:
         click.echo(f"{click.style(f'{outcome:<4}', fg=colour)}  {subject:<8}  {printable(detail)}")
 
     def _check_settings(self) -> str:
-        from kref.api.access import require_token
+        from kref.api.access import guarded_address
 
         settings = self._settings
         check_source(settings)
         # The port is not tried: the service under test may well be running on it.
-        try:
-            found = socket.getaddrinfo(settings.host.strip("[]"), None, type=socket.SOCK_STREAM)
-        except (OSError, UnicodeError) as error:
-            raise KrefError(f"--host {settings.host} is not an address: {error}.") from None
-        require_token(str(min(found)[4][0]), settings)
+        guarded_address(settings)
         if settings.frame:
             self._frame = read_frame(settings.frame)
         return f"the service would listen on {settings.host}:{settings.port}"
@@ -139,7 +134,7 @@ class Checkup:
         self.choice = choose_fields(found.records, settings, self._frame)
         if not self.choice.kinds:
             raise KrefError(f"{name} has no number or category to map. Name some with --field.")
-        rejects = f"; rejected {found.rejected:,}, first {found.first_reject}" * bool(
-            found.rejected
-        )
-        return f"read {counted(found.total, 'record')} from {name}{rejects}"
+        read = f"read {counted(found.total, 'record')} from {name}"
+        if found.rejected:
+            return f"{read}; rejected {found.rejected:,}, first {found.first_reject}"
+        return read

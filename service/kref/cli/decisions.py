@@ -5,33 +5,15 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import click
-
+from kref.cli.terminal import counted, printable
 from kref.projection.fields import Choice
 from kref.projection.fields.names import natural
-from kref.schemas.report import ViewQuality
 from kref.schemas.settings import Settings
 from kref.stream.files import replacing
 
 MOST_RARE_SHOWN = 20
 SHORTEST_SERIES = 9
 """A vector of this many items is shown on one line."""
-
-
-def printable(text: str) -> str:
-    """With control characters spelt out, so that users' text cannot steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def say(*lines: str) -> None:
-    """Print messages on standard error."""
-    for line in lines:
-        click.echo(printable(line), err=True)
-
-
-def counted(count: int, singular: str, plural: str | None = None) -> str:
-    """As in `1 field` and `1,200 fields`."""
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def describe_fields(choice: Choice) -> list[str]:
@@ -52,27 +34,13 @@ def describe_fields(choice: Choice) -> list[str]:
     return lines
 
 
-def describe_quality(views: Mapping[str, ViewQuality]) -> list[str]:
-    """Each view beside PCA in as many dimensions."""
-    if not views:
-        return ["Quality: too few different records to measure."]
-    lines = [f"{'Quality':<11}{'Pearson (PCA)':<17}Trustworthiness (PCA)"]
-    for title, view, pca in (("kRef 3D", "kref", "pca3"), ("HOV³ 2D", "hov3", "pca2")):
-        ours, theirs = views[view], views[pca]
-        lines.append(
-            f"  {title}  {ours.pearson:.3f} ({theirs.pearson:.3f})    "
-            f"{ours.trustworthiness:.3f} ({theirs.trustworthiness:.3f})"
-        )
-    return lines
-
-
 def write_config(path: Path, choice: Choice, settings: Settings) -> None:
     """Write a settings file that makes these decisions again, whatever the records look like."""
     with replacing(path) as file:
-        file.write(config_text(choice, settings).encode())
+        file.write(_config_text(choice, settings).encode())
 
 
-def config_text(choice: Choice, settings: Settings) -> str:
+def _config_text(choice: Choice, settings: Settings) -> str:
     """The decisions as TOML, with each reason as a comment."""
     nominal = [name for name, kind in choice.kinds.items() if kind == "nominal"]
     lines = ["# Field choices for kref. Edit them, and pass this file with --config."]

@@ -9,20 +9,16 @@ from typing import TYPE_CHECKING
 import click
 
 from kref.cli.help import Command
-from kref.cli.options import settings_options
+from kref.cli.options import FILE, FILE_GROUPS, input_argument, settings_options
+from kref.cli.terminal import counted, show
 from kref.schemas.errors import SettingsError
+from kref.schemas.frame import encode_frame
 from kref.schemas.record import Record
-from kref.schemas.settings import Settings
-from kref.schemas.settings.anomaly import AnomalySettings
-from kref.schemas.settings.fields import FieldSettings
-from kref.schemas.settings.files import FileSettings
-from kref.schemas.settings.formats import FormatSettings
-from kref.schemas.settings.map import MapSettings
-from kref.schemas.settings.server import ServerSettings
+from kref.schemas.settings import ServerSettings, Settings
 
 if TYPE_CHECKING:
     from kref.cli.exploring.filters import Condition
-    from kref.cli.show import Showing
+    from kref.cli.exploring.showing import Showing
 
 EXAMPLES = """\b
 Examples:
@@ -35,7 +31,7 @@ _PICTURES = ("png", "svg", "pdf")
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("source", metavar="INPUT", type=click.Path(readable=False, allow_dash=True))
+@input_argument
 @click.option(
     "--where",
     multiple=True,
@@ -59,7 +55,7 @@ _PICTURES = ("png", "svg", "pdf")
 @click.option(
     "--plot",
     metavar="FILE",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE,
     help="Save the plot here, as .png, .svg or .pdf.  [default: NAME.explore.png]",
 )
 @click.option("--no-plot", is_flag=True, help="Save no plot.")
@@ -67,14 +63,12 @@ _PICTURES = ("png", "svg", "pdf")
     "-o",
     "--output",
     metavar="FRAME",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE,
     help="Save a frame with the view that was found.",
 )
 @click.option("--serve", is_flag=True, help="Then open the dashboard on these records.")
 @click.option("--open/--no-open", "open_browser", default=True, help="With --serve, use a browser.")
-@settings_options(
-    FieldSettings, FileSettings, MapSettings, AnomalySettings, FormatSettings, ServerSettings
-)
+@settings_options(*FILE_GROUPS, ServerSettings)
 def explore(
     source: str,
     where: tuple[str, ...],
@@ -94,20 +88,18 @@ def explore(
 
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
-    from kref.cli.decisions import counted, printable
     from kref.cli.exploring.filters import Condition
     from kref.cli.exploring.finding import find
     from kref.cli.exploring.report import describe, flags
-    from kref.cli.show import Showing
-    from kref.schemas.frame import encode_frame
-    from kref.stream.files import refuse_overwrites, replacing
+    from kref.cli.exploring.showing import Showing
+    from kref.cli.inputs import protect
+    from kref.stream.files import replacing
     from kref.stream.fitting import fit_records
 
     name = "stdin" if source == "-" else Path(source).name
     conditions = [Condition.parse(text) for text in where]
     plot = None if no_plot else _plot_path(plot, name)
-    inputs = {"the input": source, "--config": click.get_current_context().params["config"]}
-    refuse_overwrites(inputs, {"--plot": plot, "-o": output})
+    protect({"the input": source}, {"--plot": plot, "-o": output})
 
     with ExitStack() as stack:
         picture = stack.enter_context(replacing(plot)) if plot else None
@@ -140,7 +132,7 @@ def explore(
         lines += ["To use this view:", f"  kref serve{seeded} {flags(finding.settings)}"]
         if (where or descent) and not saved:
             lines.append("A service measures its whole stream; -o FRAME saves this subset's view.")
-    click.echo("\n".join(printable(line).rstrip() for line in lines).rstrip())
+    show(*lines if lines[-1] else lines[:-1])
     if showing:
         showing.serve(name, trail, finding, open_browser)
 
@@ -156,7 +148,6 @@ def _read(
     source: str, conditions: Sequence["Condition"], settings: Settings, showing: "Showing | None"
 ) -> tuple[list[Record], Settings, list[str]]:
     """A sample of the matching records, the settings for this file, and what to say of them."""
-    from kref.cli.decisions import counted
     from kref.cli.exploring.filters import Filter
     from kref.cli.inputs import nothing_usable, open_input
     from kref.stream.survey import survey

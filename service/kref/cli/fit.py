@@ -1,18 +1,21 @@
 """`kref fit`: a file in, a frame out."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from kref.cli.help import Command
-from kref.cli.options import settings_options
+from kref.cli.options import (
+    FILE,
+    FILE_GROUPS,
+    PLACE,
+    input_argument,
+    settings_options,
+    write_config_option,
+)
+from kref.cli.terminal import counted, describe_quality, say, show
+from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
-from kref.schemas.settings.anomaly import AnomalySettings
-from kref.schemas.settings.fields import FieldSettings
-from kref.schemas.settings.files import FileSettings
-from kref.schemas.settings.formats import FormatSettings
-from kref.schemas.settings.map import MapSettings
 
 EXAMPLES = """\b
 Examples:
@@ -20,33 +23,25 @@ Examples:
   kref fit tuesday.jsonl -o next.json --previous frame.json
 """
 
-write_config_option = click.option(
-    "--write-config",
-    "config_out",
-    metavar="FILE",
-    type=click.Path(readable=False, path_type=Path),
-    help="Write the field choices here as settings, to edit and pass to --config.",
-)
-
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("source", metavar="INPUT", type=click.Path(readable=False, allow_dash=True))
+@input_argument
 @click.option(
     "-o",
     "--output",
     required=True,
     metavar="FRAME",
-    type=click.Path(readable=False, allow_dash=True),
+    type=PLACE,
     help="Write the frame here, as JSON.",
 )
 @click.option(
     "--previous",
     metavar="FRAME",
-    type=click.Path(path_type=Path),
+    type=FILE,
     help="Line the new frame up with this one, so that the map stays put.",
 )
 @write_config_option
-@settings_options(FieldSettings, FileSettings, MapSettings, AnomalySettings, FormatSettings)
+@settings_options(*FILE_GROUPS)
 def fit(
     source: str, output: str, previous: Path | None, config_out: Path | None, settings: Settings
 ) -> None:
@@ -54,31 +49,21 @@ def fit(
 
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
-    from kref.cli.decisions import (
-        counted,
-        describe_fields,
-        describe_quality,
-        printable,
-        write_config,
-    )
-    from kref.cli.inputs import nothing_usable, open_input, read_frame
+    from kref.cli.decisions import describe_fields, write_config
+    from kref.cli.inputs import nothing_usable, open_input, protect, read_frame
     from kref.projection.columns import Columns
     from kref.projection.fields import choose_fields
     from kref.projection.projector import Projector
     from kref.projection.quality import measure_quality
-    from kref.schemas.frame import encode_frame
-    from kref.stream.files import refuse_overwrites, replacing
+    from kref.stream.files import replacing
     from kref.stream.fitting import fit_records, moved
     from kref.stream.survey import survey
 
-    inputs = {"the input": source, "--config": click.get_current_context().params["config"]}
-    refuse_overwrites(inputs, {"-o": output, "--write-config": config_out})
+    protect({"the input": source}, {"-o": output, "--write-config": config_out})
     # Only the new frame may take the previous one's place.
-    refuse_overwrites({"--previous": previous}, {"--write-config": config_out})
+    protect({"--previous": previous}, {"--write-config": config_out})
     older = read_frame(previous) if previous else None
-    with ExitStack() as stack:
-        opened = stack.enter_context(open_input(source, settings))
-        file = stack.enter_context(replacing(output))
+    with open_input(source, settings) as opened, replacing(output) as file:
         found = survey(opened.runs, opened.settings)
         if not found.records:
             raise nothing_usable(opened.name, found.rejected, found.first_reject)
@@ -103,5 +88,5 @@ def fit(
             f"kRef {movement['kref']:.3f}, HOV³ {movement['hov3']:.3f}."
         )
     # The report is this command's result, unless the frame needs standard output for itself.
-    crowded = bool({output, str(config_out)} & {"-", "/dev/stdout"})
-    click.echo("\n".join(map(printable, lines)), err=crowded)
+    write = say if {output, str(config_out)} & {"-", "/dev/stdout"} else show
+    write(*lines)

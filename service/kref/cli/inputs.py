@@ -1,16 +1,19 @@
 """What the commands that read a file have in common."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from kref.cli.decisions import printable, say
+import click
+
+from kref.cli.terminal import printable, say
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame, decode_frame
 from kref.schemas.settings import Settings
 from kref.stream.files import Reader
+from kref.stream.files.outputs import Place, refuse_overwrites
 from kref.stream.files.preview import check_names
 from kref.stream.messages import Run
 
@@ -46,6 +49,12 @@ def open_input(path: str, settings: Settings, *, progress: bool = True) -> Itera
         finally:
             if reader.notes:
                 say(f"In {reader.name}, {'; '.join(reader.notes)}.")
+
+
+def protect(inputs: Mapping[str, Place], outputs: Mapping[str, Place]) -> None:
+    """Refuse an output that is another output, an input, or the command's settings file."""
+    config = click.get_current_context().params["config"]
+    refuse_overwrites({**inputs, "--config": config}, outputs)
 
 
 def read_frame(path: Path) -> Frame:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from kref.cli.terminal import printable
+
 _REPEAT_SECONDS = 30
 _REMEMBERED = 1000
 
@@ -43,7 +45,7 @@ class Repeats(logging.Filter):
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         # Field names are users' text, and must not drive the terminal.
-        message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in record.message)
+        message = printable(record.message)
         return f"{self.formatTime(record, '%H:%M:%S')} {record.levelname.lower():7} {message}"
 
 

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import signal
+import sys
 from typing import Any
 
 import click
@@ -73,4 +75,6 @@ def main() -> None:
     # The matrices are small: BLAS threads would only spin, and kref scales by processes.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Leaving by an exception removes unfinished files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     kref(prog_name="kref")

@@ -1,29 +1,54 @@
-"""Settings from a file, the environment and flags, the last winning."""
+"""The arguments and options that several commands share."""
 
-import difflib
 import functools
 import os
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import click
-from pydantic import ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails
 
 from kref.cli.help import SettingOption
-from kref.schemas.errors import SettingsError
-from kref.schemas.settings import Settings
+from kref.cli.loading import container_of, flag_of, load_settings
+from kref.schemas import settings as groups
 from kref.schemas.settings.group import Group
 
 Action = Callable[..., None]
 
+_FITTING = groups.FieldSettings, groups.MapSettings, groups.AnomalySettings, groups.FormatSettings
+FILE_GROUPS = (*_FITTING, groups.FileSettings)
+SERVICE_GROUPS = (
+    groups.KafkaSettings,
+    groups.ServiceSettings,
+    groups.ServerSettings,
+    *_FITTING,
+    groups.RefitSettings,
+)
 
-def settings_options(*groups: type[Group]) -> Callable[[Action], Action]:
+PLACE = click.Path(readable=False, allow_dash=True)
+"""A file, or `-`. Whoever opens it says what is wrong with it; click only completes the name."""
+FILE = click.Path(readable=False, path_type=Path)
+
+input_argument = click.argument("source", metavar="INPUT", type=PLACE)
+config_option = click.option(
+    "--config",
+    envvar="KREF_CONFIG",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A TOML file of settings. KREF_* variables override it, and flags override both.",
+)
+write_config_option = click.option(
+    "--write-config",
+    "config_out",
+    metavar="FILE",
+    type=FILE,
+    help="Write the field choices here as settings, to edit and pass to --config.",
+)
+
+
+def settings_options(*taken: type[Group]) -> Callable[[Action], Action]:
     """Give a command `--config` and the flags of these groups, and pass it `settings`."""
-    names = [name for group in groups for name in group.model_fields]
+    names = [name for group in taken for name in group.model_fields]
 
     def decorate(action: Action) -> Action:
         @functools.wraps(action)
@@ -31,100 +56,12 @@ def settings_options(*groups: type[Group]) -> Callable[[Action], Action]:
             flags = {name: arguments.pop(name) for name in names}
             action(settings=load_settings(config, os.environ, flags), **arguments)
 
-        for group in reversed(groups):
+        for group in reversed(taken):
             for name, setting in reversed(group.model_fields.items()):
                 _option(name, setting, group)(with_settings)
-        return click.option(
-            "--config",
-            envvar="KREF_CONFIG",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="A TOML file of settings. KREF_* variables override it, and flags override both.",
-        )(with_settings)
+        return config_option(with_settings)
 
     return decorate
-
-
-def load_settings(
-    config: Path | None, environment: Mapping[str, str], flags: Mapping[str, Any]
-) -> Settings:
-    """Only the settings named in `flags` are read, so one file can serve every command."""
-    in_file = _read_config(config) if config else {}
-    values: dict[str, Any] = {}
-    origins: dict[str, str] = {}
-    for name, flagged in flags.items():
-        if flagged is not None and flagged != ():
-            value, origin = flagged, flag_of(name)
-        elif environment.get(variable_of(name)):
-            value, origin = environment[variable_of(name)], variable_of(name)
-            if _container(name):
-                value = [item.strip() for item in value.split(",")]
-        elif name in in_file:
-            value, origin = in_file[name], f"`{name}` in {config}"
-        else:
-            continue
-        values[name], origins[name] = _shaped(name, value, origin), origin
-    try:
-        return Settings(**values)
-    except ValidationError as error:
-        problems = (_describe(problem, origins) for problem in error.errors())
-        raise SettingsError("\n".join(problems)) from None
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def variable_of(name: str) -> str:
-    return "KREF_" + name.upper()
-
-
-def _read_config(config: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(config.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise SettingsError(
-            f'{config} is not TOML in UTF-8: {error}. Write a setting a line, as topic = "orders".'
-        ) from None
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for name in values.keys() - Settings.model_fields.keys():
-        nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
-        remedy = f"Did you mean `{nearest[0]}`?" if nearest else "`kref serve --help` lists them."
-        raise SettingsError(f"{config}: there is no setting `{name}`. {remedy}")
-    return values
-
-
-def _container(name: str) -> type | None:
-    origin = get_origin(Settings.model_fields[name].annotation)
-    return origin if origin in (tuple, dict) else None
-
-
-def _shaped(name: str, value: Any, origin: str) -> Any:
-    container = _container(name)
-    if container is tuple and isinstance(value, str):
-        return (value,)
-    if container is dict and isinstance(value, list | tuple):
-        return dict(_pairs(value, origin))
-    return value
-
-
-def _pairs(items: Iterable[object], origin: str) -> Iterable[tuple[str, str]]:
-    for item in items:
-        key, equals, value = str(item).partition("=")
-        if not equals:
-            raise SettingsError(f"{origin}: expected KEY=VALUE, but one has no `=`.")
-        yield key, value
-
-
-def _describe(problem: ErrorDetails, origins: Mapping[str, str]) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return message
-    name = str(problem["loc"][0])
-    origin = origins.get(name, flag_of(name))
-    # A validator words its own message, and only it knows whether the value is safe to show.
-    if problem["type"] == "value_error" or "Secret" in str(Settings.model_fields[name].annotation):
-        return f"{origin}: {message}"
-    return f"{origin}: {message.replace('Input', 'it', 1)}, but it is {problem['input']!r}."
 
 
 def _option(name: str, setting: FieldInfo, group: type[Group]) -> Callable[[Action], Action]:
@@ -132,12 +69,14 @@ def _option(name: str, setting: FieldInfo, group: type[Group]) -> Callable[[Acti
     described = " ".join((setting.description or "").split())
     if default not in (None, (), {}, "") and default is not False:
         described += f"  [default: {default}]"
-    shape: dict[str, Any] = {"multiple": True} if _container(name) else {"default": None}
+    shape: dict[str, Any] = {"multiple": True} if container_of(name) else {"default": None}
     flag = flag_of(name)
     if annotation is bool:
         flag += f"/--no-{flag[2:]}"
     elif get_origin(annotation) is Literal:
         shape["type"] = click.Choice(get_args(annotation), case_sensitive=False)
+    elif Path in (annotation, *get_args(annotation)):
+        shape["type"] = click.Path(readable=False)
     else:
         shape["metavar"] = _metavar(name, annotation)
     section = group.__name__.replace("Settings", " settings")
@@ -145,7 +84,6 @@ def _option(name: str, setting: FieldInfo, group: type[Group]) -> Callable[[Acti
 
 
 def _metavar(name: str, annotation: Any) -> str:
-    if _container(name) is dict:
+    if container_of(name) is dict:
         return "KEY=VALUE"
-    types = {annotation, *get_args(annotation)}
-    return "PATH" if Path in types else "NUMBER" if types & {int, float} else "TEXT"
+    return "NUMBER" if {annotation, *get_args(annotation)} & {int, float} else "TEXT"

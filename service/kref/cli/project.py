@@ -1,22 +1,16 @@
 """`kref project`: a file in, a point for each record out."""
 
-import signal
 import sys
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from kref.cli.help import Command
-from kref.cli.options import settings_options
-from kref.schemas.settings import Settings
-from kref.schemas.settings.anomaly import AnomalySettings
-from kref.schemas.settings.fields import FieldSettings
-from kref.schemas.settings.files import FileSettings
-from kref.schemas.settings.formats import FormatSettings
-from kref.schemas.settings.map import MapSettings
-from kref.schemas.settings.refit import RefitSettings
+from kref.cli.options import FILE, FILE_GROUPS, PLACE, input_argument, settings_options
+from kref.cli.terminal import counted, describe_quality, say
+from kref.schemas.settings import RefitSettings, Settings
 
 if TYPE_CHECKING:
     from kref.stream.replay import Replayed
@@ -29,29 +23,27 @@ Examples:
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
-@click.argument("source", metavar="INPUT", type=click.Path(readable=False, allow_dash=True))
+@input_argument
 @click.option(
     "-o",
     "--output",
     default="-",
-    type=click.Path(readable=False, allow_dash=True),
+    type=PLACE,
     help="Write the points here: CSV for .csv or .tsv, Parquet for .parquet, else JSON Lines.",
 )
 @click.option(
     "--frame",
     "frame_file",
-    type=click.Path(path_type=Path),
+    type=FILE,
     help="Hold this frame fixed, with no warm-up and no refits.",
 )
 @click.option(
     "--rejects",
-    type=click.Path(readable=False, allow_dash=True),
+    type=PLACE,
     help="Write each record that cannot be projected here, with the reason, as JSON Lines.",
 )
 @click.option("--with-features", is_flag=True, help="Add the normalised vector to each point.")
-@settings_options(
-    FieldSettings, FileSettings, MapSettings, AnomalySettings, RefitSettings, FormatSettings
-)
+@settings_options(*FILE_GROUPS, RefitSettings)
 def project(
     source: str,
     output: str,
@@ -64,26 +56,19 @@ def project(
 
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
-    from kref.cli.decisions import say
-    from kref.cli.inputs import nothing_usable, open_input, read_frame
-    from kref.stream.files import FileSink, open_points, refuse_overwrites, replacing
+    from kref.cli.inputs import nothing_usable, open_input, protect, read_frame
+    from kref.stream.files import FileSink, open_points, replacing
     from kref.stream.replay import replay
 
-    config = click.get_current_context().params["config"]
-    refuse_overwrites(
-        {"the input": source, "--frame": frame_file, "--config": config},
-        {"-o": output, "--rejects": rejects},
-    )
+    protect({"the input": source, "--frame": frame_file}, {"-o": output, "--rejects": rejects})
     frame = read_frame(frame_file) if frame_file else None
     on_screen = output == "-" and sys.stdout.isatty()
-    with ExitStack() as stack:
-        # Leaving by an exception removes the unfinished files.
-        handler = signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-        stack.callback(signal.signal, signal.SIGTERM, handler)
-        opened = stack.enter_context(open_input(source, settings, progress=not on_screen))
-        points = stack.enter_context(open_points(output))
-        with ExitStack() as inner:
-            sink = FileSink(points, inner.enter_context(replacing(rejects)) if rejects else None)
+    with (
+        open_input(source, settings, progress=not on_screen) as opened,
+        open_points(output) as points,
+    ):
+        with replacing(rejects) if rejects else nullcontext() as rejected:
+            sink = FileSink(points, rejected)
             replayed = replay(
                 opened.runs, sink, opened.settings, frame=frame, with_features=with_features
             )
@@ -95,8 +80,6 @@ def project(
 
 
 def _summary(replayed: "Replayed", first_reject: str | None, rejects: str | None) -> list[str]:
-    from kref.cli.decisions import counted, describe_quality
-
     stats, quality, frame = replayed.overview.stats, replayed.overview.quality, replayed.frame
     lines = [
         f"Projected {counted(stats.projected, 'record')}: "
@@ -109,10 +92,10 @@ def _summary(replayed: "Replayed", first_reject: str | None, rejects: str | None
     if stats.tombstones:
         lines.append(f"Skipped {counted(stats.tombstones, 'tombstone')}.")
     if frame:
-        others = f", leaving out {len(frame.left_out):,}; `kref fit` says why" * bool(
-            frame.left_out
-        )
-        lines.append(f"Frame {frame.id} uses {counted(len(frame.fields), 'field')}{others}.")
+        uses = f"Frame {frame.id} uses {counted(len(frame.fields), 'field')}"
+        if frame.left_out:
+            uses += f", leaving out {len(frame.left_out):,}; `kref fit` says why"
+        lines.append(f"{uses}.")
         if not frame.calibrated:
             lines.append(
                 "It was fitted to too few records to flag anomalies; scores still rank them."

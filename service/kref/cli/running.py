@@ -41,7 +41,7 @@ def run_service(
         feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
         feeding.start()
         try:
-            serve(service, socket, announce, stop=stop)
+            serve(service, socket, announce, stop)
         finally:
             stop.set()
             feeding.join(2)

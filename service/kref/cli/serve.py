@@ -3,20 +3,8 @@
 import click
 
 from kref.cli.help import Command
-from kref.cli.options import settings_options
-from kref.schemas import settings as groups
+from kref.cli.options import SERVICE_GROUPS, settings_options
 from kref.schemas.settings import Settings
-
-SERVICE_GROUPS = (
-    groups.KafkaSettings,
-    groups.ServiceSettings,
-    groups.ServerSettings,
-    groups.FieldSettings,
-    groups.AnomalySettings,
-    groups.MapSettings,
-    groups.RefitSettings,
-    groups.FormatSettings,
-)
 
 EXAMPLES = """\b
 Examples:

@@ -1,1 +1,1 @@
-"""The parts of `kref explore`: filters, one round of exploration, its report and its plot."""
+"""The parts of `kref explore`: filters, one round of exploration, and three ways to show it."""

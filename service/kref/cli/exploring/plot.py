@@ -8,9 +8,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kref.cli.decisions import printable
 from kref.cli.exploring.finding import Finding
 from kref.cli.exploring.report import verdict, view_name
+from kref.cli.terminal import printable
 from kref.projection.exploration.search import Exploration
 
 _NAMED_AXES = 6

@@ -7,9 +7,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from kref.cli.decisions import counted
 from kref.cli.exploring.finding import Finding
-from kref.cli.options import flag_of
+from kref.cli.loading import flag_of
+from kref.cli.terminal import counted
 from kref.projection.columns import Floats, Indices, as_category
 from kref.projection.exploration.profiles import Trait, deciding_fields, traits
 from kref.projection.exploration.search import FEWEST, Exploration, Grouping, View
