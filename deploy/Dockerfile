@@ -8,7 +8,8 @@ COPY --from=node /usr/local /opt/node
 ENV PATH=/opt/node/bin:$PATH
 COPY . /src
 RUN python -m venv --without-pip /opt/kref
-RUN python -m pip --python /opt/kref/bin/python install --no-cache-dir "/src[fast]"
+RUN python -m pip --python /opt/kref/bin/python install --no-cache-dir \
+    --constraint /src/constraints.txt "/src[fast]"
 RUN find /opt/kref/lib/*/site-packages/scipy -type d -name tests -prune -exec rm -r {} +
 
 FROM python:3.13-slim-bookworm
@@ -19,6 +20,7 @@ ENV PATH=/opt/kref/bin:$PATH KREF_HOST=0.0.0.0 KREF_STATE_DIR=/var/lib/kref
 USER 10001
 WORKDIR /var/lib/kref
 EXPOSE 8000
-HEALTHCHECK --start-period=30s CMD ["python", "-c", "import os, urllib.request as r; r.urlopen('http://127.0.0.1:%s/healthz' % os.environ.get('KREF_PORT', 8000))"]
+# No proxy: Docker passes its client's HTTP_PROXY on to containers.
+HEALTHCHECK --start-period=30s CMD ["python", "-c", "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:%s/healthz' % os.environ.get('KREF_PORT', 8000))"]
 ENTRYPOINT ["kref"]
 CMD ["serve"]

@@ -81,6 +81,7 @@ services:
     environment:
       KREF_BROKERS: kafka:19092
       KREF_TOPIC: requests
+      KREF_NOMINAL: http.status
       KREF_REDIS: redis://redis:6379/0
       KREF_TOKEN: *token
     stop_grace_period: 15s
@@ -92,6 +93,9 @@ services:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
     ports: ["127.0.0.1:9090:9090"]
+    environment:
+      # Unread. Compose makes a container again when a variable changes, but not when a secret does.
+      KREF_TOKEN: *token
     volumes:
       - ./prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./prometheus/alerts.yml:/etc/prometheus/alerts.yml:ro

@@ -21,6 +21,7 @@ configMapGenerator:
   # Any setting can go here. A change rolls the pods.
   - name: kref
     literals:
+      # KEDA connects from its own namespace, so the brokers' names must include theirs.
       - KREF_BROKERS=kafka.kafka.svc:9092
       - KREF_TOPIC=requests
-      - KREF_GROUP=kref.requests
+      - KREF_GROUP=kref.requests # KEDA watches its lag. Give each topic its own.

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kref.api.access import require_token
-from kref.cli.options import load_settings, variable_of
+from kref.api.access import guarded_address
+from kref.cli.loading import load_settings, variable_of
 from kref.schemas.settings import Settings
 from kref.stream.kafka import group_name
 from tests.support.servers import ROOT
@@ -36,12 +36,20 @@ def settings_in_the_image(environment):
     environment = dict(re.findall(r"(KREF_\w+)=(\S+)", DOCKERFILE)) | environment
     assert environment.keys() <= set(map(variable_of, Settings.model_fields))
     settings = load_settings(None, environment, dict.fromkeys(Settings.model_fields))
-    require_token(settings.host, settings)
+    guarded_address(settings)
     return settings
 
 
 def test_compose_has_no_default_token(tool):
     assert "openssl rand" in tool(*COMPOSE, env={"KREF_TOKEN": ""}, fails=True)
+
+
+def test_a_new_token_makes_every_container_that_holds_it_again(tool):
+    old, new = (
+        set(tool(*COMPOSE, "--hash", "*", env={"KREF_TOKEN": token}).splitlines())
+        for token in (TOKEN, TOKEN[::-1])
+    )
+    assert {line.split()[0] for line in new - old} == {"kref", "prometheus", "grafana"}
 
 
 def test_compose_publishes_ports_on_loopback_only(services):
