@@ -28,6 +28,10 @@ Examples:
 """
 
 _PICTURES = ("png", "svg", "pdf")
+_SLANTED = (
+    "This 2D view is chosen to part the clusters, not to keep distances, so the dashboard's",
+    '"True to the data" can be well below PCA\'s. The 3D map and the scores do not depend on it.',
+)
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
@@ -90,7 +94,7 @@ def explore(
     """
     from kref.cli.exploring.filters import Condition
     from kref.cli.exploring.finding import find
-    from kref.cli.exploring.report import describe, flags
+    from kref.cli.exploring.report import describe, flags, is_slanted
     from kref.cli.exploring.showing import Showing
     from kref.cli.inputs import protect
     from kref.stream.files import replacing
@@ -129,6 +133,8 @@ def explore(
             seeded = f" --frame {shlex.quote(str(output))}"
 
     if saved or finding.exploration.found:
+        if is_slanted(finding.exploration):
+            lines += _SLANTED
         lines += ["To use this view:", f"  kref serve{seeded} {flags(finding.settings)}"]
         if (where or descent) and not saved:
             lines.append("A service measures its whole stream; -o FRAME saves this subset's view.")

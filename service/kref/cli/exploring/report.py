@@ -64,6 +64,12 @@ def view_name(view: View) -> str:
     return f"the view with {view.measure or 'no measure'} on {view.layout} axes"
 
 
+def is_slanted(exploration: Exploration) -> bool:
+    """Whether the view gives up true distances to show the clusters."""
+    view = exploration.view
+    return exploration.found is not None and (view.measure, view.layout) != (None, "fitted")
+
+
 def flags(settings: Settings) -> str:
     """The field and map settings as shell words. The axes are always named."""
     words = []

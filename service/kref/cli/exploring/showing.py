@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from kref.cli.exploring.finding import Finding
+from kref.cli.exploring.report import is_slanted, view_name
 from kref.stream.decode import Decoder
 from kref.stream.fitting import fit_records
 from kref.stream.messages import Run
@@ -76,6 +77,9 @@ class Showing:
         if len(self._held) < self.total:
             name += f", {len(self._held):,} of {self.total:,} records"
         name += "".join(f", cluster {wanted + 1}" for _, wanted in trail)
+        if is_slanted(finding.exploration):
+            view = view_name(finding.exploration.view)
+            name += f". 2D is {view}: it parts clusters, and bends distances"
 
         def feed(service: "Service", stop: threading.Event) -> None:
             service.adopt(frame, "fitted to the file")
