@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin
 import msgspec
 
 from kref.cli.loading import flag_of
+from kref.cli.options import meaning_of
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reject
 from kref.schemas.settings import Settings
@@ -27,10 +28,13 @@ None is required. Each can come from a file, a variable or a flag, and the last 
 | `ignore = ["user", "http.ip"]` | `KREF_IGNORE=user,http.ip` | `--ignore user --ignore http.ip` |
 | `axis_scale = {ms = 2}` | `KREF_AXIS_SCALE=ms=2` | `--axis-scale ms=2` |
 
-One file can serve every command: each reads the settings that its `--help` lists. Give passwords
-and tokens in the file or a variable, since other users of a machine can read flags.
+One file can serve every command: each reads the settings that its `--help` lists. It has no
+sections, and is read only if `--config` or `KREF_CONFIG` names it. An unknown name in it is
+refused, and so is a variable that is nearly a setting's, such as `KREF_BROKER`. Give passwords and
+tokens in the file or a variable, since other users of a machine can read flags.
 
-Commands exit with 0 on success, 1 on an error, 2 on a wrong setting or flag, 130 if interrupted.
+Commands exit with 0 on success, 1 on an error, 2 on a wrong setting or flag. One that is cut short
+exits with 130 (Ctrl-C), 141 (a closed pipe) or 143 (SIGTERM), but a running service stops with 0.
 """
 
 
@@ -59,11 +63,9 @@ def section(group):
 
 def row(name, setting):
     default = setting.get_default(call_default_factory=True)
-    meaning = " ".join(setting.description.split()).replace("|", "\\|")
+    meaning = meaning_of(name).replace("|", "\\|")
     if get_origin(setting.annotation) is Literal:
         meaning += f" One of {', '.join(f'`{c}`' for c in get_args(setting.annotation))}."
-    if get_origin(setting.annotation) in (tuple, dict):
-        meaning += " Repeatable."
     shown = "" if default in (None, (), {}) else "off" if default is False else f"`{default}`"
     return f"| `{flag_of(name)}` | {shown} | {meaning} |\n"
 

@@ -2,6 +2,7 @@ import re
 import subprocess
 
 import pytest
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from kref.api.metrics import MAX_FIELD_LABELS, OfReplica, OfStream, Snapshot
@@ -76,7 +77,7 @@ def exposition(reports=(), stream=None):
     snapshot = Snapshot(
         now=1000, status=status, healthy=True, ready=True, viewers=0, reports=reports, stream=stream
     )
-    return snapshot.exposition().decode()
+    return generate_latest(snapshot).decode()
 
 
 def values(text, name):

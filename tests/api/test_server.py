@@ -103,6 +103,7 @@ def test_health_metrics_and_the_feed_outlast_a_redis_outage(tmp_path, redis_serv
 
             redis_server.start()
             wait_for(lambda: replica.answers("/readyz"))
+            wait_for(lambda: "No longer waiting." in replica.log)
             (id,) = replica.post("/v1/records", records(1))["ids"]
             events = viewer.until(lambda e: id in [p["id"] for p in e.data.get("points", [])])
             assert [event.id for event in events] == list(range(seen + 1, events[-1].id + 1))

@@ -1,11 +1,15 @@
 import json
 import re
+import signal
+import subprocess
 import tomllib
 
 import pytest
 
 from kref.schemas.frame import decode_frame
 from tests.support.commands import good_lines, json_lines, run, saved
+from tests.support.servers import wait_for
+from tests.support.service import KREF
 
 ODD = 'say "hi"\x1b[2J\x7f\n'
 
@@ -74,3 +78,12 @@ def test_a_file_with_nothing_to_map_says_what_was_left_out(tmp_path):
     result = run("fit", saved(tmp_path / "in", ['{"id":1}', '{"id":2}']), "-o", tmp_path / "frame")
     assert (result.exit_code, (tmp_path / "frame").exists()) == (1, False)
     assert "'id' (an id)" in result.stderr
+
+
+def test_a_fit_that_is_cut_short_leaves_no_draft(tmp_path):
+    command = [*KREF, "fit", "-", "-o", tmp_path / "frame.json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(b'{"ms":30}\n')
+        wait_for(lambda: list(tmp_path.iterdir()))
+        process.terminate()
+        assert (process.wait(), list(tmp_path.iterdir())) == (128 + signal.SIGTERM, [])

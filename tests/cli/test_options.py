@@ -36,6 +36,8 @@ def test_a_flag_beats_a_variable_which_beats_the_file(config):
     ("text", "environment", "message"),
     [
         ("prot = 1", {}, "no setting `prot`. Did you mean `port`"),
+        ('[kafka]\ntopic = "a"', {}, r"without the line \[kafka\]"),
+        ("", {"KREF_IGNORED": "user"}, "Rename it to KREF_IGNORE,"),
         ("port = ", {}, "is not TOML"),
         ("workers = 0", {}, r"`workers` in .*kref.toml: .*greater than or equal to 1.* 0"),
         ("", {"KREF_PORT": "tcp://x"}, "KREF_PORT: .*integer.*'tcp://x'"),
@@ -45,6 +47,25 @@ def test_a_flag_beats_a_variable_which_beats_the_file(config):
 def test_a_bad_setting_is_named_with_where_it_came_from(config, text, environment, message):
     with pytest.raises(SettingsError, match=message):
         load_settings(config(text), environment, NO_FLAGS)
+
+
+def test_variables_that_are_not_meant_as_settings_are_left_alone():
+    names = [
+        "URL",
+        "CONFIG",
+        "TEST_BROKERS",
+        "SERVICE_HOST",
+        "PORT_8000_TCP",
+        "REDIS_PORT",
+        "KAFKA_PORT",
+    ]
+    assert load_settings(None, {f"KREF_{name}": "x" for name in names}, NO_FLAGS) == Settings()
+
+
+def test_a_table_takes_dotted_keys_numbers_and_truth_values(config):
+    file = config("axis_scale = {http.ms = 2}\n[kafka_option]\nlinger.ms = 5\n'check.crcs' = false")
+    flags = {"axis_scale": ("http.ms=2",), "kafka_option": ("linger.ms=5", "check.crcs=false")}
+    assert load_settings(file, {}, NO_FLAGS) == load_settings(None, {}, flags)
 
 
 def test_a_bad_secret_is_not_shown(config):
@@ -91,3 +112,4 @@ def test_the_shell_completes_commands_and_flags():
 
     assert completions("kref se") == ["plain,serve"]
     assert completions("kref serve --work") == ["plain,--workers"]
+    assert completions("kref serve --kafka-ca ca") == ["file,ca"]

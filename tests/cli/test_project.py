@@ -188,6 +188,7 @@ def test_points_come_as_lines_arrive_and_a_closed_pipe_ends_quietly(frame, first
         process.stdout.close()
         process.stdin.write(later)
         assert process.stderr.read() == b""
+    assert process.returncode == 128 + signal.SIGPIPE
 
 
 def test_a_terminal_shows_progress_and_a_signal_leaves_no_draft(tmp_path, frame):

@@ -12,7 +12,6 @@ from heapq import nlargest
 from importlib.metadata import version
 from typing import Literal, NamedTuple, get_args
 
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -103,11 +102,6 @@ class Snapshot(Collector):
     viewers: int
     reports: list[WorkerReport]
     stream: tuple[Overview, FrameHistory] | None
-
-    def exposition(self) -> bytes:
-        registry = CollectorRegistry()
-        registry.register(self)
-        return generate_latest(registry)
 
     def collect(self) -> Iterable[Metric]:
         families: dict[Enum, CounterMetricFamily | GaugeMetricFamily] = {}

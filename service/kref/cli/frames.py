@@ -54,7 +54,7 @@ def _command(name: str, example: str) -> Callable[[Action], click.Command]:
 @_command("list", "--port 8000")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def list_frames(remote: Remote, as_json: bool) -> None:
-    """Show the frames that are kept, oldest first, and how far each moved the points."""
+    """Show the kept frames, and how far each moved the points."""
     history = remote.history("GET", "frames")
     if as_json:
         click.echo(msgspec.json.encode(history))
@@ -112,7 +112,10 @@ def export(remote: Remote, id: str | None, output: str) -> None:
 @_command("import", "frame.json")
 @click.argument("file", type=click.File("rb"))
 def import_frame(remote: Remote, file: IO[bytes]) -> None:
-    """Switch to a frame from `kref fit` or `kref frames export`; - is standard input."""
+    """Switch to the frame in a file.
+
+    FILE comes from `kref fit` or `kref frames export`; - is standard input.
+    """
     frame = decode_frame(file.read(), getattr(file, "name", "Standard input"))
     _report(remote.history("POST", "frames", content=encode_frame(frame)))
 

@@ -17,6 +17,7 @@ def load_settings(
     config: Path | None, environment: Mapping[str, str], flags: Mapping[str, Any]
 ) -> Settings:
     """Only the settings named in `flags` are read, so one file can serve every command."""
+    _refuse_misspelt(environment)
     in_file = _read_config(config) if config else {}
     values: dict[str, Any] = {}
     origins: dict[str, str] = {}
@@ -47,6 +48,18 @@ def variable_of(name: str) -> str:
     return "KREF_" + name.upper()
 
 
+def _refuse_misspelt(environment: Mapping[str, str]) -> None:
+    """Only near misses: other programs, such as Kubernetes, set KREF_ variables too."""
+    known = Settings.model_fields
+    for variable in environment:
+        name = variable.removeprefix("KREF_").lower()
+        if variable.startswith("KREF_") and name not in known:
+            for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0.88):
+                raise SettingsError(
+                    f"{variable} is no setting. Rename it to {variable_of(nearest)}, or unset it."
+                )
+
+
 def _read_config(config: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(config.read_text("utf-8-sig"))
@@ -58,6 +71,8 @@ def _read_config(config: Path) -> dict[str, Any]:
     for name in values.keys() - Settings.model_fields.keys():
         nearest = difflib.get_close_matches(name, Settings.model_fields, n=1)
         remedy = f"Did you mean `{nearest[0]}`?" if nearest else "`kref serve --help` lists them."
+        if isinstance(values[name], dict):
+            remedy = f"Settings have no sections: try it without the line [{name}]. {remedy}"
         raise SettingsError(f"{config}: there is no setting `{name}`. {remedy}")
     return values
 
@@ -74,7 +89,18 @@ def _shaped(name: str, value: Any, origin: str) -> Any:
         return (value,)
     if container is dict and isinstance(value, list | tuple):
         return dict(_pairs(value, origin))
+    if container is dict and isinstance(value, dict):
+        return dict(_as_flags_spell_them(value))
     return value
+
+
+def _as_flags_spell_them(table: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    """TOML reads `linger.ms = 5` as a number in a nested table. It means `linger.ms=5`."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _as_flags_spell_them(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, str(value).lower() if isinstance(value, int | float) else value
 
 
 def _pairs(items: Iterable[object], origin: str) -> Iterable[tuple[str, str]]:

@@ -18,6 +18,7 @@ def set_up_logs(form: str) -> None:
     handler.setFormatter(_Text() if as_text else _Json())
     handler.addFilter(Repeats())
     logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("kref").setLevel(logging.INFO)
 
 

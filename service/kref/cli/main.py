@@ -52,9 +52,11 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            raise  # click ends quietly when the reader has had enough.
+            # The reader has had enough. What is still buffered must not fail again at the exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
         except KeyboardInterrupt:
-            ctx.exit(130)
+            ctx.exit(128 + signal.SIGINT)
         except (KrefError, OSError) as error:
             failure = click.ClickException(str(error))
             failure.exit_code = 2 if isinstance(error, SettingsError) else 1  # type: ignore[misc]

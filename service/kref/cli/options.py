@@ -64,9 +64,15 @@ def settings_options(*taken: type[Group]) -> Callable[[Action], Action]:
     return decorate
 
 
+def meaning_of(name: str) -> str:
+    """A setting's help, on one line."""
+    words = (groups.Settings.model_fields[name].description or "").split()
+    return " ".join([*words, "Repeatable."] if container_of(name) else words)
+
+
 def _option(name: str, setting: FieldInfo, group: type[Group]) -> Callable[[Action], Action]:
     annotation, default = setting.annotation, setting.get_default(call_default_factory=True)
-    described = " ".join((setting.description or "").split())
+    described = meaning_of(name)
     if default not in (None, (), {}, "") and default is not False:
         described += f"  [default: {default}]"
     shape: dict[str, Any] = {"multiple": True} if container_of(name) else {"default": None}

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import webbrowser
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 
 from kref.api.server import listen, serve
@@ -40,6 +41,9 @@ def run_service(
     with listen(settings) as socket, Service(settings, file=file) as service:
         feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
         feeding.start()
+        threading.Thread(target=_log_recoveries, args=[service, stop], daemon=True).start()
+        if feeder is None:
+            log.info("%s", _set_up(settings))
         try:
             serve(service, socket, announce, stop)
         finally:
@@ -55,3 +59,20 @@ def run_briefly(
     with tempfile.TemporaryDirectory(prefix="kref-") as folder:
         passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
         run_service(passing, feeder, open_browser=open_browser, file=file)
+
+
+def _set_up(settings: Settings) -> str:
+    source = "POST /v1/records"
+    if settings.brokers:
+        source = f"{', '.join(settings.topic)} on {settings.brokers}"
+    state = "Redis" if settings.redis else settings.state_dir.absolute()
+    return f"kref {version('kref')} reads {source}, and keeps its state in {state}."
+
+
+def _log_recoveries(service: Service, stop: threading.Event) -> None:
+    """Workers and the keeper each log what they wait for; this says when none of them does."""
+    waiting = False
+    while not stop.wait(0.5):
+        waited, waiting = waiting, service.status().state == "waiting"
+        if waited and not waiting:
+            log.info("No longer waiting.")

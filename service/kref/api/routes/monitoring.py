@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from kref.api.answers import Message, answer, refusal
 from kref.api.live import Broadcast
@@ -51,7 +52,7 @@ def monitoring_routes(service: Service, broadcast: Broadcast, models: Models) ->
             reports=service.reports(),
             stream=stream,
         )
-        return Response(snapshot.exposition(), media_type="text/plain; version=0.0.4")
+        return Response(generate_latest(snapshot), media_type="text/plain; version=0.0.4")
 
     return router
 
