@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import click
 import pytest
@@ -113,3 +114,19 @@ def test_the_shell_completes_commands_and_flags():
     assert completions("kref se") == ["plain,serve"]
     assert completions("kref serve --work") == ["plain,--workers"]
     assert completions("kref serve --kafka-ca ca") == ["file,ca"]
+
+
+def test_a_refit_that_is_left_running_does_not_crash_the_exit():
+    code = """
+import threading, numpy, scipy.spatial.distance
+from kref.cli.main import main
+
+def refit():
+    while True:
+        scipy.spatial.distance.pdist(numpy.ones((300, 50)))
+
+threading.Thread(target=refit, daemon=True).start()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, done.stdout[:4]) == (0, "", "kref")

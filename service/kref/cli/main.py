@@ -4,6 +4,7 @@ import importlib
 import os
 import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -79,4 +80,12 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # Leaving by an exception removes unfinished files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    kref(prog_name="kref")
+    try:
+        kref(prog_name="kref")
+    except SystemExit as leaving:
+        # A stop does not wait for a refit, and Python's own exit aborts the process if it catches
+        # such a thread inside SciPy. All that needs closing is closed by now.
+        if threading.active_count() > 1 and isinstance(leaving.code, int):
+            print(end="", flush=True)
+            os._exit(leaving.code)
+        raise
