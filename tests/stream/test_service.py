@@ -2,9 +2,13 @@
 
 import signal
 
+import pytest
+
+from kref.schemas.errors import KrefError
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
 from kref.stream.fitting import fit_records
+from kref.stream.service import Service
 from kref.stream.tracking.totals import CATEGORIES_PER_FIELD
 from tests.support.servers import wait_for
 from tests.support.service import Replica
@@ -80,6 +84,12 @@ def test_a_seed_needs_no_warm_up_and_changed_settings_refit_it(tmp_path):
         replica.start()
         assert reasons(replica) == ["seeded", "the settings changed"]
         assert [field["name"] for field in replica.get("/v1/frame")["fields"]] == ["ms", "zone"]
+
+
+def test_a_seed_that_is_missing_is_named(tmp_path):
+    settings = Settings(state_dir=tmp_path, frame=tmp_path / "seed.json")
+    with pytest.raises(KrefError, match=r"Cannot read the frame .*seed.json"), Service(settings):
+        pass
 
 
 def test_records_with_nothing_to_map_are_held_until_some_have(tmp_path):

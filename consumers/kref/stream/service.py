@@ -11,12 +11,13 @@ from kref.projection.columns import Columns
 from kref.projection.feature_space import feature_space
 from kref.projection.projector import Projector
 from kref.schemas.errors import KrefError, SettingsError, Unavailable
-from kref.schemas.frame import Frame, decode_frame
+from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import Overview, Status, WorkerReport
 from kref.schemas.settings import Settings
 from kref.state.bulletin import read_overview
 from kref.state.feed import Feed
+from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import latest_suffixes
@@ -64,7 +65,7 @@ class Service:
 
     def __enter__(self) -> Self:
         settings = self.settings
-        seed = settings.frame and decode_frame(settings.frame.read_bytes(), str(settings.frame))
+        seed = settings.frame and read_frame(settings.frame)
         with ExitStack() as opened:
             opened.callback(self._pipeline.close)
             self._store = opened.enter_context(closing(open_store(settings)))

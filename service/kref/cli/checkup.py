@@ -6,12 +6,13 @@ from contextlib import closing
 
 import click
 
-from kref.cli.inputs import nothing_usable, open_input, read_frame
+from kref.cli.inputs import nothing_usable, open_input
 from kref.cli.terminal import counted, printable
 from kref.projection.fields import Choice, choose_fields
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
+from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.opening import open_store, read_id, stream_name
 from kref.stream import kafka

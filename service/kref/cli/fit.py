@@ -50,11 +50,12 @@ def fit(
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
     from kref.cli.decisions import describe_fields, write_config
-    from kref.cli.inputs import nothing_usable, open_input, protect, read_frame
+    from kref.cli.inputs import nothing_usable, open_input, protect
     from kref.projection.columns import Columns
     from kref.projection.fields import choose_fields
     from kref.projection.projector import Projector
     from kref.projection.quality import measure_quality
+    from kref.state.frame_file import read_frame
     from kref.stream.files import replacing
     from kref.stream.fitting import fit_records, moved
     from kref.stream.survey import survey

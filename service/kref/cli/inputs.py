@@ -10,7 +10,6 @@ import click
 
 from kref.cli.terminal import printable, say
 from kref.schemas.errors import KrefError
-from kref.schemas.frame import Frame, decode_frame
 from kref.schemas.settings import Settings
 from kref.stream.files import Reader
 from kref.stream.files.outputs import Place, refuse_overwrites
@@ -55,16 +54,6 @@ def protect(inputs: Mapping[str, Place], outputs: Mapping[str, Place]) -> None:
     """Refuse an output that is another output, an input, or the command's settings file."""
     config = click.get_current_context().params["config"]
     refuse_overwrites({**inputs, "--config": config}, outputs)
-
-
-def read_frame(path: Path) -> Frame:
-    """A frame that `kref fit` or `kref frames export` wrote."""
-    try:
-        return decode_frame(path.read_bytes(), str(path))
-    except OSError as error:
-        raise KrefError(
-            f"Cannot read the frame {path}: {error.strerror}. Make one with `kref fit`."
-        ) from None
 
 
 def nothing_usable(name: str, rejected: int, first_reject: str | None) -> KrefError:

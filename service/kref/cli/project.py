@@ -56,7 +56,8 @@ def project(
 
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
-    from kref.cli.inputs import nothing_usable, open_input, protect, read_frame
+    from kref.cli.inputs import nothing_usable, open_input, protect
+    from kref.state.frame_file import read_frame
     from kref.stream.files import FileSink, open_points, replacing
     from kref.stream.replay import replay
 

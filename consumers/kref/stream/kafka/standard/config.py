@@ -106,7 +106,7 @@ class Config:
                     f"kafka-python refuses its settings ({type(error).__name__}). "
                     f"Check the values of --kafka-option {', '.join(self._theirs)}."
                 ) from None
-            raise self.failure("connect", error) from None
+            raise self.failure("open a connection", error) from None
 
     def failure(self, doing: str, error: Exception | None = None) -> Unavailable:
         """The broker's own answer if there was one, or else what went wrong with the connection."""
