@@ -21,8 +21,9 @@ lint: .venv/dev  ## ruff, strict mypy, and the page's linter and tsc
 	npm --prefix $(PAGE) run lint
 	npm --prefix $(PAGE) run check
 
-package: .venv/dev  ## Install a wheel and the git URL outside the checkout, and run both
+package: .venv/dev  ## Install from a wheel, the git URL and the Dockerfile's steps, and run each
 	$(BIN)/python -m scripts.check_package $(ARGS)
+	$(BIN)/python -m tests.deploy.image
 
 faults: .venv/dev  ## The full fault run
 	$(BIN)/python -m tests.faults $(ARGS)
