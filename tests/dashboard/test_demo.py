@@ -1,10 +1,12 @@
 import itertools
+import json
 
 import pytest
 from playwright.sync_api import expect
 
 from kref.cli.simulate import LEAD_IN, web_traffic
 from tests.support.service import Replica
+from tests.support.traffic import records
 
 
 def test_the_demo_shows_real_data_with_its_anomalies(visit, tmp_path):
@@ -22,6 +24,25 @@ def test_simulated_traffic_is_marked_and_its_incident_leads_to_the_cause(visit, 
         expect(page.get_by_text("Simulated data")).to_be_visible()
         page.locator(".incident .summary", has_text="db.ms").first.click()
         expect(page.get_by_label("What sets them apart")).to_contain_text("ap-south")
+
+
+def test_a_files_point_has_its_record_number_and_not_the_replays_time(visit, tmp_path):
+    sent = [record | {"record": "taken"} for record in records(60)]
+    sent[41]["ms"] = 5000
+    (tmp_path / "simulated.jsonl").write_text("\n".join(map(json.dumps, sent)))
+    options = ("simulated.jsonl", "--serve", "--no-open", "--no-plot")
+    with Replica(tmp_path, *options, command=("explore",)) as replica:
+        viewer = visit(replica)
+        page = viewer.page
+        viewer.shows("60 points")
+        viewer.button("Filter").click()
+        page.locator("#filter select").select_option(label="ms")
+        page.get_by_label("From", exact=True).fill("1000")
+        viewer.button("Apply").click()
+        page.get_by_role("application").press("s")
+        expect(page.locator(".position")).to_have_text("record 42")
+        expect(page.locator(".point dt")).to_have_text(["Score", "Source position"])
+        expect(page.get_by_text("Simulated data")).to_have_count(0)
 
 
 @pytest.mark.parametrize("rate", [50, 400])

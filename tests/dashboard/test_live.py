@@ -74,13 +74,26 @@ def test_held_points_move_to_where_the_service_would_put_them(visit, tmp_path, o
         ids = replica.post("/v1/records", sent)["ids"]
         replica.counted(400)
         first = replica.post("/v1/frames/pin")["current"]
-        sent += awkward(60, seed=1, stretch=3)
-        ids += replica.post("/v1/records", sent[400:])["ids"]
         viewer = visit(replica)
-        viewer.shows("460 points")
+        viewer.shows("400 points")
 
+        def held():
+            viewer.press("s")
+            rows = {row["kref_id"]: [float(row[c]) for c in COORDINATES] for row in viewer.export()}
+            return np.array([rows[id] for id in ids])
+
+        def as_by_the_service():
+            placed = [p["kref"][:3] + p["hov3"] for p in replica.post("/v1/project", sent)]
+            return pytest.approx(np.array(placed), abs=1e-4)
+
+        # More points come while the axis is being turned.
         viewer.press("2")
         viewer.page.get_by_label("Axis ms").press("ArrowLeft")
+        sent += awkward(60, seed=1, stretch=3)
+        ids += replica.post("/v1/records", sent[400:])["ids"]
+        viewer.shows("460 points")
+        viewer.page.get_by_label("Axis ms").press("ArrowLeft")
+        drafted = held()
         viewer.button("Apply for everyone").click()
         expect(viewer.page.get_by_text("The map has a new frame")).to_be_visible()
         expect(viewer.page.get_by_text("Your own axes")).to_have_count(0)
@@ -90,15 +103,10 @@ def test_held_points_move_to_where_the_service_would_put_them(visit, tmp_path, o
             for before, after in zip(old["axes"], new["axes"], strict=True)
             if not np.allclose(before, after, atol=1e-5)
         ]
-        assert turns == pytest.approx([10], abs=0.1)
+        assert turns == pytest.approx([20], abs=0.1)
+        assert drafted == as_by_the_service()
+        assert held() == as_by_the_service()
 
-        def assert_placed_as_by_the_service():
-            viewer.lasso("hov3")
-            held = {row["kref_id"]: [float(row[c]) for c in COORDINATES] for row in viewer.export()}
-            placed = [p["kref"][:3] + p["hov3"] for p in replica.post("/v1/project", sent)]
-            assert np.array([held[id] for id in ids]) == pytest.approx(np.array(placed), abs=1e-4)
-
-        assert_placed_as_by_the_service()
         replica.counted(460)
         replica.post("/v1/frames/unpin")
         refitted = replica.post("/v1/frames/refit")["current"]
@@ -106,7 +114,7 @@ def test_held_points_move_to_where_the_service_would_put_them(visit, tmp_path, o
         # A page that opens now gets points of the first frame, and has to place them all itself.
         viewer.page.reload()
         viewer.shows("460 points")
-        assert_placed_as_by_the_service()
+        assert held() == as_by_the_service()
 
 
 def test_hostile_names_and_values_stay_text_on_the_page_and_in_the_export(visit, tmp_path):

@@ -16,6 +16,10 @@ export function counted(value: number, one: string, many = `${one}s`): string {
   return `${count(value)} ${value === 1 ? one : many}`;
 }
 
+export function anomalies(value: number): string {
+  return counted(value, "anomaly", "anomalies");
+}
+
 export function compact(value: number): string {
   return value < 100_000 ? count(value) : short.format(value);
 }

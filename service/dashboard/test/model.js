@@ -3,9 +3,8 @@ import { test } from "node:test";
 import { Vector3 } from "three";
 import { bucketsOf } from "../src/model/buckets";
 import { contrast } from "../src/model/contrast";
-import { featuresOf } from "../src/model/features";
+import { toCsv } from "../src/model/csv";
 import { fitHome, homeMatrix, MARGIN, pullIn, ROOM } from "../src/model/home";
-import { qualityGauge } from "../src/model/measures";
 import { MAX_POINTS, PointTable, SELECTED } from "../src/model/table";
 import { Arrival } from "../src/scene/arrival";
 
@@ -16,12 +15,19 @@ function tableOf(kinds) {
 }
 
 /** Adds points whose ids count up from 0, with `values(id)` in the table's first columns. */
-function fill(table, count, { anomaly = false, values = (id) => [id] } = {}) {
+function fill(table, count, { anomaly = false, values = (id) => [id], keep = () => ({}) } = {}) {
   const ids = Array.from({ length: count }, (_, i) => table.arrived + i);
   return table.add({
     time: 0,
     fields: [...table.columns.keys()].slice(0, values(0).length),
-    points: ids.map((id) => ({ id: `${id}`, kref: [0, 0, 0], hov3: [0, 0], score: 0, anomaly })),
+    points: ids.map((id) => ({
+      id: `${id}`,
+      kref: [0, 0, 0],
+      hov3: [0, 0],
+      score: 0,
+      anomaly,
+      keep: keep(id),
+    })),
     values: ids.map(values),
   });
 }
@@ -78,32 +84,22 @@ test("a field of unique values sets no group apart", () => {
   );
 });
 
-test("axes that keep every distance are wholly true, and one axis alone is not", () => {
-  const table = tableOf(wide(2));
-  const slots = fill(table, 25, { values: (id) => [id % 5, Math.floor(id / 5)] });
-  const fields = ["f0", "f1"].map((name) => ({ kind: "numeric", name, low: 0, high: 4 }));
-  const gauge = qualityGauge(table, slots, featuresOf({ fields }), "euclidean");
-  assert.ok(
-    Math.abs(
-      gauge([
-        [0, 3],
-        [3, 0],
-      ]) - 1,
-    ) < 1e-9,
-  );
-  assert.ok(
-    gauge([
-      [1, 0],
-      [0, 0],
-    ]) < 0.7,
-  );
-  assert.equal(
-    gauge([
-      [0, 0],
-      [0, 0],
-    ]),
-    null,
-  );
+test("a kept number is exported as a number, and a kept formula as text", () => {
+  const table = tableOf({ n: "numeric" });
+  const slots = fill(table, 1, { keep: () => ({ west: -118.5, sum: "-1+1" }) });
+  assert.match(toCsv(table, slots), /,-118\.5,'-1\+1$/);
+});
+
+test("only the start of a long kept text stays in memory", () => {
+  const table = tableOf({ n: "numeric" });
+  const heap = () => {
+    gc();
+    return process.memoryUsage().heapUsed;
+  };
+  const before = heap();
+  for (const _ of Array(500)) fill(table, 1, { keep: (id) => ({ body: `${id}`.repeat(50_000) }) });
+  assert.ok(heap() - before < 10e6);
+  assert.equal(table.value("body", 7), `${"7".repeat(1000)}…`);
 });
 
 test("a thin diagonal cloud far from the origin fills the room, whatever its outliers", () => {

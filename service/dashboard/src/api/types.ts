@@ -1,4 +1,4 @@
-/** What the service sends. These mirror `kref.schemas`; times are epoch milliseconds. */
+/** What the service sends. These are the parts of `kref.schemas` that the page reads; times are epoch milliseconds. */
 
 export type Kind = "numeric" | "nominal";
 export type Value = number | string | null;
@@ -34,7 +34,6 @@ export interface FeedChunk {
 }
 
 export interface Missed {
-  chunks: number;
   points: number | null;
 }
 
@@ -43,7 +42,6 @@ export interface Status {
   detail: string;
   stream: string;
   frame: string | null;
-  pinned: boolean;
   warmup_records: number;
   warmup_target: number;
   /** The records come from a file, and no more will follow. */
@@ -89,7 +87,6 @@ export interface Incident {
   end: number;
   count: number;
   ongoing: boolean;
-  peak: number;
   fields: Record<string, number>;
   points: Point[];
 }
@@ -100,7 +97,6 @@ export interface Tick {
   anomalies: number;
   rejects: number;
   quality: number | null;
-  frame: string;
 }
 
 export interface FrameEntry {

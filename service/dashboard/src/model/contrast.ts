@@ -1,4 +1,4 @@
-import { quantile, rollup } from "d3-array";
+import { quantile, rollups } from "d3-array";
 import { type PointTable, type Slots, sample } from "./table";
 
 const SAMPLE = 600;
@@ -34,18 +34,20 @@ export function contrast(table: PointTable, group: Slots, rest: Slots): Contrast
         const [inside, outside] = sides.map((slots) => sortedWithMissingFirst(column, slots));
         return { field, ...compareNumbers(inside, outside) };
       }
-      const [inside, outside] = sides.map((slots) => categoryShares(column, slots));
+      const [inside, outside] = sides.map((slots) => new Map(categoryShares(column, slots)));
       return { field, ...compareCategories(inside, outside, 1 / sides[0].length) };
     })
     .sort((a, b) => b.separation - a.separation);
 }
 
+/** Commonest first. */
 export function categoryShares(column: (string | null)[], slots: Slots) {
-  return rollup(
+  const shares = rollups(
     slots,
     (members) => members.length / slots.length,
     (slot) => column[slot],
   );
+  return shares.sort((a, b) => b[1] - a[1]);
 }
 
 function sortedWithMissingFirst(column: Float64Array, slots: Slots): Float64Array {

@@ -3,6 +3,8 @@ import type { Value } from "../api/types";
 import { ANOMALY, type PointTable, type Slots } from "./table";
 
 const OWN_COLUMNS = ["id", "ts", "score", "anomaly", "why", "x", "y", "z", "hov3_x", "hov3_y"];
+/** Kept fields and codes are held as text, and -5 among them is still a number. */
+const NUMERAL = /^-\d+(\.\d+)?(e[-+]?\d+)?$/;
 
 /** The points with their values, oldest first. */
 export function toCsv(table: PointTable, slots: Slots): string {
@@ -33,6 +35,6 @@ function single(value: number): number {
  * cells at semicolons or tabs, a formula could also begin after one of those or a line break.
  */
 function cell(value: Value): string {
-  if (typeof value !== "string") return String(value ?? "");
+  if (typeof value !== "string" || NUMERAL.test(value)) return String(value ?? "");
   return value.replace(/(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
 }

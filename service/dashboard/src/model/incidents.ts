@@ -12,10 +12,7 @@ export function examplesOf(incident: Incident): Point[] {
   return incident.points.toSorted((a, b) => typical(b) - typical(a) || b.score - a.score);
 }
 
-/** Records that have no time are counted instead, and a file's ids are that count. */
+/** A record that has no time is known to belong only if it is one of the examples. */
 export function covers(incident: Incident, id: string, ts = NaN): boolean {
-  const time = Number.isNaN(ts) ? Number(id) : ts;
-  return (
-    (time >= incident.start && time <= incident.end) || incident.points.some((p) => p.id === id)
-  );
+  return (ts >= incident.start && ts <= incident.end) || incident.points.some((p) => p.id === id);
 }

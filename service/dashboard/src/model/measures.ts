@@ -1,7 +1,7 @@
 /** HOV³ axes from a statistic of each feature, and how true a view with them is. */
 
 import { deviation, mean, median, variance } from "d3-array";
-import type { Axis, Frame } from "../api/types";
+import type { Axis } from "../api/types";
 import { distances, type Feature } from "./features";
 import type { PointTable, Slots } from "./table";
 
@@ -24,24 +24,28 @@ export function evenAxes(count: number): Axis[] {
 
 /** Each axis times its feature's measure to a power. The largest measure counts as 1. */
 export function weigh(axes: Axis[], values: Float64Array[], measure: Measure, power: number) {
-  const weights = values.map((column) => Math.abs(MEASURES[measure].of(column) ?? 0));
-  const largest = Math.max(...weights) || 1;
+  const weights = values.map((column) => MEASURES[measure].of(column) ?? 0);
+  const largest = Math.max(...weights.map(Math.abs)) || 1;
   return axes.map(([x, y], position): Axis => {
-    const weight = (weights[position] / largest) ** power;
+    // A negative measure has no fractional power, so there it only keeps its sign.
+    const sign = power % 2 === 0 ? 1 : Math.sign(weights[position]);
+    const weight = sign * Math.abs(weights[position] / largest) ** power;
     return [x * weight, y * weight];
   });
 }
 
-/** Returns a function that gives the Pearson quality of the HOV³ view as it is then. */
+/**
+ * Returns a function that gives the Pearson quality of the HOV³ view under some axes. Like the
+ * service, it measures this view by Euclidean distance, whichever the frame uses for kRef.
+ */
 export function qualityGauge(
   table: PointTable,
   slots: Slots,
   features: Feature[],
-  metric: Frame["distance"],
 ): (axes: Axis[]) => number | null {
   const values = features.map((feature) => feature.read(table, slots));
   const records = slots.map((_, i) => values.map((column) => column[i]));
-  const truth = distances(table, slots, features, records, metric);
+  const truth = distances(table, slots, features, records, "euclidean");
   return (axes) => {
     const [xs, ys] = [0, 1].map((side) =>
       records.map((record) => record.reduce((sum, value, j) => sum + value * axes[j][side], 0)),

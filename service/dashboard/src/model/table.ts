@@ -58,7 +58,7 @@ export class PointTable {
   setFields(kinds: ReadonlyMap<string, Kind>): void {
     const survives = (name: string, kind: Kind) =>
       this.columns.has(name) && kindOf(this.columns.get(name)) === kind;
-    if (![...kinds].some(([name, kind]) => survives(name, kind))) this.size = 0;
+    if (![...kinds].some(([name, kind]) => survives(name, kind))) this.size = this.cursor = 0;
     this.capacity = Math.min(MAX_POINTS, Math.floor(MAX_VALUES / kinds.size));
     this.size = Math.min(this.size, this.capacity);
     this.cursor %= this.capacity;
@@ -179,7 +179,11 @@ export function kindOf(column: Column | undefined): Kind {
 function keptText({ keep }: Point, name: string): string | null {
   const value = keep && Object.hasOwn(keep, name) ? keep[name] : null;
   if (value === null) return null;
-  return (typeof value === "string" ? value : JSON.stringify(value)).slice(0, MAX_KEPT_LENGTH);
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  // A slice alone would keep the whole text in memory.
+  return text.length > MAX_KEPT_LENGTH
+    ? structuredClone(`${text.slice(0, MAX_KEPT_LENGTH)}…`)
+    : text;
 }
 
 /** At most `count` of the items, scattered so that traffic with a rhythm is not aliased. */

@@ -7,13 +7,14 @@ import { post } from "../api/client";
 import type { Axis, FrameHistory } from "../api/types";
 import { type Feature, placeHov3, shiftHov3 } from "../model/features";
 import { evenAxes, type Measure, qualityGauge, weigh } from "../model/measures";
-import { sample } from "../model/table";
+import { MAX_POINTS, type Slots, sample } from "../model/table";
 import { changed, features, frame, glide, goHome, homes, table } from "./cloud";
 import { announce, announceFailure } from "./notice";
 import { history } from "./reports";
 import { paused } from "./view";
 
 const MEASURE_SAMPLE = 5_000;
+const SLIDE_SAMPLE = 1_000;
 const QUALITY_SAMPLE = 150;
 
 export interface Recipe {
@@ -27,49 +28,56 @@ const AS_IN_FRAME: Recipe = { layout: "frame", measure: "none", power: 1 };
 export const recipe = signal(AS_IN_FRAME);
 export const draft = signal<Axis[] | null>(null);
 /** Where each axis that is switched off would be if it were on. */
-export const parked = signal<ReadonlyMap<number, Axis>>(new Map());
+const parked = signal<ReadonlyMap<number, Axis>>(new Map());
 export const axes = computed(() => draft.value ?? frame.value?.axes ?? []);
 /** The axis that the viewer is working with, drawn however short it is. */
 export const focusedAxis = signal<number | null>(null);
 /** The length of axis that fills the view. It holds still while an axis is dragged. */
 export const fullLength = signal(1);
 
+/** Whether the axes are the frame's, and it has weighted them itself. */
+export const weightedByFrame = computed(
+  () => recipe.value === AS_IN_FRAME && `${frame.value?.axes}` !== `${frame.value?.layout}`,
+);
+
 const edited = computed(() => draft.value !== null);
 const gauge = computed(() => {
-  if (!edited.value || !frame.value) return null;
+  if (!edited.value) return null;
   const slots = sample(table.visible(), QUALITY_SAMPLE);
-  return qualityGauge(table, slots, features.value, frame.value.distance);
+  return qualityGauge(table, slots, features.value);
 });
 export const draftQuality = computed(() => gauge.value?.(axes.value) ?? null);
 
-interface HeldFeature {
-  feature: Feature;
-  arrived: number;
-  slots: number[];
-  values: Float64Array;
-  typical: number;
+/** The last dragged feature's value in each slot. Reading it anew at every step would be slow. */
+const dragged = {
+  feature: null as Feature | null,
+  slots: [] as Slots,
+  values: new Float64Array(MAX_POINTS),
+};
+
+/** To be called with every new point. */
+export function readDragged(slots: Slots): void {
+  if (!dragged.feature) return;
+  const values = dragged.feature.read(table, slots);
+  for (let i = 0; i < slots.length; i++) dragged.values[slots[i]] = values[i];
 }
 
-/** The dragged feature's values, kept for as long as the table does not change. */
-let held: HeldFeature | undefined;
-
 export function moveAxis(position: number, to: Axis): void {
-  const feature = features.value[position];
-  if (held?.feature !== feature || held.arrived !== table.arrived) {
-    const slots = table.where();
-    const values = feature.read(table, slots);
-    const typical = mean(feature.read(table, sample(slots, MEASURE_SAMPLE))) ?? 0;
-    held = { feature, arrived: table.arrived, slots, values, typical };
+  if (dragged.slots.length !== table.size) dragged.slots = table.where();
+  if (dragged.feature !== features.value[position]) {
+    dragged.feature = features.value[position];
+    readDragged(dragged.slots);
   }
   const [x, y] = axes.value[position];
   const step: Axis = [to[0] - x, to[1] - y];
-  shiftHov3(table, held.slots, held.values, step);
+  shiftHov3(table, dragged.slots, dragged.values, step);
   draft.value = axes.value.with(position, to);
   parked.value = new Map([...parked.value].filter(([other]) => other !== position));
 
   // Features are not centred, so without this the whole cloud would slide after the axis.
   const home = homes.hov3.value;
-  const slide = new Vector3(step[0], step[1], 0).multiplyScalar(held.typical);
+  const typical = mean(sample(dragged.slots, SLIDE_SAMPLE), (slot) => dragged.values[slot]) ?? 0;
+  const slide = new Vector3(step[0], step[1], 0).multiplyScalar(typical);
   if (home) homes.hov3.value = { ...home, centre: slide.add(home.centre) };
   changed("hov3");
 }
@@ -124,6 +132,7 @@ export async function applyAxes(): Promise<void> {
 
 /** Keeps the viewer's edits over a change of frame, feature by feature. */
 export function carryAxes(oldFeatures: Feature[]): void {
+  dragged.feature = null;
   const framed = frame.value?.axes ?? [];
   const before = new Map(oldFeatures.map(({ name }, position) => [name, position]));
   const origins = features.value.map(({ name }) => before.get(name) ?? -1);
@@ -143,7 +152,7 @@ export function carryAxes(oldFeatures: Feature[]): void {
   if (!differs) fitLength();
 }
 
-export function fitLength(): void {
+function fitLength(): void {
   fullLength.value = Math.max(...axes.value.map((axis) => Math.hypot(...axis)), 0) || 1;
 }
 

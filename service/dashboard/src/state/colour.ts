@@ -59,8 +59,7 @@ export function colourByField(field: string): void {
   const bounds = frame.value?.fields.find(({ name }) => name === field);
   if (bounds?.kind === "numeric") colourBy({ by: "number", field, bounds });
   else if (Array.isArray(column)) {
-    const categories = [...categoryShares(column, sample(table.visible(), 10_000))]
-      .sort((a, b) => b[1] - a[1])
+    const categories = categoryShares(column, sample(table.visible(), 10_000))
       .flatMap(([category]) => category ?? [])
       .slice(0, MAX_CATEGORIES);
     colourBy({ by: "category", field, categories });

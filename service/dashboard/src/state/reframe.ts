@@ -2,10 +2,10 @@
 
 import { batch } from "@preact/signals";
 import { get } from "../api/client";
-import type { Frame, FrameEntry, FrameHistory } from "../api/types";
-import { percent } from "../format";
+import type { Frame, FrameHistory } from "../api/types";
 import { placeHov3, placeKref } from "../model/features";
 import { kindOf } from "../model/table";
+import { describeFrame } from "../wording";
 import { axes, carryAxes } from "./axes";
 import { features, frame, glide, goHome, table } from "./cloud";
 import { recolour } from "./colour";
@@ -23,13 +23,6 @@ export async function loadCurrentFrame(): Promise<void> {
   batch(() => reframe(next));
   const entry = frames.frames.findLast(({ id }) => id === next.id);
   if (!first) announce({ title: "The map has a new frame", detail: entry && describeFrame(entry) });
-}
-
-export function describeFrame({ reason, movement }: FrameEntry): string {
-  const why = `${reason.charAt(0).toUpperCase()}${reason.slice(1).replace(/\.$/, "")}.`;
-  if (movement?.kref === undefined) return why;
-  if (movement.kref === 0) return `${why} The 3D map did not move.`;
-  return `${why} A typical point moved ${percent(movement.kref)} of the cloud’s radius.`;
 }
 
 function reframe(next: Frame): void {

@@ -23,6 +23,10 @@ export const isFile = computed(() => status.value?.file ?? false);
 export const lastTraffic = computed(() => timeline.value.at(-1)?.time ?? null);
 export const idle = computed(() => isFile.value || now.value - (lastTraffic.value ?? 0) > IDLE_MS);
 
+export function isOngoing(incident: Incident): boolean {
+  return incident.ongoing && !idle.value;
+}
+
 /** Records a second, over the last few seconds that are complete. */
 export const rate = computed(() => {
   const end = lastTraffic.value;

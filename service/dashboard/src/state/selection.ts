@@ -66,9 +66,12 @@ export function selectIncident(incident: Incident): void {
   select(slots, null, describe(slots, ANOMALY, incident.id));
 }
 
+/** Where the page holds the anomaly with this id, if it does. */
 export function slotOf(id: string): number | null {
-  const slot = table.ids.lastIndexOf(id, table.size - 1);
-  return slot >= 0 && slot < table.size ? slot : null;
+  const { flags, ids, size } = table;
+  for (let slot = 0; slot < size; slot++)
+    if (flags[slot] & ANOMALY && ids[slot] === id) return slot;
+  return null;
 }
 
 /** Steps through the visible anomalies, from the strongest down. */

@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 import { followFeed } from "../api/feed";
 import type { FeedChunk, Missed } from "../api/types";
 import { placeHov3, placeKref } from "../model/features";
-import { axes, draft } from "./axes";
+import { axes, draft, readDragged } from "./axes";
 import { added, features, fitViews, frame, table, takeCensus } from "./cloud";
 import { applyColours } from "./colour";
 import { applyFilters } from "./filter";
@@ -71,7 +71,7 @@ export function togglePause(): void {
   if (status.value?.frame === frame.value?.id) for (const chunk of waiting.splice(0)) show(chunk);
 }
 
-function onMissed({ points }: Pick<Missed, "points">): void {
+function onMissed({ points }: Missed): void {
   const before = missed.value;
   missed.value = {
     points: before.points + (points ?? 0),
@@ -99,6 +99,7 @@ function show(chunk: FeedChunk): void {
   const slots = table.add(chunk);
   if (foreign) placeKref(table, slots, features.value, current);
   if (foreign || draft.value) placeHov3(table, slots, features.value, axes.value);
+  readDragged(slots);
   applyFilters(slots);
   applyColours(slots);
   added(slots);

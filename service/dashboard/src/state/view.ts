@@ -1,6 +1,7 @@
 /** How this viewer has arranged the page. */
 
 import { effect, signal } from "@preact/signals";
+import { fitViews } from "./cloud";
 
 export const LAYOUTS = ["map", "axes", "both", "fields"] as const;
 export type Layout = (typeof LAYOUTS)[number];
@@ -24,6 +25,22 @@ export const pullingIn = signal(true);
 export const helping = signal(false);
 /** Counts the requests to put the cameras back. */
 export const resets = signal(0);
+
+export function showLayout(next: Layout): void {
+  layout.value = next;
+  if (next === "axes") tab.value = "axes";
+  else if (next === "fields") tab.value = "fields";
+  else if (next === "map" && tab.value === "axes") tab.value = "incidents";
+}
+
+export function resetViews(): void {
+  resets.value++;
+  fitViews(true);
+}
+
+export function toggle(flag: { value: boolean }): void {
+  flag.value = !flag.value;
+}
 
 export function followView(): void {
   darkSystem.addEventListener("change", ({ matches }) => {

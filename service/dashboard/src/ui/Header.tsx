@@ -3,9 +3,8 @@ import { CircleQuestionMark, Moon, Pause, Play, Sun } from "lucide-preact";
 import * as format from "../format";
 import { connection, idle, isFile, rate, stats, status } from "../state/reports";
 import { togglePause } from "../state/stream";
-import { dark, helping, paused } from "../state/view";
+import { dark, helping, paused, toggle } from "../state/view";
 import { IconButton, Name } from "./parts";
-import { toggle } from "./shortcuts";
 
 function condition(): [label: string, tone: string] {
   if (connection.value === "lost") return ["Disconnected", "bad"];
@@ -36,7 +35,7 @@ export function Header() {
       </h1>
       <div class="stream">
         <Name text={stream} />
-        {/simulated/i.test(stream) && <span class="badge wary">Simulated data</span>}
+        {stream.startsWith("demo: simulated") && <span class="badge wary">Simulated data</span>}
         <span class={`state ${tone}`} role="status" title={status.value?.detail}>
           {label}
         </span>

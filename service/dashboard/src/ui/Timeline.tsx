@@ -6,9 +6,9 @@ import { type Bucket, bucketsOf } from "../model/buckets";
 import { HIDDEN } from "../model/table";
 import { table } from "../state/cloud";
 import { announce } from "../state/notice";
-import { describeFrame } from "../state/reframe";
 import { history, isFile, lastTraffic, now, timeline } from "../state/reports";
 import { selectGroup } from "../state/selection";
+import { describeFrame } from "../wording";
 
 const BUCKETS = 240;
 /** Silence is drawn for this long, and then the timeline stops so that its past stays in sight. */
@@ -96,8 +96,9 @@ function Lanes({ buckets }: { buckets: Bucket[] }) {
   const loads = buckets.map((b) => b.records + b.rejects).filter(Boolean);
   // One burst, such as the end of warm-up, is cut off rather than flatten all the rest.
   const busiest = Math.min(Math.max(...loads, 1), 2 * (quantile(loads, 0.8) ?? 1));
+  const flagged = (b: Bucket) => b.anomalies * Math.min(1, busiest / b.records);
   // Stray false alarms stay low: a full bar is at least one record in twenty.
-  const strangest = Math.max(...buckets.map((b) => b.anomalies), busiest / 20);
+  const strangest = Math.max(...buckets.map(flagged), busiest / 20);
   const worst = Math.min(...buckets.map((b) => b.quality ?? 1), 0.7);
   const bars = (floor: number, height: (bucket: Bucket) => number) =>
     buckets

@@ -1,24 +1,8 @@
-import { fitViews, table } from "../state/cloud";
+import { table } from "../state/cloud";
 import { anomaliesOnly, inSubset, setSubset, showAnomaliesOnly } from "../state/filter";
 import { clearSelection, group, point, selectGroup, stepAnomaly } from "../state/selection";
 import { togglePause } from "../state/stream";
-import { dark, helping, LAYOUTS, type Layout, lassoing, layout, resets, tab } from "../state/view";
-
-export function showLayout(next: Layout): void {
-  layout.value = next;
-  if (next === "axes") tab.value = "axes";
-  else if (next === "fields") tab.value = "fields";
-  else if (next === "map" && tab.value === "axes") tab.value = "incidents";
-}
-
-export function resetViews(): void {
-  resets.value++;
-  fitViews(true);
-}
-
-export function toggle(flag: { value: boolean }): void {
-  flag.value = !flag.value;
-}
+import { dark, helping, LAYOUTS, lassoing, resetViews, showLayout, toggle } from "../state/view";
 
 function back(): void {
   if (lassoing.value) lassoing.value = false;

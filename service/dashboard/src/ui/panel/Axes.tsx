@@ -8,6 +8,7 @@ import {
   type Recipe,
   recipe,
   toggleAxis,
+  weightedByFrame,
 } from "../../state/axes";
 import { features } from "../../state/cloud";
 import { layout } from "../../state/view";
@@ -48,9 +49,10 @@ export function Axes() {
         <label>
           Measure
           <select
-            value={measure}
+            value={weightedByFrame.value ? "" : measure}
             onChange={(event) => follow({ measure: event.currentTarget.value as Measure })}
           >
+            {weightedByFrame.value && <option value="">The frame’s</option>}
             {Object.entries(MEASURES).map(([name, { label }]) => (
               <option key={name} value={name}>
                 {label}

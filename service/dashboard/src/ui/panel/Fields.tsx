@@ -65,8 +65,11 @@ function summary(totals?: FieldStats): string {
     const [min, max] = [totals.min ?? 0, totals.max ?? 0].map(format.number);
     return min === max ? `always ${min}` : `${min} to ${max}`;
   }
-  const categories = Object.keys(totals.categories ?? {}).length;
-  return `${totals.other ? "over " : ""}${format.counted(categories, "category", "categories")}`;
+  const categories = Object.keys(totals.categories ?? {});
+  if (totals.other) return `over ${format.counted(categories.length, "category", "categories")}`;
+  return categories.length === 1
+    ? `only ${format.value(categories[0])}`
+    : `${format.count(categories.length)} categories`;
 }
 
 function Field({ name, totals, health }: Facts) {

@@ -1,6 +1,6 @@
 import * as format from "../../format";
-import { describeFrame } from "../../state/reframe";
 import { history } from "../../state/reports";
+import { describeFrame } from "../../wording";
 import { Empty } from "../parts";
 
 export function Frames() {

@@ -4,7 +4,8 @@ import * as format from "../../format";
 import { covers, examplesOf, leadersOf } from "../../model/incidents";
 import { frame } from "../../state/cloud";
 import { announce } from "../../state/notice";
-import { idle, incidents, recentAnomalies } from "../../state/reports";
+import { positionOf, timeOf } from "../../state/origin";
+import { incidents, isFile, isOngoing, recentAnomalies } from "../../state/reports";
 import {
   clearSelection,
   group,
@@ -13,9 +14,11 @@ import {
   selectPoint,
   slotOf,
 } from "../../state/selection";
+import { findingText, reasonText } from "../../wording";
 import { Empty, Name } from "../parts";
-import { Contrasts, GroupActions } from "./GroupDetails";
-import { findingText, Reasons, reasonText } from "./Reasons";
+import { Contrasts } from "./Contrasts";
+import { GroupActions } from "./GroupDetails";
+import { Reasons } from "./Reasons";
 
 const STRAYS = 8;
 
@@ -54,15 +57,15 @@ function Strays() {
   };
   return (
     <section aria-label="Stray anomalies">
-      <h3>Latest stray anomalies</h3>
+      <h3>{isFile.value ? "Stray anomalies" : "Latest stray anomalies"}</h3>
       <ul class="rows">
         {strays.map(({ id, ts, score, why }) => (
           <li key={id}>
             <button type="button" class="row stray" onClick={() => inspect(id)}>
               <Name text={why?.[0].field ?? id} />
               <span>score {format.score(score)}</span>
-              <span class="muted cut">{why && findingText(why[0])}</span>
-              <span class="muted">{ts === undefined ? `record ${id}` : format.time(ts)}</span>
+              <span class="muted finding">{why && findingText(why[0])}</span>
+              <span class="muted">{timeOf(ts) ?? where(id)}</span>
             </button>
           </li>
         ))}
@@ -71,17 +74,22 @@ function Strays() {
   );
 }
 
+function where(id: string): string {
+  const slot = slotOf(id);
+  return slot === null ? id : positionOf(slot);
+}
+
 function when({ start, end, points }: Incident): string {
   // Without times, an incident's ends count records.
   if (points[0]?.ts === undefined) return `records ${format.count(start)} to ${format.count(end)}`;
-  return end > start
-    ? `${format.time(start)} for ${format.duration(end - start)}`
-    : format.time(start);
+  const began = timeOf(start);
+  if (began === null) return "in the file";
+  return end > start ? `${began} for ${format.duration(end - start)}` : began;
 }
 
 function Item({ incident }: { incident: Incident }) {
   const open = openIncident.value === incident.id;
-  const ongoing = incident.ongoing && !idle.value;
+  const ongoing = isOngoing(incident);
   const leaders = leadersOf(incident);
   const reason = examplesOf(incident).at(0)?.why?.[0];
   const notable = leaders.filter(([, led]) => led >= incident.count * 0.05).slice(0, 3);
@@ -103,7 +111,7 @@ function Item({ incident }: { incident: Incident }) {
           <strong>
             <Name text={leaders[0]?.[0] ?? "Several fields"} />
           </strong>
-          <span>{format.counted(incident.count, "anomaly", "anomalies")}</span>
+          <span>{format.anomalies(incident.count)}</span>
         </span>
         {reason && (
           <span class="muted reason">

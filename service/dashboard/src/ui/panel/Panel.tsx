@@ -1,4 +1,4 @@
-import { idle, incidents } from "../../state/reports";
+import { incidents, isOngoing } from "../../state/reports";
 import { group, point } from "../../state/selection";
 import { type Tab, tab } from "../../state/view";
 import { Empty } from "../parts";
@@ -51,7 +51,7 @@ export function Panel() {
 }
 
 function Alert() {
-  return incidents.value[0]?.ongoing && !idle.value ? <span class="alert" /> : null;
+  return incidents.value.some(isOngoing) ? <span class="alert" /> : null;
 }
 
 function Selection() {

@@ -3,6 +3,7 @@ import * as format from "../../format";
 import type { Neighbour } from "../../model/neighbours";
 import { ANOMALY } from "../../model/table";
 import { table } from "../../state/cloud";
+import { positionOf, timeOf } from "../../state/origin";
 import { clearSelection, selectPoint } from "../../state/selection";
 import { FieldList, IconButton, Name } from "../parts";
 import { Reasons } from "./Reasons";
@@ -10,6 +11,7 @@ import { Reasons } from "./Reasons";
 export function PointDetails({ slot, neighbours }: { slot: number; neighbours: Neighbour[] }) {
   const why = table.why[slot];
   const anomaly = table.flags[slot] & ANOMALY;
+  const time = timeOf(table.ts[slot]);
   return (
     <article class="point">
       <div class="spread">
@@ -23,11 +25,11 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
         <dt>Score</dt>
         <dd>{format.score(table.score[slot])}</dd>
         <dt>Source position</dt>
-        <dd class="position">{table.ids[slot]}</dd>
-        {!Number.isNaN(table.ts[slot]) && (
+        <dd class="position">{positionOf(slot)}</dd>
+        {time && (
           <>
             <dt>Time</dt>
-            <dd>{format.time(table.ts[slot])}</dd>
+            <dd>{time}</dd>
           </>
         )}
       </dl>
@@ -43,7 +45,7 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
           {neighbours.map(({ slot: other, distance, differsIn }) => (
             <li key={other}>
               <button type="button" class="row neighbour" onClick={() => selectPoint(other)}>
-                <Name text={format.fieldLabel(table.ids[other], 16)} />
+                <Name text={format.fieldLabel(positionOf(other), 16)} />
                 <span class="muted">
                   <Name text={differsIn === null ? "identical" : `differs most in ${differsIn}`} />
                 </span>

@@ -1,29 +1,7 @@
 import type { Reason } from "../../api/types";
 import * as format from "../../format";
+import { usualText } from "../../wording";
 import { Name } from "../parts";
-
-function usualValues({ usual }: Reason): string {
-  const [low, high] = usual;
-  if (low === undefined) return "missing";
-  if (typeof low !== "number" || typeof high !== "number") {
-    return format.clip(usual.map(format.value).join(", "), 60);
-  }
-  return low === high ? format.number(low) : `${format.number(low)} to ${format.number(high)}`;
-}
-
-function usualText(reason: Reason): string {
-  const given = reason.given?.map((field) => format.fieldLabel(field)).join(", ");
-  return `usually ${usualValues(reason)}${given ? ` given its ${given}` : ""}`;
-}
-
-/** What the value was and what it usually is. */
-export function findingText(reason: Reason): string {
-  return `${format.clip(format.value(reason.value), 40)}, ${usualText(reason)}`;
-}
-
-export function reasonText(reason: Reason): string {
-  return `${format.fieldLabel(reason.field, 32)} is ${findingText(reason)}`;
-}
 
 /** Why a point is an anomaly, field by field. */
 export function Reasons({ reasons }: { reasons: Reason[] }) {
@@ -39,7 +17,7 @@ export function Reasons({ reasons }: { reasons: Reason[] }) {
           </div>
           <Gauge reason={reason} />
           <div class="spread muted footnote">
-            <span class="usually">{usualText(reason)}</span>
+            <span>{usualText(reason)}</span>
             <span>{format.percent(reason.share)} of the score</span>
           </div>
         </li>

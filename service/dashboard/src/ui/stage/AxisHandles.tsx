@@ -25,13 +25,17 @@ export function AxisHandles({ rig }: { rig: Rig }) {
   const pixels = (unit[0] - origin[0]) / fullLength.value;
   const tipOf = ([x, y]: Axis): Pixel => [origin[0] + x * pixels, origin[1] - y * pixels];
 
-  const place = labeller(rig.width);
   const rank = (i: number) => (i === focusedAxis.value ? Infinity : Math.hypot(...axes.value[i]));
   const shortest = axes.value.length > MAX_DRAWN ? fullLength.value * SHORTEST : 0;
-  const drawn = axes.value
+  const longest = axes.value
     .flatMap((_, position) => (rank(position) > shortest ? position : []))
     .sort((a, b) => rank(b) - rank(a))
-    .slice(0, MAX_DRAWN)
+    .slice(0, MAX_DRAWN);
+  const place = labeller(
+    rig.width,
+    longest.map((position) => tipOf(axes.value[position])),
+  );
+  const drawn = longest
     .map((position) => {
       const { name } = features.value[position];
       const tip = tipOf(axes.value[position]);

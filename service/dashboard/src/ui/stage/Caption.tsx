@@ -15,7 +15,7 @@ export function Caption({ view }: { view: ViewName }) {
         <h2>{view === "kref" ? "Every dot is a record" : "Every field pulls along its axis"}</h2>
         <p>
           {view === "kref"
-            ? `Records that are alike in ${fields} sit together. Orange rings mark those that do not belong.`
+            ? `Records that are alike in ${fields} sit together. Orange rings mark those that do not belong. Drag to turn the map; click a dot for its values.`
             : "Drag an axis to see what it separates. Double-click it to switch it off."}
         </p>
       </div>
@@ -30,14 +30,18 @@ function Truth({ view }: { view: ViewName }) {
   const pca = measured?.views[view === "kref" ? "pca3" : "pca2"];
   if (!measured || !own || !pca || measured.frame !== frame.value?.id) return null;
   const records = measured.held_out ? "recent records" : "the records it was fitted to";
+  const dimensions = view === "kref" ? frame.value.references.length : 2;
+  const where =
+    dimensions > 3 ? `in kRef’s ${dimensions} dimensions, of which three are drawn,` : "here";
+  const name = view === "hov3" ? "HOV³" : dimensions > 3 ? `kRef in ${dimensions}D` : "kRef";
   const explanation =
-    `The correlation between distances here and over all fields, on ${records}; 1 is perfect. ` +
+    `The correlation between distances ${where} and over all fields, on ${records}; 1 is perfect. ` +
     `Trustworthiness of neighbours: ${own.trustworthiness.toFixed(2)}, ` +
     `PCA ${pca.trustworthiness.toFixed(2)}.`;
   return (
     <div class="truth" title={explanation}>
       <h3>True to the data</h3>
-      <span>{view === "kref" ? "kRef" : "HOV³"}</span>
+      <span>{name}</span>
       <Meter share={own.pearson} />
       <strong>{own.pearson.toFixed(3)}</strong>
       <span>PCA</span>

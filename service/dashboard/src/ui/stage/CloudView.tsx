@@ -11,7 +11,7 @@ import { Backdrop } from "./Backdrop";
 import { Caption } from "./Caption";
 import { useGestures } from "./gestures";
 import { Callout, Hover, Marks } from "./Marks";
-import { Card } from "./States";
+import { Card } from "./Placeholder";
 import { Surface } from "./Surface";
 
 /** They outlive the views, so that a camera is where the viewer left it. */

@@ -9,7 +9,7 @@ import { quality } from "../../state/reports";
 import { openField, tab } from "../../state/view";
 import { Backdrop } from "./Backdrop";
 import { labeller } from "./labels";
-import { Card } from "./States";
+import { Card } from "./Placeholder";
 import { Surface } from "./Surface";
 
 const MAX_LABELS = 80;
@@ -57,7 +57,10 @@ export function FieldSpace() {
 
 function Fields({ fields }: { fields: Placed[] }) {
   rig.watch();
-  const place = labeller(rig.width);
+  const place = labeller(
+    rig.width,
+    fields.map(({ world }) => rig.toScreen(world)).filter((pixel) => !!pixel),
+  );
   const openFirst = fields.toSorted(
     (a, b) => Number(b.name === openField.value) - Number(a.name === openField.value),
   );

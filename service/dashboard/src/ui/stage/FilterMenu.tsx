@@ -88,11 +88,10 @@ function Range({ field, column, add }: Choice<Float64Array>) {
 }
 
 function Categories({ field, column, add }: Choice<(string | null)[]>) {
-  const shares = [...categoryShares(column, table.where())].sort((a, b) => b[1] - a[1]);
   return (
     <FieldList
       what="value"
-      items={shares}
+      items={categoryShares(column, table.where())}
       nameOf={([category]) => category ?? ""}
       row={([category, share]) => (
         <button type="button" class="row spread" onClick={() => add({ field, category })}>

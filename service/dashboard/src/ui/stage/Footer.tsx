@@ -3,9 +3,8 @@ import { paletteFor } from "../../scene/palette";
 import { census, frame } from "../../state/cloud";
 import { colouring, MAX_CATEGORIES } from "../../state/colour";
 import { missed, sampledShare } from "../../state/stream";
-import { dark, layout, pullingIn } from "../../state/view";
+import { dark, layout, pullingIn, toggle } from "../../state/view";
 import { Name } from "../parts";
-import { toggle } from "../shortcuts";
 
 export function Footer() {
   const { held, shown } = census.value;

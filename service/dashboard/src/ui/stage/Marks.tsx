@@ -12,7 +12,7 @@ import { colouring } from "../../state/colour";
 import { incidents } from "../../state/reports";
 import { group, openIncident, point, selectIncident, slotOf } from "../../state/selection";
 import { tab } from "../../state/view";
-import { reasonText } from "../panel/Reasons";
+import { reasonText } from "../../wording";
 
 /** From the top right of a view to a spot under the incident's label. */
 const CORNER: Pixel = [150, 55];
@@ -58,7 +58,7 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
   const current = colouring.value;
   const field = "field" in current ? current.field : null;
   return (
-    <div class={`pin hover ${side}`} style={{ left: `${x}px`, top: `${y}px` }}>
+    <div class={`hover ${side}`} style={{ left: `${x}px`, top: `${y}px` }}>
       <div>
         <strong>
           {table.flags[slot] & ANOMALY ? "Anomaly" : "Record"} · score{" "}
@@ -105,9 +105,10 @@ export function Callout(place: Place) {
       </svg>
       <button type="button" class="callout" onClick={open}>
         <strong>
-          Incident {incident.id} · {format.counted(incident.count, "anomaly", "anomalies")}
+          Incident {incident.id} · {format.anomalies(incident.count)}
         </strong>
         <span>{reasonText(reason)}</span>
+        {openIncident.value === null && <span class="prompt">See what sets them apart</span>}
       </button>
     </>
   );

@@ -4,7 +4,8 @@ import { layout } from "../../state/view";
 import { CloudView } from "./CloudView";
 import { FieldSpace } from "./FieldSpace";
 import { Footer } from "./Footer";
-import { Messages, Placeholder } from "./States";
+import { Messages } from "./Messages";
+import { Placeholder } from "./Placeholder";
 import { Toolbar } from "./Toolbar";
 
 export function Stage() {

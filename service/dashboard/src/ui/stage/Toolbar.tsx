@@ -1,5 +1,5 @@
 import { computed } from "@preact/signals";
-import { Lasso, Scan, X } from "lucide-preact";
+import { Lasso, RotateCcw, X } from "lucide-preact";
 import * as format from "../../format";
 import { census, frame, table } from "../../state/cloud";
 import { colourBy, colourByField, colouring } from "../../state/colour";
@@ -12,9 +12,8 @@ import {
   setSubset,
   showAnomaliesOnly,
 } from "../../state/filter";
-import { LAYOUTS, lassoing, layout } from "../../state/view";
+import { LAYOUTS, lassoing, layout, resetViews, showLayout, toggle } from "../../state/view";
 import { IconButton, Name } from "../parts";
-import { resetViews, showLayout, toggle } from "../shortcuts";
 import { FilterMenu } from "./FilterMenu";
 
 const LAYOUT_NAMES = { map: "3D map", axes: "2D axes", both: "Both", fields: "Field space" };
@@ -54,7 +53,7 @@ export function Toolbar() {
           <Lasso /> Lasso
         </button>
       </fieldset>
-      <IconButton icon={Scan} label="Reset the view" onClick={resetViews} />
+      <IconButton icon={RotateCcw} label="Reset the view" onClick={resetViews} />
     </div>
   );
 }
