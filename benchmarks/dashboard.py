@@ -1,6 +1,7 @@
-"""The dashboard in Chromium: script time with a full map, and memory over a long stream.
+"""The dashboard in Chromium: memory over a long stream, then script time with a full map.
 
-It runs `kref demo --data web` and needs no data files. Times are CPU time of the page's thread.
+It runs `kref demo --data web` and needs no data files. It takes about 17 minutes, and fails if the
+page misses a target or gets too few points to tell. Times are CPU time of the page's thread.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import math
 import statistics
 import tempfile
 import time
+from typing import NamedTuple
 
 import psutil
 from playwright.sync_api import expect
@@ -16,20 +18,51 @@ from playwright.sync_api import expect
 from tests.support.browser import Viewer, chromium
 from tests.support.service import Replica
 
-RATE = 5000
+LEAST_RATE = 5000
+"""Points a second that must reach the page."""
+OFFERED_RATE = 5100
+"""A little more, since points are on their way whenever they are counted."""
+MOST_GROWTH = 0.05
+"""Memory is flat if its trend over the whole watch comes to less than this share of it."""
+MOST_FRAME_MS = 8
+
 FULL = "200,000 points"
+SPARED_ANOMALIES = 20_000
+"""The page keeps this many past their turn, with their reasons, and is not full until then."""
+LONGEST_FILL_MINUTES = 15
+SAMPLE_SECONDS = 30
 MOVES = 30
 FRAME_SCRIPT = {"EventDispatch", "FireAnimationFrame"}
 ALL_SCRIPT = FRAME_SCRIPT | {"FunctionCall", "RunMicrotasks", "TimerFire"}
 
-COUNT_DRAWS = """
-window.draws = 0;
+COUNTERS = """
+window.counted = { draws: 0, points: 0, anomalies: 0 };
 const draw = WebGL2RenderingContext.prototype.drawArrays;
 WebGL2RenderingContext.prototype.drawArrays = function (...all) {
-  window.draws++;
+  counted.draws++;
   return draw.apply(this, all);
 };
+const parse = JSON.parse;
+JSON.parse = (text) => {
+  const event = parse(text);
+  for (const point of event?.values ? event.points : []) {
+    counted.points++;
+    counted.anomalies += point.anomaly;
+  }
+  return event;
+};
 """
+
+
+class Sample(NamedTuple):
+    """What the page has taken and drawn so far, and the megabytes held after a collection."""
+
+    minute: float
+    points: int
+    anomalies: int
+    draws: int
+    script: float
+    resident: float
 
 
 class Probe:
@@ -40,28 +73,34 @@ class Probe:
         self.browser = browser
         self.processes = browser.new_browser_cdp_session()
         self.session = self.page.context.new_cdp_session(self.page)
+        self.page.add_init_script(COUNTERS)
+        self.page.reload()
+        self.start = time.monotonic()
 
-    def report(self, name, action):
-        before = self.page.evaluate("draws")
+    def trace(self, action):
+        """Frames a second, script milliseconds a frame, and other script milliseconds a second."""
         # Chromium's ScriptDuration counter leaves out promises, where the feed is handled.
         self.browser.start_tracing(page=self.page, categories=["devtools.timeline", "v8.execute"])
-        start = time.monotonic()
+        before, start = self.page.evaluate("counted.draws"), time.monotonic()
         action()
-        frames, seconds = self.page.evaluate("draws") - before, time.monotonic() - start
+        frames, seconds = self.page.evaluate("counted.draws") - before, time.monotonic() - start
         events = json.loads(self.browser.stop_tracing())["traceEvents"]
         drawing = script_ms(events, FRAME_SCRIPT)
         # The feed costs the same however often the map is drawn, so it is given by the second.
         other = script_ms(events, ALL_SCRIPT) - drawing
-        figures = f"{frames / seconds:>10.1f}{drawing / frames:>19.2f}{other / seconds:>26.1f}"
-        print(f"{name:<28}{figures}", flush=True)
+        return frames / seconds, drawing / frames, other / seconds
 
-    def memory(self):
-        """Megabytes that the script holds, and megabytes in the browser's own processes."""
+    def sample(self):
         self.session.send("HeapProfiler.collectGarbage")
         heap = self.session.send("Runtime.getHeapUsage")
         processes = self.processes.send("SystemInfo.getProcessInfo")["processInfo"]
-        resident = sum(psutil.Process(p["id"]).memory_info().rss for p in processes)
-        return (heap["usedSize"] + heap["backingStorageSize"]) / 1e6, resident / 1e6
+        counted = self.page.evaluate("counted")
+        return Sample(
+            minute=(time.monotonic() - self.start) / 60,
+            script=(heap["usedSize"] + heap["backingStorageSize"]) / 1e6,
+            resident=sum(psutil.Process(p["id"]).memory_info().rss for p in processes) / 1e6,
+            **counted,
+        )
 
 
 def script_ms(events, names):
@@ -74,76 +113,100 @@ def script_ms(events, names):
     return total / 1000
 
 
-def circle(viewer, start):
+def circle(viewer, selector):
     """Drag round a small circle, one step for each drawn frame."""
-    viewer.page.mouse.move(*start)
+    x, y = viewer.centre(selector)
+    viewer.page.mouse.move(x, y)
     viewer.page.mouse.down()
     for step in range(MOVES):
         angle = step / MOVES * math.tau
-        viewer.page.mouse.move(
-            start[0] + 60 * math.sin(angle), start[1] + 60 - 60 * math.cos(angle)
-        )
+        viewer.page.mouse.move(x + 60 * math.sin(angle), y + 60 - 60 * math.cos(angle))
         viewer.page.evaluate("new Promise(requestAnimationFrame)")
     viewer.page.mouse.up()
 
 
-def wait_until_full(viewer):
-    expect(viewer.page.locator(".shown")).to_have_text(FULL, timeout=600_000)
-
-
 def measure_frames(viewer, probe):
-    print(f"{'With ' + FULL:<28}{'frames/s':>10}{'script ms a frame':>19}", end="")
+    """Yields the targets that are missed."""
+    print(f"\n{'With ' + FULL:<28}{'frames/s':>10}{'script ms a frame':>19}", end="")
     print(f"{'other script ms a second':>26}")
-    middle = viewer.centre(".kref .surface")
-    probe.report("Rotating, live", lambda: circle(viewer, middle))
-    viewer.press("p")
-    probe.report("Rotating, paused", lambda: circle(viewer, middle))
-    viewer.press("2")
-    tip = viewer.centre("[aria-label='Axis cpu_ms']")
-    probe.report("Dragging an axis, paused", lambda: circle(viewer, tip))
-    viewer.press("1")
+    for key, name, handle in (
+        ("1", "Rotating, live", ".kref .surface"),
+        ("2", "Dragging an axis, live", "[aria-label='Axis cpu_ms']"),
+        ("p", "Dragging an axis, paused", "[aria-label='Axis cpu_ms']"),
+        ("1", "Rotating, paused", ".kref .surface"),
+    ):
+        viewer.press(key)
+        rate, frame_ms, other_ms = probe.trace(lambda handle=handle: circle(viewer, handle))
+        print(f"{name:<28}{rate:>10.1f}{frame_ms:>19.2f}{other_ms:>26.1f}", flush=True)
+        if frame_ms >= MOST_FRAME_MS:
+            yield f"{name}: {frame_ms:.1f} ms of script a frame, not under {MOST_FRAME_MS}."
 
 
-def measure_memory(viewer, probe, replica, minutes):
-    # A fresh page, so that no memory left over from tracing is given back along the way.
-    viewer.page.reload()
-    wait_until_full(viewer)
-    print(f"\n{'minute':>6}{'script MB':>11}{'resident MB':>13}{'records':>11}  footer")
-    start, samples = time.monotonic(), []
-    for half in range(2 * minutes + 1):
-        viewer.page.wait_for_timeout(max(0, start + 30 * half - time.monotonic()) * 1000)
-        held, resident = probe.memory()
-        samples.append((half / 2, held, resident))
-        records = replica.get("/v1/stats")["projected"]
+def watch(viewer, probe, until):
+    """Prints and returns samples, up to the first for which `until(samples)` holds."""
+    print("minute  script MB  resident MB     points  anomalies  frames  footer")
+    samples = []
+    while True:
+        samples.append(last := probe.sample())
         footer = ", ".join(viewer.page.locator(".coverage span").all_text_contents())
-        print(f"{half / 2:>6}{held:>11.1f}{resident:>13.0f}{records:>11,}  {footer}", flush=True)
-    times, *series = zip(*samples, strict=True)
-    for name, values in zip(("script", "resident"), series, strict=True):
-        print(
-            f"Trend of {name}: {statistics.linear_regression(times, values).slope:+.2f} MB a minute"
-        )
+        print(f"{last.minute:>6.1f}{last.script:>11.1f}{last.resident:>13.0f}", end="")
+        print(f"{last.points:>11,}{last.anomalies:>11,}{last.draws:>8,}  {footer}", flush=True)
+        if until(samples):
+            return samples
+        viewer.page.wait_for_timeout(SAMPLE_SECONDS * 1000)
+
+
+def measure_memory(viewer, probe, minutes):
+    """Yields the targets that are missed."""
+
+    def filled(samples):
+        if samples[-1].minute > LONGEST_FILL_MINUTES:
+            raise SystemExit(f"Under {SPARED_ANOMALIES:,} anomalies came. Is the machine busy?")
+        return samples[-1].anomalies >= SPARED_ANOMALIES
+
+    print(f"The map is full, and takes on anomalies until it holds {SPARED_ANOMALIES:,}:")
+    watch(viewer, probe, filled)
+    print(f"\nThe next {minutes} minutes:")
+    yield from judge(watch(viewer, probe, lambda s: s[-1].minute - s[0].minute >= minutes))
+
+
+def judge(samples):
+    """Prints the rate and the trends, and yields the targets that are missed."""
+    first, last = samples[0], samples[-1]
+    minutes = last.minute - first.minute
+    rate = (last.points - first.points) / minutes / 60
+    print(f"The page took {rate:,.0f} points a second.")
+    if rate < LEAST_RATE:
+        yield f"{rate:,.0f} points a second reached the page, not {LEAST_RATE:,}."
+    for name in ("script", "resident"):
+        held = [getattr(sample, name) for sample in samples]
+        slope = statistics.linear_regression([sample.minute for sample in samples], held).slope
+        print(f"Memory, {name}: {min(held):.1f} to {max(held):.1f} MB, {slope:+.2f} MB a minute.")
+        if (growth := slope * minutes / statistics.mean(held)) >= MOST_GROWTH:
+            yield f"Memory, {name}: it grew by {growth:.0%}, not under {MOST_GROWTH:.0%}."
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=10, help="How long to watch memory.")
+    parser.add_argument(
+        "--minutes", type=int, default=10, help="How long to watch memory; 0 leaves that out."
+    )
     minutes = parser.parse_args().minutes
-    options = ("--no-open", "--data", "web", "--rate", RATE)
+    options = ("--no-open", "--data", "web", "--rate", OFFERED_RATE)
     with (
         tempfile.TemporaryDirectory() as folder,
         Replica(folder, *options, command=("demo",)) as replica,
         chromium() as browser,
     ):
         viewer = Viewer(browser, replica.url, reduced_motion="no-preference")
-        viewer.page.add_init_script(COUNT_DRAWS)
-        viewer.page.reload()
-        wait_until_full(viewer)
         probe = Probe(browser, viewer)
-        measure_frames(viewer, probe)
-        if minutes:
-            measure_memory(viewer, probe, replica, minutes)
-        if viewer.faults:
-            raise SystemExit(f"The page failed: {viewer.faults}")
+        expect(viewer.page.locator(".shown")).to_have_text(FULL, timeout=600_000)
+        # Memory comes first, since a trace leaves some behind that is given back later.
+        missed = list(measure_memory(viewer, probe, minutes)) if minutes else []
+        missed += measure_frames(viewer, probe)
+        missed += (f"The page failed: {fault}" for fault in viewer.faults)
+    if missed:
+        raise SystemExit("\n".join(missed))
 
 
 if __name__ == "__main__":
