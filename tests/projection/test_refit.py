@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -83,7 +85,24 @@ def test_the_map_follows_when_other_fields_take_over(first):
 
 def test_renaming_every_field_gives_a_whole_new_map(first):
     records = [{f"v2.{k}": v for k, v in record.items()} for record in mixed(400, seed=1)]
-    assert lead_over_pca(fit(records, first), records) > 0
+    second = fit(records, first)
+    assert lead_over_pca(second, records) > 0
+    assert largest_move(first, second, mixed(400, seed=1)) < 2
+
+
+def test_a_map_that_must_be_redrawn_moves_no_farther_than_it_needs_and_then_stays():
+    one, two = map(table, np.random.default_rng(0).random((2, 400, 3)))
+    old = fit(one, placement="corners")
+    new = fit(one, old)
+    assert lead_over_pca(old, one) < -0.02
+    assert lead_over_pca(new, one) > -0.01
+    assert largest_move(old, new, one) < 10
+    assert largest_move(new, fit(two, new), two) < 0.05
+
+
+def test_a_frame_in_which_nothing_varied_does_not_hold_the_next_one_back():
+    records = mixed(200)
+    assert fit(records, fit(records[:1] * 60)).references == fit(records).references
 
 
 @pytest.mark.parametrize(
@@ -101,7 +120,7 @@ def test_a_map_that_began_with_a_few_records_grows_into_a_good_one():
     for count in (10, 20, 40, 80, 300, 1000):
         frames.append(fit(records[:count], frames[-1]))
     judged = mixed(300, seed=1)
-    assert largest_move(frames[0], frames[3], judged) < 2
+    assert max(largest_move(old, new, judged) for old, new in pairwise(frames)) < 2
     assert lead_over_pca(frames[-1], judged) > max(-0.005, lead_over_pca(frames[0], judged))
 
 

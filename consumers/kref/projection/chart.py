@@ -105,6 +105,8 @@ class _Fitter:
         self.names = [name for field in fields for name in feature_names(field)]
         self.features = Normaliser(fields)(columns)
         self.earlier = Normaliser(previous.fields)(columns) if previous else self.features
+        # Where nothing varied, the last frame drew a dot in an arbitrary place.
+        self.drawn = previous if previous and any(map(_varies, previous.fields)) else None
         self.keys = record_keys(columns, settings.seed)
         # Fitting in order of name makes the map the same whatever the order of the keys.
         self.by_name = np.array(sorted(range(len(self.names)), key=self.names.__getitem__))
@@ -126,7 +128,7 @@ class _Fitter:
             if same and set(same.features) == set(self.names):
                 return self._carry(np.array(same.references), same.features, corners)
             return corners
-        earlier, old = None, self.previous
+        earlier, old = None, self.drawn
         if old and (len(old.references), old.distance) == (settings.references, settings.distance):
             points = np.array(old.references)
             earlier = Earlier(
@@ -140,13 +142,14 @@ class _Fitter:
             settings.distance,
             earlier=earlier,
             keys=self.keys,
+            for_frame=True,
         )[:, self.by_name.argsort()]
 
     def layout(self) -> Floats:
         if self.settings.axes == "even":
             return star_axes(len(self.names))
         earlier = None
-        if old := self.previous:
+        if old := self.drawn:
             layout = np.array(old.layout)
             carried = self._carry(layout.T, old.features, 0.0)
             earlier = Earlier(carried[:, self.by_name], self.earlier @ layout, old.records)
@@ -207,6 +210,10 @@ class _Fitter:
             )
         widths = [len(feature_names(field)) for field in self.fields]
         return np.repeat([float(values.get(name, default)) for name in names], widths)
+
+
+def _varies(field: MapField) -> bool:
+    return field.low < field.high if isinstance(field, NumericField) else len(field.categories) > 1
 
 
 def _some(names: Sequence[str]) -> str:

@@ -6,15 +6,19 @@ import numpy as np
 
 from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Cloud, Sample
-from kref.projection.fitted.search import fit_freely, follow, refit
-from kref.projection.fitted.views import EuclideanView, ManhattanView, StarView, View
+from kref.projection.fitted.search import fit_freely, follow, redraw, refit
+from kref.projection.fitted.views import FAR, EuclideanView, ManhattanView, StarView, View
 from kref.projection.references import corner_references
 from kref.projection.shuffle import Keys, row_keys
 from kref.schemas.frame import Distance
 
 _PROVISIONAL = 50
-"""A view fitted to fewer records than this is a guess. It is fitted afresh once, when the sample
-reaches this size, because that is when a jump costs viewers least."""
+"""A view fitted to fewer records than this is a guess. It is redrawn once, when the sample
+reaches this size, because that is when a new shape costs viewers least."""
+
+_PROVISIONAL_REACH = 8.0
+"""How many radii away a guess puts its reference points. To move them in or out later would
+shift every coordinate, and from here a view can still be curved or all but flat."""
 
 
 class Earlier(NamedTuple):
@@ -35,10 +39,12 @@ def fitted_references(
     *,
     earlier: Earlier | None = None,
     keys: Keys | None = None,
+    for_frame: bool = False,
 ) -> Floats:
     """The reference points, a row each, under which kRef keeps pair distances best.
 
-    `keys` shuffle the records; by default they are hashes of the features.
+    `keys` shuffle the records; by default they are hashes of the features. With `for_frame`, later
+    fits to more records will have to line up with this one.
     """
     cloud = Cloud.of(features, row_keys(features) if keys is None else keys, distance)
     if cloud is None:
@@ -46,7 +52,8 @@ def fitted_references(
     if earlier:
         start = (earlier.solution[:, cloud.varying] - cloud.centre) / cloud.radius
         earlier = earlier._replace(solution=start)
-    view = EuclideanView(count) if distance == "euclidean" else ManhattanView(count)
+    farthest = _PROVISIONAL_REACH if for_frame and len(features) < _PROVISIONAL else FAR
+    view = EuclideanView(count, farthest) if distance == "euclidean" else ManhattanView(count)
     references = np.tile(np.median(features, axis=0), (count, 1))
     found = _search(view, cloud, distance, earlier)
     references[:, cloud.varying] = found * cloud.radius + cloud.centre
@@ -74,10 +81,10 @@ def _search(view: View, cloud: Cloud, distance: Distance, earlier: Earlier | Non
         return fit_freely(view, sample)
     target = np.ascontiguousarray(earlier.placed[cloud.rows].T) / cloud.radius
     if target.var(axis=1).sum() < 1e-12:
-        # The last frame draws these records as one dot, so there is no shape to keep.
-        return fit_freely(view, sample)
+        # The last frame draws these records as one dot, so there is a place to keep but no shape.
+        return redraw(view, sample, target)
     if earlier.records < _PROVISIONAL <= len(sample):
-        return view.line_up(fit_freely(view, sample), sample, target)
+        return redraw(view, sample, target)
     if earlier.records < len(sample) < _PROVISIONAL:
         return follow(view, sample, earlier.solution, target)
     return refit(view, sample, earlier.solution, target)

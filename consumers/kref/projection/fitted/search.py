@@ -32,6 +32,10 @@ _STIFF = 2.0
 _LOOSER = (0.2, 0.02)
 """What a mean squared move of one radius costs in quality."""
 
+_SHIFTS = (0.002, 0.0001)
+"""What shifting a redrawn cloud by one radius costs in quality; it grows with the square. The lower
+price is for a map that would otherwise be worse than PCA."""
+
 _UNNOTICED = 0.02
 """A median move, in radii, that a viewer does not notice."""
 
@@ -45,16 +49,19 @@ _STANDARD_ERRORS = 2.5
 
 def fit_freely(view: View, sample: Sample) -> Floats:
     """The best solution found from PCA, and never a worse one on this sample."""
-    if len(sample) < _FEWEST:
-        return view.start(sample)
-    plenty = len(sample) >= _PLENTY * sample.points.shape[1]
-    return _from_start(view, sample, _RIDGES[0] if plenty else _Trial(view, sample).ridge)
+    return _from_start(view, sample, _ridge(view, sample))
+
+
+def redraw(view: View, sample: Sample, target: Floats) -> Floats:
+    """A fit from scratch, turned to match `target` and centred near it."""
+    ridge = _ridge(view, sample)
+    return _bring_to(view, sample, _from_start(view, sample, ridge), ridge, target)
 
 
 def refit(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
     """A solution that puts the sample near `target`, unless that is clearly a worse map.
 
-    The tie to the old map is loosened step by step, and cut only as a last resort.
+    The tie to the old map is loosened step by step, and the map redrawn only as a last resort.
     """
     solution = _stay(view, sample, start, target)
     if len(sample) < _FEWEST:
@@ -62,11 +69,15 @@ def refit(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
     trial = _Trial(view, sample)
     if trial.accepts(solution):
         return solution
+    # Some of a free fit's lead may come from lying far away, and no refit would get that part.
+    trial.bring_to(target)
+    if trial.accepts(solution):
+        return solution
     for stiffness in _LOOSER:
         solution = _optimise(view, sample, solution, _RIDGES[0], _movement(target, stiffness))
         if trial.accepts(solution):
             return solution
-    return view.line_up(_from_start(view, sample, trial.ridge), sample, target)
+    return _bring_to(view, sample, _from_start(view, sample, trial.ridge), trial.ridge, target)
 
 
 def follow(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
@@ -82,24 +93,28 @@ class _Trial:
 
     def __init__(self, view: View, sample: Sample) -> None:
         self._view = view
-        seen, self._unseen = sample.halves()
-        start = view.start(seen)
+        self._seen, self._unseen = sample.halves()
+        self._free = start = view.start(self._seen)
         self._flat = self._place(start)
-        self._free = self._flat
         self.ridge: float | None = None
         """The weakest ridge under which the fit holds up against PCA, if there is one."""
         for ridge in _RIDGES:
-            free = self._place(_optimise(view, seen, start, ridge))
-            if self._unseen.pearson(free) >= self._unseen.pearson(self._flat) - _NEGLIGIBLE:
+            free = _optimise(view, self._seen, start, ridge)
+            if _quality(view, free, self._unseen) >= self._unseen.pearson(self._flat) - _NEGLIGIBLE:
                 self.ridge, self._free = ridge, free
                 break
+
+    def bring_to(self, target: Floats) -> None:
+        """From now on, judge against the free fit as it would be if centred near `target`."""
+        seen = target[:, : len(self._seen)]
+        self._free = _bring_to(self._view, self._seen, self._free, self.ridge, seen)
 
     def accepts(self, solution: Floats) -> bool:
         """Whether a free fit would gain too little to be worth a visible move."""
         placed = self._place(solution)
         below_pca = self._lead(self._flat, placed) > 0
         margin = _NEGLIGIBLE if below_pca else _WORTH_MOVING
-        return self._lead(self._free, placed) <= margin
+        return self._lead(self._place(self._free), placed) <= margin
 
     def _place(self, solution: Floats) -> Floats:
         return coordinates(self._view, solution, self._unseen)
@@ -110,14 +125,39 @@ class _Trial:
         return gain - _STANDARD_ERRORS * error
 
 
+def _ridge(view: View, sample: Sample) -> float | None:
+    """How hard to hold a free fit to PCA. With None, it is best not to leave PCA at all."""
+    if len(sample) < _FEWEST:
+        return None
+    plenty = len(sample) >= _PLENTY * sample.points.shape[1]
+    return _RIDGES[0] if plenty else _Trial(view, sample).ridge
+
+
 def _from_start(view: View, sample: Sample, ridge: float | None) -> Floats:
     start = view.start(sample)
     if ridge is None:
         return start
     return max(
         (start, _optimise(view, sample, start, ridge)),
-        key=lambda solution: sample.pearson(coordinates(view, solution, sample)),
+        key=lambda solution: _quality(view, solution, sample),
     )
+
+
+def _bring_to(
+    view: View, sample: Sample, solution: Floats, ridge: float | None, target: Floats
+) -> Floats:
+    """Turn a free fit to match `target`, carry it there, and mend what that did to its shape."""
+    solution = view.recentre(view.line_up(solution, sample, target), sample, target)
+    flat = _quality(view, view.start(sample), sample)
+    for price in _SHIFTS:
+        solution = _optimise(view, sample, solution, ridge or _RIDGES[-1], _shift(target, price))
+        if _quality(view, solution, sample) >= flat - _NEGLIGIBLE:
+            break
+    return solution
+
+
+def _quality(view: View, solution: Floats, sample: Sample) -> float:
+    return sample.pearson(coordinates(view, solution, sample))
 
 
 def _stay(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
@@ -146,6 +186,17 @@ def _movement(target: Floats, stiffness: float) -> Penalty:
         moves = (placed - target) / radius
         sizes = np.hypot(lengths(moves.T), knee)
         return weight * float((sizes - knee).sum()), moves * (weight / radius / sizes)
+
+    return penalty
+
+
+def _shift(target: Floats, price: float) -> Penalty:
+    """Leaves the shape free, and charges only for moving the cloud as a whole."""
+    centre = target.mean(axis=1, keepdims=True)
+
+    def penalty(placed: Floats) -> tuple[float, Floats]:
+        shift = placed.mean(axis=1, keepdims=True) - centre
+        return price * float(np.vdot(shift, shift)), 2 * price * shift / placed.shape[1]
 
     return penalty
 

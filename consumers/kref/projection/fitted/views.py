@@ -48,6 +48,10 @@ class View(ABC):
     def line_up(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
         """Of the solutions that draw the same shape, the one that lies most like the target."""
 
+    def recentre(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        """A solution of much the same shape, centred nearer the target if the view allows it."""
+        return solution
+
 
 def coordinates(view: View, solution: Floats, sample: Sample) -> Floats:
     """Where a solution puts the sample."""
@@ -110,12 +114,15 @@ class _ReferenceView(View):
         return np.asarray(solution[order])
 
 
+@dataclass(frozen=True)
 class EuclideanView(_ReferenceView):
     """kRef, with each reference point as a direction and, in the last column, a reach.
 
     Anchored, the reach is the point's distance from the centre. Otherwise it is the inverse, the
     curvature: 0 is a flat projection, and the search can pass through it to the opposite side.
     """
+
+    farthest: float = FAR
 
     def start(self, sample: Sample) -> Floats:
         return self.directions(sample) * self._farthest()[:, None]
@@ -152,9 +159,15 @@ class EuclideanView(_ReferenceView):
 
         return placed, pullback
 
+    def recentre(self, solution: Floats, sample: Sample, target: Floats) -> Floats:
+        """Slide each reference point along its line to the centre."""
+        # The mean squared distance from a point is its reach squared plus the cloud's own.
+        reach = np.sqrt(np.maximum((target**2).mean(axis=1) - sample.squares.mean(), _NEAR**2))
+        return np.asarray(self.parameters(solution, True)[:, :-1] * reach[:, None])
+
     def _farthest(self) -> Floats:
         """A little different for each point, so that two in one direction do not coincide."""
-        return np.asarray(FAR - np.arange(self.count) / self.count)
+        return np.asarray(self.farthest - np.arange(self.count) / self.count)
 
 
 class ManhattanView(_ReferenceView):
