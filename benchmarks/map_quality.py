@@ -8,7 +8,6 @@ import sys
 import time
 from collections import defaultdict
 
-import msgspec
 import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
@@ -16,14 +15,13 @@ from sklearn.manifold import trustworthiness
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import PAPER_SETS, data_parser, load, stream_names
+from benchmarks.playback import play
 from kref.projection.columns import Columns
 from kref.projection.projector import Projector
 from kref.projection.quality import movement
-from kref.schemas.point import Point
 from kref.schemas.settings import Settings
 from kref.stream.files import read_runs
 from kref.stream.fitting import fit_records
-from kref.stream.replay import replay
 from kref.stream.survey import survey
 
 JUDGED = 2000
@@ -100,35 +98,18 @@ def held_out(data):
     )
 
 
-class Collector:
-    """A sink that groups points by their frame."""
-
-    largest = 1 << 30
-
-    def __init__(self):
-        self.by_frame = defaultdict(list)
-
-    def send(self, outlet, values, keys):
-        if outlet == "points":
-            for point in (msgspec.json.decode(value, type=Point) for value in values):
-                if int(point.id) > Settings().warmup_records:
-                    self.by_frame[point.frame].append(point)
-
-    def flush(self):
-        pass
-
-
 def replayed(data):
     """A harder test: PCA is fitted in hindsight to the very records that each frame placed."""
     rows = {}
     for name in stream_names(data):
         table = load(data, name, limit=1)
-        settings, sink = Settings(label=table.label), Collector()
-        history = replay(
-            read_runs(table.path, settings), sink, settings, with_features=True
-        ).history
+        settings = Settings(label=table.label)
+        played = play(read_runs(table.path, settings), settings, with_features=True)
+        history, by_frame = played.replayed.history, defaultdict(list)
+        for point in played.points[settings.warmup_records :]:
+            by_frame[point.frame].append(point)
         scores, weights = [], []
-        for points in sink.by_frame.values():
+        for points in by_frame.values():
             features = np.array([point.features for point in shuffled(points)[:JUDGED]])
             kref = np.array([point.kref for point in shuffled(points)[:JUDGED]])
             if len(points) >= 50:

@@ -55,8 +55,8 @@ def play_file(path, **options):
     return play(read_runs(path, settings), settings)
 
 
-def play_records(records, frame=None, **options):
-    return play([run_of(records)], Settings(**options), frame)
+def play_records(records, frame=None):
+    return play([run_of(records)], Settings(), frame)
 
 
 def run_of(records, first=1):

@@ -35,7 +35,7 @@ def measure_vector(
     vector = np.ones(features.shape[1])
     for base, power in factors:
         if isinstance(base, str):
-            weights = statistic(base, features)
+            weights = _STATISTICS[base](features)
         else:
             weights = arrange(np.array(base)) if arrange else np.array(base)
         if len(weights) != len(vector):
@@ -49,12 +49,8 @@ def measure_vector(
     return vector
 
 
-def statistic(name: Statistic, features: Floats) -> Floats:
-    """One statistic of each feature. Spreads are the sample's, with n - 1, as in the paper."""
-    return _STATISTICS[name](features)
-
-
 def _variance(features: Floats) -> Floats:
+    """The sample's, with n - 1, as in the paper."""
     return np.asarray(features.var(axis=0, ddof=min(1, len(features) - 1)))
 
 

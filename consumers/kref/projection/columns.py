@@ -44,7 +44,7 @@ class Columns:
         nominal = tuple(name for name, kind in kinds.items() if kind == "nominal")
         numbers = np.empty((len(records), len(numeric)))
         for column, name in enumerate(numeric):
-            numbers[:, column] = _as_numbers([record.get(name, math.nan) for record in records])
+            numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
         numbers[np.abs(numbers) > LARGEST] = np.nan
         codes = np.empty((len(records), len(nominal)), np.intp)
         categories = []
@@ -116,7 +116,8 @@ def as_category(value: object) -> str | None:
     return None
 
 
-def _as_numbers(values: list[Any]) -> list[float]:
+def as_numbers(values: Sequence[Any]) -> list[float]:
+    """`as_number` for many values, but quicker, and leaving it to the caller to drop huge ones."""
     try:
         return list(map(float, values))
     except (TypeError, ValueError, OverflowError):

@@ -5,6 +5,7 @@ from scipy.linalg import eigh
 
 from kref.projection.columns import Columns, Floats
 from kref.projection.fitted import fitted_references
+from kref.projection.principal import oriented
 from kref.projection.projector import Projector
 from kref.projection.references import distances
 
@@ -45,6 +46,4 @@ def _embed(apart: Floats) -> Floats:
     gram -= gram.mean(axis=1, keepdims=True)
     count = len(gram)
     values, vectors = eigh(gram, subset_by_index=(max(0, count - _DIMENSIONS), count - 1))
-    # An eigenvector's sign is arbitrary; fixing it keeps the picture from flipping between calls.
-    signs = np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(len(values))])
-    return np.asarray(vectors * signs * np.sqrt(np.where(values > 1e-9, values, 0)))
+    return np.asarray(oriented(vectors) * np.sqrt(np.where(values > 1e-9, values, 0)))

@@ -16,9 +16,13 @@ def principal_axes(features: Floats, count: int) -> Floats:
         basis = _leading_subspace(centred, count + 12)
         reduced = centred @ basis
         axes = basis @ np.linalg.eigh(reduced.T @ reduced)[1][:, ::-1][:, :count]
-    # An eigenvector's sign is arbitrary; this choice is the same on every machine.
-    signs = np.sign(axes[abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-    return np.asarray(axes * signs)
+    return oriented(axes)
+
+
+def oriented(vectors: Floats) -> Floats:
+    """Eigenvectors, a column each, with their arbitrary signs made the same on every machine."""
+    signs = np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
+    return np.asarray(vectors * signs)
 
 
 def _leading_subspace(centred: Floats, size: int) -> Floats:

@@ -74,9 +74,8 @@ class Projector:
             else:
                 codes, names = next(categories)
                 # The last entry serves the code of a missing value, which is -1.
-                outside = np.array([*(name not in field.categories for name in names), False])[
-                    codes
-                ]
+                unlisted = np.array([*(name not in field.categories for name in names), False])
+                outside = unlisted[codes]
             shares[field.name] = int(outside.sum()) / max(1, len(columns))
         return shares
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 from kref.projection.columns import Columns, Floats
 from kref.projection.principal import principal_axes
 from kref.projection.projector import Projector
-from kref.projection.references import lengths
+from kref.projection.references import lengths, rms_radius
 from kref.schemas.frame import Distance, Frame
 from kref.schemas.report import ViewQuality
 
@@ -33,14 +33,14 @@ def stress(original: Floats, shown: Floats) -> float:
     return max(0.0, 1 - float(original @ shown / size) ** 2) if size else 1.0
 
 
-def trustworthiness(original: Floats, shown: Floats, neighbours: int = NEIGHBOURS) -> float:
+def trustworthiness(original: Floats, shown: Floats) -> float:
     """Venna and Kaski's measure, from pair distances: 1 if the view shows no false neighbours.
 
     Records that are equally far share the best rank, so duplicates are not held against a view.
     """
     apart, seen = squareform(original), squareform(shown)
     count = len(apart)
-    neighbours = min(neighbours, (count - 1) // 2)
+    neighbours = min(NEIGHBOURS, (count - 1) // 2)
     np.fill_diagonal(apart, np.inf)
     np.fill_diagonal(seen, np.inf)
     nearest = seen.argpartition(neighbours - 1, axis=1)[:, :neighbours]
@@ -58,14 +58,12 @@ def view_quality(original: Floats, shown: Floats) -> ViewQuality:
     )
 
 
-def measure_quality(
-    projector: Projector, columns: Columns, records: int = 1000
-) -> dict[str, ViewQuality]:
-    """Both views, and PCA fitted to the same records, on at most `records` of them.
+def measure_quality(projector: Projector, columns: Columns) -> dict[str, ViewQuality]:
+    """Both views, and PCA fitted to the same records, on at most 1,000 of them.
 
     The answer is empty if the records are too few or too alike to tell.
     """
-    features, kref, hov3 = projector.place(_subsample(projector, columns, records))
+    features, kref, hov3 = projector.place(_subsample(projector, columns, 1000))
     distance = projector.frame.distance
     if not _varied(euclidean := pair_distances(features)):
         return {}
@@ -106,8 +104,8 @@ def median_move(before: Floats, after: Floats) -> float:
         return 0.0
     shared = min(before.shape[1], after.shape[1])
     before, after = before[:, :shared], after[:, :shared]
-    radii = (float(np.sqrt(cloud.var(axis=0).sum())) for cloud in (before, after))
-    return float(np.median(lengths(after - before))) / next((r for r in radii if r > 1e-12), 1.0)
+    unit = next((size for size in map(rms_radius, (before, after)) if size > 1e-12), 1.0)
+    return float(np.median(lengths(after - before))) / unit
 
 
 def _subsample(projector: Projector, columns: Columns, most: int) -> Columns:

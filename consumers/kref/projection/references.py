@@ -16,6 +16,11 @@ def lengths(differences: Floats, distance: Distance = "euclidean") -> Floats:
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences)))
 
 
+def rms_radius(points: Floats) -> float:
+    """The root mean square distance of the rows from their centre."""
+    return float(np.sqrt(points.var(axis=0).sum()))
+
+
 def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:
     """From each record to each reference point.
 

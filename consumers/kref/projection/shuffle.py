@@ -14,7 +14,7 @@ from kref.projection.columns import Columns, Floats
 Keys = NDArray[np.uint64]
 
 
-def record_keys(columns: Columns, seed: int = 0) -> Keys:
+def record_keys(columns: Columns, seed: int) -> Keys:
     """A random-looking number for each record, whatever the order of the fields."""
     numbers = np.where(np.isnan(columns.numbers), np.inf, columns.numbers)
     total = _sum_rows(numbers.view(np.uint64), _hashes(columns.numeric))
@@ -24,10 +24,10 @@ def record_keys(columns: Columns, seed: int = 0) -> Keys:
     return _distinct(total, seed)
 
 
-def row_keys(features: Floats, seed: int = 0) -> Keys:
+def row_keys(features: Floats) -> Keys:
     """A random-looking number for each row."""
     bits = np.ascontiguousarray(features, np.float64).view(np.uint64)
-    return _distinct(_sum_rows(bits, _mix(np.arange(bits.shape[1], dtype=np.uint64))), seed)
+    return _distinct(_sum_rows(bits, _mix(np.arange(bits.shape[1], dtype=np.uint64))), 0)
 
 
 def _hashes(texts: list[str] | tuple[str, ...]) -> Keys:

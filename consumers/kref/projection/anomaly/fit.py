@@ -32,7 +32,7 @@ def fit_baseline(
 
     `kref` holds the sample's coordinates, for when the score is to come from those.
     """
-    random = np.random.default_rng(abs(seed))
+    random = np.random.default_rng(seed)
     rate = settings.false_alarm_rate
     knee = _SURE - math.log(rate)
     enough = _ENOUGH_RECORDS // 2 if _wide(columns) else _ENOUGH_RECORDS

@@ -47,7 +47,6 @@ def _in_populations(slots: Indices, far: Mask) -> Mask:
     named = np.zeros(len(far), np.bool_)
     for field in slots:
         counts = np.bincount(field)
-        named |= ((counts >= _POPULATION * len(far)) & (np.bincount(field, far) > counts / 4))[
-            field
-        ]
+        populations = (counts >= _POPULATION * len(far)) & (np.bincount(field, far) > counts / 4)
+        named |= populations[field]
     return named

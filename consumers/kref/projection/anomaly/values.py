@@ -167,14 +167,16 @@ def _fit_category(name: str, codes: Indices, categories: Sequence[str]) -> Categ
 def _as_rare(counts: list[int]) -> list[int]:
     """For each slot, how many records had something at least as rare."""
     *known, other, missing = counts
-    ordered = np.sort(known)
-    rarer = np.cumsum(ordered)[ordered.searchsorted(known, "right") - 1] + other
+    rarer = _with_rarer(np.array(known, np.intp)) + other
     return [*rarer.tolist(), other, missing]
 
 
 def _all_but_never(counts: Indices, records: int) -> Mask:
     """Which are so rare that, even with all that are as rare, they are few."""
+    return _with_rarer(counts) <= _ALL_BUT_NEVER * records
+
+
+def _with_rarer(counts: Indices) -> Indices:
+    """For each count, the sum of all that are no greater."""
     ordered = np.sort(counts)
-    together = np.cumsum(ordered)[ordered.searchsorted(counts, "right") - 1]
-    few: Mask = together <= _ALL_BUT_NEVER * records
-    return few
+    return np.asarray(np.cumsum(ordered)[ordered.searchsorted(counts, "right") - 1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from kref.projection.columns import MISSING, Columns, Floats, Indices
 
+_TRAITS = 3
 _FEW_VALUES = 30
 
 
@@ -21,7 +22,7 @@ class Trait(NamedTuple):
     """The share of the field's variance that the cluster explains."""
 
 
-def traits(columns: Columns, labels: Indices, cluster: int, count: int = 3) -> list[Trait]:
+def traits(columns: Columns, labels: Indices, cluster: int) -> list[Trait]:
     """The fields that best tell this cluster from the rest, strongest first."""
     member = labels == cluster
     found = []
@@ -43,7 +44,7 @@ def traits(columns: Columns, labels: Indices, cluster: int, count: int = 3) -> l
             shares = float(has[member].mean()), float(has[~member].mean())
             found.append(Trait(name, names[code], *shares, _explained(has, member * 1.0)))
     found.sort(key=lambda trait: -trait.strength)
-    return [trait for trait in found[:count] if trait.strength > found[0].strength / 4]
+    return [trait for trait in found[:_TRAITS] if trait.strength > found[0].strength / 4]
 
 
 def deciding_fields(columns: Columns, labels: Indices) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.columns import LARGEST, Floats, as_category, as_number
+from kref.projection.columns import LARGEST, Floats, as_category, as_number, as_numbers
 from kref.projection.fields import verdict
 from kref.projection.fields.counters import is_counter, never_falls
 from kref.projection.fields.names import Hints, hints
@@ -49,10 +49,7 @@ class Values:
             numbers = np.array([read[value] for value in values])
             self.words.update(str(values[at]) for at in np.flatnonzero(np.isnan(numbers)).tolist())
         else:
-            try:
-                numbers = np.array(values, np.float64)
-            except OverflowError:
-                numbers = np.array([as_number(value) for value in values])
+            numbers = np.array(as_numbers(values))
         self.numbers: Floats = numbers[np.abs(numbers) <= LARGEST]
 
     def varies(self) -> bool:
@@ -106,8 +103,7 @@ class Values:
             return verdict.TIME
         if len(numbers) > 1 and np.ptp(numbers) == 0:
             return verdict.CONSTANT
-        written = self.textual and self._mostly(lambda value: isinstance(value, str))
-        return verdict.NUMBER_AS_TEXT if written else verdict.NUMBER
+        return verdict.NUMBER_AS_TEXT if self._mostly(str) else verdict.NUMBER
 
     def _judge_text(self, past: Past) -> Verdict:
         if not self.words:
@@ -158,6 +154,6 @@ class Values:
         padded = sum(isinstance(value, str) and bool(_PADDED.match(value)) for value in some)
         return padded > 0.05 * len(some)
 
-    def _mostly(self, test: Callable[[Scalar], bool]) -> bool:
+    def _mostly(self, written_as: type) -> bool:
         some = self.values[:: len(self.values) // 50 + 1]
-        return 2 * sum(map(test, some)) > len(some)
+        return 2 * sum(isinstance(value, written_as) for value in some) > len(some)

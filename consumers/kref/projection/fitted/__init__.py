@@ -8,7 +8,7 @@ from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Cloud, Sample
 from kref.projection.fitted.search import fit_freely, follow, redraw, refit
 from kref.projection.fitted.views import FAR, EuclideanView, ManhattanView, StarView, View
-from kref.projection.references import corner_references
+from kref.projection.references import corner_references, rms_radius
 from kref.projection.shuffle import Keys, row_keys
 from kref.schemas.frame import Distance
 
@@ -60,12 +60,10 @@ def fitted_references(
     return references
 
 
-def fitted_axes(
-    features: Floats, *, earlier: Earlier | None = None, keys: Keys | None = None
-) -> Floats:
+def fitted_axes(features: Floats, *, earlier: Earlier | None, keys: Keys) -> Floats:
     """The axes, a row for each feature, under which HOV³ keeps pair distances best."""
     axes = np.zeros((features.shape[1], 2))
-    cloud = Cloud.of(features, row_keys(features) if keys is None else keys, "euclidean")
+    cloud = Cloud.of(features, keys, "euclidean")
     if cloud is None:
         return axes
     if earlier:
@@ -80,7 +78,7 @@ def _search(view: View, cloud: Cloud, distance: Distance, earlier: Earlier | Non
     if earlier is None:
         return fit_freely(view, sample)
     target = np.ascontiguousarray(earlier.placed[cloud.rows].T) / cloud.radius
-    if target.var(axis=1).sum() < 1e-12:
+    if rms_radius(target.T) < 1e-6:
         # The last frame draws these records as one dot, so there is a place to keep but no shape.
         return redraw(view, sample, target)
     if earlier.records < _PROVISIONAL <= len(sample):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kref.projection.columns import Floats, Indices, Mask
 from kref.projection.features import blocks
-from kref.projection.references import lengths
+from kref.projection.references import lengths, rms_radius
 from kref.projection.shuffle import Keys
 from kref.schemas.frame import Distance
 
@@ -42,7 +42,7 @@ class Cloud:
         if not varying.any():
             return None
         points = points.compress(varying, axis=1)
-        centre, radius = points.mean(axis=0), float(np.sqrt(points.var(axis=0).sum()))
+        centre, radius = points.mean(axis=0), rms_radius(points)
         return cls((points - centre) / radius, rows, varying, centre, radius)
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Sample
 from kref.projection.fitted.views import View, coordinates
-from kref.projection.references import lengths
+from kref.projection.references import lengths, rms_radius
 
 Penalty = Callable[[Floats], tuple[float, Floats]]
 """From coordinates to a cost, in units of quality, and its gradient."""
@@ -166,20 +166,16 @@ def _stay(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
     for _ in range(3):
         solution = _optimise(view, sample, solution, _RIDGES[0], _movement(target, stiffness))
         moves = lengths((coordinates(view, solution, sample) - target).T)
-        excess = float(np.median(moves)) / _radius(target) / _UNNOTICED
+        excess = float(np.median(moves)) / rms_radius(target.T) / _UNNOTICED
         if excess <= 1:
             break
         stiffness *= min(10, 1.5 * excess)
     return solution
 
 
-def _radius(placed: Floats) -> float:
-    return float(np.sqrt(placed.var(axis=1).sum()))
-
-
 def _movement(target: Floats, stiffness: float) -> Penalty:
     """Quadratic in small moves and linear in large ones, so that a few outliers cannot lead."""
-    knee, radius = 0.1, _radius(target)
+    knee, radius = 0.1, rms_radius(target.T)
     weight = 2 * knee * stiffness / target.shape[1]
 
     def penalty(placed: Floats) -> tuple[float, Floats]:
