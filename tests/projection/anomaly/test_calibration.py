@@ -30,6 +30,12 @@ def test_the_share_flagged_follows_the_rate(rate):
     assert rate / 8 < fitted.flags(numeric(random.normal(size=(50_000, 8)))).mean() < rate * 2
 
 
+def test_one_record_in_forty_is_no_anomaly_where_all_the_others_are_alike():
+    sample = [{"level": "info" if at % 40 else "warn"} for at in range(2000)]
+    flags = Fitted(sample).flags([{"level": level} for level in ("info", "warn", "fatal")])
+    assert flags.tolist() == [False, False, True]
+
+
 @pytest.mark.parametrize("count", [1, 2, 20, 100, 399])
 def test_a_small_sample_scores_but_flags_nothing(count):
     fitted = Fitted(records(count))

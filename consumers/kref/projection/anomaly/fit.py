@@ -84,6 +84,8 @@ def _threshold(scores: Floats, rate: float, knee: float) -> float:
     scores = np.minimum(scores, knee)
     start = np.quantile(scores, 1 - share)
     tail = scores[scores >= start] - start
+    # Where records repeat, most may tie with the start, and they are no part of the tail.
+    count = min(len(tail), math.ceil(share * len(scores)))
     # Scores are surprises, so they thin out over about a nat even where the sample's are tied.
-    decay = max(tail.mean(), 0.5) * (1 + 0.5 / math.sqrt(len(tail)))
+    decay = max(tail.sum() / count, 0.5) * (1 + 0.5 / math.sqrt(count))
     return min(float(start + decay * math.log(share / rate)), knee)
