@@ -207,3 +207,8 @@ def test_text_is_a_category_only_if_it_repeats(rng):
         == "nominal"
     )
     assert fate("x", [f"k{at}" for at in range(N)]) == "too many different values for a category"
+
+
+def test_a_huge_number_is_an_id_only_if_all_its_digits_are_spelt_out(rng):
+    assert fate("energy", rng.uniform(1e18, 9e20, N).tolist()) == "numeric"
+    assert fate("tweet", rng.integers(4 * 10**18, 9 * 10**18, N).tolist()) == "an id"

@@ -88,8 +88,9 @@ class Values:
             if name.identifier and not name.reference:
                 return verdict.IDENTIFIER
             serial = name.serial and np.median(numbers) >= 10_000
-            # No measurement needs more digits than a float holds.
-            if serial or name.reference or (np.median(numbers) > 2**53 and not name.size):
+            # No measurement spells out more digits than a float holds; it is written as 1.5e20.
+            long = np.median(numbers) > 2**53 and not (name.size or self._mostly(float))
+            if serial or name.reference or long:
                 return self._few_or(verdict.CODE, verdict.IDENTIFIER, past)
             status = name.status and numbers.min() >= 100 and numbers.max() < 600
             if name.code or status or (self.textual and self._padded() and not name.measure):
