@@ -86,6 +86,22 @@ def test_numpy_and_decimal_numbers_are_numbers():
     assert points[0] != model.transform_one({})
 
 
+def test_parameters_may_come_from_numpy_and_pandas():
+    data = pd.DataFrame(np.random.default_rng(0).integers(5, size=(20, 4)))
+    model = KRef(np.int64(4), fields=data.columns[:3], nominal=data.columns[1:3])
+    model.learn_many(data)
+    assert model.frame.kinds == {"0": "numeric", "1": "nominal", "2": "nominal"}
+    assert model.transform_many(data).shape == (20, 4)
+    star = HOV3(axis_scale={0: 0})
+    star.learn_many(data)
+    assert star.frame.axes[0] == (0, 0)
+
+
+def test_rows_without_names_are_refused():
+    with pytest.raises(TypeError, match="dict of fields, but got list"):
+        KRef().learn_many([[1, 2], [3, 4]])
+
+
 def test_new_fields_join_and_old_ones_leave():
     model = HOV3(horizon=20, refit_every=50)
     model.learn_many([{"old": n % 7} for n in range(50)])

@@ -70,8 +70,8 @@ class FrameLearner(MiniBatchTransformer):
         if len(self._sample) < min(SAMPLE, self.horizon):
             self._sample.append(_record(x))
         # Reservoir sampling, whose count stops at the horizon so that old records fade.
-        elif (slot := self._random.randrange(min(self._seen, self.horizon))) < len(self._sample):
-            self._sample[slot] = _record(x)
+        elif (at := self._random.randrange(int(min(self._seen, self.horizon)))) < len(self._sample):
+            self._sample[at] = _record(x)
 
     def learn_many(self, X: Any) -> None:
         """Offer a data frame, or a list of dicts, to the sample."""
@@ -130,16 +130,26 @@ class FrameLearner(MiniBatchTransformer):
             if isinstance(value, str) and math.isnan(as_number(value))
         )
         commonest = sorted(present, key=lambda name: (-present[name], name))
-        names = self.fields or sorted(commonest[: self._settings.max_fields], key=natural)
-        codes = set(map(str, self.nominal or ()))
+        names = _names(self.fields) or sorted(commonest[: self._settings.max_fields], key=natural)
+        codes = set(_names(self.nominal))
         return {
             name: "nominal" if name in codes or 2 * texts[name] > present[name] else "numeric"
-            for name in map(str, names)
+            for name in names
         }
+
+
+def _names(given: Sequence[Hashable] | None) -> list[str]:
+    """A data frame's columns may be given, and those have no truth value."""
+    return [] if given is None else list(map(str, given))
 
 
 def _record(x: Mapping[Any, Any]) -> Record:
     """A copy that holds only numbers and text. NaN, None and other objects are missing."""
+    if not hasattr(x, "items"):
+        raise TypeError(
+            f"expected a record as a dict of fields, but got {type(x).__name__}; "
+            "put unnamed rows in a data frame"
+        )
     plain = ((str(name), _plain(value)) for name, value in x.items())
     return {
         name: value

@@ -1,7 +1,7 @@
 """kRef and HOV³ as river transformers."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 from kref.projection.columns import Floats
 from kref.projection.learner import FrameLearner
@@ -78,10 +78,10 @@ class KRef(FrameLearner):
     ) -> None:
         self.references, self.placement, self.distance = references, placement, distance
         self.scaling, self.nominal_encoding, self.seed = scaling, nominal_encoding, seed
-        own = () if isinstance(references, int) else references
+        own = tuple(map(_listed, references)) if isinstance(references, Iterable) else ()
         settings = _settings(
-            references=references if isinstance(references, int) else len(own),
-            reference_point=tuple(map(_listed, own)),
+            references=len(own) if isinstance(references, Iterable) else references,
+            reference_point=own,
             placement=placement,
             distance=distance,
             scaling=scaling,
@@ -137,8 +137,8 @@ class HOV3(FrameLearner):
         measure: str | Sequence[float] | None = None,
         *,
         axes: Literal["fitted", "even"] = "fitted",
-        axis_scale: Mapping[str, float] | None = None,
-        axis_rotate: Mapping[str, float] | None = None,
+        axis_scale: Mapping[Any, float] | None = None,
+        axis_rotate: Mapping[Any, float] | None = None,
         scaling: Literal["robust", "minmax"] = "robust",
         nominal_encoding: Literal["rate", "overlap"] = "rate",
         fields: Sequence[Hashable] | None = None,
@@ -153,8 +153,8 @@ class HOV3(FrameLearner):
         settings = _settings(
             measure=measure if measure is None or isinstance(measure, str) else _listed(measure),
             axes=axes,
-            axis_scale=dict(axis_scale or {}),
-            axis_rotate=dict(axis_rotate or {}),
+            axis_scale=_by_name(axis_scale),
+            axis_rotate=_by_name(axis_rotate),
             scaling=scaling,
             nominal_encoding=nominal_encoding,
             seed=seed,
@@ -169,6 +169,10 @@ class HOV3(FrameLearner):
 
 def _settings(**chosen: object) -> Settings:
     return Settings.model_validate(chosen)
+
+
+def _by_name(values: Mapping[Any, float] | None) -> dict[str, float]:
+    return {} if values is None else {str(name): value for name, value in values.items()}
 
 
 def _listed(numbers: Sequence[float]) -> str:
