@@ -12,6 +12,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from river.base import MiniBatchTransformer
 from river.utils.dataframe import into_frame, to_native_frame
+from threadpoolctl import threadpool_limits
 
 from kref.projection.columns import LARGEST, Columns, Floats, as_category, as_number
 from kref.projection.fields.names import natural
@@ -110,7 +111,9 @@ class FrameLearner(MiniBatchTransformer):
     def _refit(self, kinds: dict[str, Kind]) -> None:
         old, columns = self._projector, Columns.of(self._sample, kinds)
         previous = old.frame if old else None
-        frame = fit_frame(columns, self._settings, order=list(kinds), previous=previous)
+        # The matrices are small, and BLAS threads that spin between them make a fit much slower.
+        with threadpool_limits(1, "blas"):
+            frame = fit_frame(columns, self._settings, order=list(kinds), previous=previous)
         self._projector = Projector(frame)
         if old and self._fitted:
             # Fitted reference points may move far out. That adds about the same to every distance,
