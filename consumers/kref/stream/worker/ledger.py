@@ -1,17 +1,14 @@
 """Stores what a worker has processed, counting each offset once."""
 
-import heapq
 import secrets
 import time
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
-from kref.projection.paths import Paths
 from kref.schemas.settings import Settings
-from kref.schemas.summary import Entry, Sampled, Summary
+from kref.schemas.summary import Entry, Summary
 from kref.state.bulletin import read_bulletin
 from kref.state.journal import Journal, Lane
 from kref.state.store import Store
@@ -21,6 +18,7 @@ from kref.stream.pipeline import Processed
 from kref.stream.summarise import Piece, draw_sample, summarise
 from kref.stream.worker.allowance import Allowance
 from kref.stream.worker.feeding import feed_chunks
+from kref.stream.worker.narrowing import narrowed
 
 _SAMPLE_RATE = 250
 _USUAL_FIELDS = 50
@@ -34,8 +32,7 @@ class Ledger:
         self._store = store
         self._journal = Journal(store, round(settings.feed_history_mb * 2**20))
         self._writer = secrets.token_hex(6)
-        label = [settings.label] if settings.label else []
-        self._wanted = Paths([*settings.field, *label] if settings.field else [])
+        self._settings = settings
         self._random = np.random.default_rng()
         self._sampling = Allowance(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = Allowance(settings.feed_rate, burst_seconds=8)
@@ -65,7 +62,7 @@ class Ledger:
             if not any(piece.fresh.any() for piece in pieces):
                 return
             summary = summarise(pieces, sampled, self._random)
-            summary.sample = self._narrowed(summary.sample)
+            summary.sample = narrowed(summary.sample, self._settings)
             entry = Entry(writer=self._writer, time=now, summary=summary)
             chunks = list(feed_chunks(pieces, shown, now, self._random))
             if self._journal.append(entry, counted, chunks):
@@ -77,32 +74,11 @@ class Ledger:
         entry = Entry(
             writer=self._writer,
             time=_now(),
-            summary=Summary(sample=self._narrowed(sample)),
+            summary=Summary(sample=narrowed(sample, self._settings)),
             heard=[str(run.partition) for run in processed.batch.runs],
             awaited=[str(partition) for partition in awaited],
         )
         self._journal.append(entry, {})
-
-    def _narrowed(self, sample: list[Sampled]) -> list[Sampled]:
-        """With --field, other values are not stored. A few names are, to mend a misspelling by."""
-        if not self._wanted:
-            return sample
-        paths = {path for sampled in sample for path in sampled.record}
-        wanted = {path for path in paths if path in self._wanted}
-        named = wanted.union(
-            heapq.nsmallest(_USUAL_FIELDS, paths - wanted, key=lambda p: (len(p), p))
-        )
-        return [
-            replace(
-                sampled,
-                record={
-                    path: value if path in wanted else True
-                    for path, value in sampled.record.items()
-                    if path in named
-                },
-            )
-            for sampled in sample
-        ]
 
     def _uncounted(self, processed: Processed, counted: dict[Lane, int]) -> Piece:
         """Moves `counted` on, since one worker too can be given an offset twice."""

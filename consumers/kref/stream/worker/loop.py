@@ -73,15 +73,11 @@ class Worker:
                 if not self._pending and (runs or holding):
                     self._follow_frame()
                 if self._pipeline.frame is None:
-                    runs = self._warm_up(runs, holding, source, sink)
+                    self._send(self._warm_up(runs, holding, source, sink), sink)
                 elif holding:
-                    for run in runs:
-                        holding.hold(run)
-                    runs = []
-                    for run in holding.release(source.extents()):
-                        self._send([run], sink)
-                    source.pause(())
-                self._send(runs, sink)
+                    self._release(runs, holding, source, sink)
+                else:
+                    self._send(runs, sink)
                 waiting = sum(len(processed.batch) for processed in self._pending)
                 if waiting and (time.monotonic() >= due or waiting >= _CHECKPOINT_MESSAGES):
                     self._checkpoint(source, sink)
@@ -140,6 +136,14 @@ class Worker:
         if holding:
             source.pause(holding.satisfied(source.extents()))
         return needless
+
+    def _release(self, runs: Sequence[Run], holding: Holding, source: Source, sink: Sink) -> None:
+        """The first frame has come: send what was held, and then these runs."""
+        for run in runs:
+            holding.hold(run)
+        for run in holding.release(source.extents()):
+            self._send([run], sink)
+        source.pause(())
 
     def _insist(self, attempt: Callable[[], T]) -> T:
         """Nothing more is read meanwhile, so memory stays bounded however long it takes."""
