@@ -136,6 +136,10 @@ class Front:
                 return self._add_topic_ids(request, answer)
         return answer
 
+    def give_topic_ids(self):
+        """As brokers do once they are upgraded."""
+        self._topic_ids = {}
+
     def _add_topic_ids(self, request, answer):
         metadata = request.decode(MetadataResponse, answer)
         for topic in metadata.topics:

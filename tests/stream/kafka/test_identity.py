@@ -16,6 +16,10 @@ def brokers(request, front):
     return front(topic_ids=request.param).address
 
 
+once = pytest.mark.parametrize("brokers", [False], indirect=True, ids=[""])
+"""For a test that brings its own brokers."""
+
+
 def remake(brokers, name, values):
     delete_topic(brokers, name)
     create_topic(brokers, name=name)
@@ -64,6 +68,7 @@ def test_the_id_outlives_the_first_message_and_is_the_same_for_both_clients(
     assert {run.topic_id for run in runs} == ids
 
 
+@once
 def test_brokers_that_gain_topic_ids_still_have_the_same_topic(front, configure, source):
     old, upgraded = front().address, front(topic_ids=True).address
     name = create_topic(old)
@@ -77,6 +82,42 @@ def test_brokers_that_gain_topic_ids_still_have_the_same_topic(front, configure,
 
     assert values_of(runs) == [b"3", b"4"]
     assert all(run.same_topic and run.topic_id != known for run in runs)
+
+
+@once
+def test_a_topic_made_again_around_an_upgrade_is_read_from_its_start(front, configure, source):
+    old, upgraded = front().address, front(topic_ids=True).address
+    name = create_topic(old)
+    produce(old, name, numbered(5))
+    first = source(configure(name, brokers=old))
+    read(first, 5)
+    remake(old, name, numbered(8, start=100))
+    first.commit({Partition(name, 0): 5})
+    first.close()
+
+    runs = read(source(configure(name, brokers=upgraded)), 1)
+
+    assert (values_of(runs)[0], runs[0].same_topic) == (b"100", False)
+
+
+@once
+def test_an_upgrade_between_reading_and_committing_is_told_to_the_next_owner(
+    front, configure, source, monkeypatch
+):
+    brokers = front()
+    name = create_topic(brokers.address)
+    produce(brokers.address, name, numbered(5))
+    first = source(configure(name, brokers=brokers.address))
+    read(first, 5)
+    brokers.give_topic_ids()
+    monkeypatch.setattr("kref.stream.kafka.source.IDLE_CHECK_SECONDS", 0)
+    assert not first.poll(0)
+    first.commit({Partition(name, 0): 3})
+    first.close()
+
+    runs = read(source(configure(name, brokers=brokers.address)), 2)
+
+    assert all(run.same_topic for run in runs)
 
 
 def test_an_operator_may_move_the_group(brokers, topic, configure, source):

@@ -17,10 +17,13 @@ def read_marks(
     admin: Admin, topics: Mapping[str, Topic], partitions: Collection[Partition]
 ) -> dict[Partition, str | None]:
     ids = {partition: topics[partition.topic].id for partition in partitions}
-    firsts = admin.offsets([partition for partition, id in ids.items() if id is None], 0)
-    return ids | {
+    return ids | _by_time(admin, [partition for partition, id in ids.items() if id is None])
+
+
+def _by_time(admin: Admin, partitions: list[Partition]) -> dict[Partition, str]:
+    return {
         partition: f"{_BY_TIME}{first.time}"
-        for partition, first in firsts.items()
+        for partition, first in admin.offsets(partitions, 0).items()
         if first.offset == 0
     }
 
@@ -50,6 +53,14 @@ def as_read(commit: Commit) -> tuple[str | None, int]:
     if not commit.note.startswith(_NOTE):
         return None, 0
     return commit.note.removeprefix(_NOTE) or None, commit.offset
+
+
+def mark_to_compare(
+    admin: Admin, partition: Partition, commit: Commit, mark: str | None
+) -> str | None:
+    """An id says nothing of a commit from before there were ids, but the first message may."""
+    known, position = as_read(commit)
+    return _by_time(admin, [partition]).get(partition) if respelt(known, mark, position) else mark
 
 
 def is_stale(commit: Commit, mark: str | None) -> bool:

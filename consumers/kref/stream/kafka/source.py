@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.stream.kafka import identity
-from kref.stream.kafka.client import Client, choose_client
+from kref.stream.kafka.client import Client, Commit, choose_client
 from kref.stream.kafka.topics import find_inputs, partitions_of
 from kref.stream.messages import Extent, Partition, Run, Source
 
@@ -33,6 +33,7 @@ class KafkaSource:
         self._group = group
         self._marks: dict[Partition, str | None] = {}
         self._respelt: set[tuple[Partition, str | None]] = set()
+        self._given: dict[Partition, str | None] = {}
         self._next: dict[Partition, int] = {}
         self._limit = 16
         self._due = 0.0
@@ -58,7 +59,7 @@ class KafkaSource:
         for run in runs:
             assert run.partition is not None
             self._next[run.partition] = run.offsets[-1] + 1
-            mark = self._marks[run.partition]
+            mark = self._given[run.partition] = self._marks[run.partition]
             same = (run.partition, mark) in self._respelt
             marked.append(dataclasses.replace(run, topic_id=mark, same_topic=same))
         return marked
@@ -106,7 +107,7 @@ class KafkaSource:
         firsts = self._admin.offsets(partitions, "earliest")
         starts = {partition: first.offset for partition, first in firsts.items()}
         for partition, commit in self._admin.committed(self._group, partitions).items():
-            if identity.is_stale(commit, self._marks[partition]):
+            if self._is_stale(partition, commit, self._marks[partition]):
                 continue
             known, position = identity.as_read(commit)
             self._follow(partition, known, self._marks[partition], position)
@@ -120,10 +121,16 @@ class KafkaSource:
         self._next = dict(starts)
         return starts
 
+    def _is_stale(self, partition: Partition, commit: Commit, mark: str | None) -> bool:
+        mark = identity.mark_to_compare(self._admin, partition, commit, mark)
+        return identity.is_stale(commit, mark)
+
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         owned = offsets.keys() & self._consumer.extents()
         if owned:
-            self._consumer.commit({p: identity.marked(offsets[p], self._marks[p]) for p in owned})
+            # A newer mark has yet to reach the journal, and the next owner must find it new too.
+            marks = self._marks | self._given
+            self._consumer.commit({p: identity.marked(offsets[p], marks[p]) for p in owned})
 
     def pause(self, partitions: Collection[Partition]) -> None:
         self._consumer.pause(partitions)
@@ -137,7 +144,7 @@ class KafkaSource:
         marks = identity.read_marks(self._admin, topics, partitions)
         read = {p: first.offset for p, first in self._admin.offsets(partitions, "earliest").items()}
         for partition, commit in self._admin.committed(self._group, partitions).items():
-            if not identity.is_stale(commit, marks[partition]):
+            if not self._is_stale(partition, commit, marks[partition]):
                 read[partition] = max(read[partition], commit.offset)
         ends = self._admin.offsets(partitions, "latest")
         return {partition for partition, end in ends.items() if end.offset > read[partition]}
