@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import tracemalloc
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -81,9 +82,36 @@ def test_an_endless_line_is_refused(read, monkeypatch, small_blocks):
 
 def test_an_endless_item_is_refused_at_the_limit(read, monkeypatch):
     monkeypatch.setattr("kref.stream.files.reader.BLOCK", 1000)
+    monkeypatch.setattr("kref.stream.files.json_records._MOST_PARSED", 2000)
     monkeypatch.setattr("kref.stream.files.json_records.LONGEST", 70_000)
     with pytest.raises(KrefError, match=r"line 2: .* a record is longer than"):
         read('[{"ms":1},\n{"note":"' + "x" * 80_000 + '"}]')
+
+
+@pytest.mark.parametrize("most", range(1, 8))
+def test_a_long_item_ends_at_its_own_bracket(read, monkeypatch, most):
+    monkeypatch.setattr("kref.stream.files.json_records._MOST_PARSED", most)
+    sent = [{"path": 'é\\\\"}]\\', "v": [[], {"[": 1}]}, *RECORDS[:3]]
+    content = json.dumps([*sent, "]" * 30], ensure_ascii=False).replace(', "]', ',\n"]')
+    records, rejects, _ = read(content)
+    assert (records, rejects[5][1]) == (sent, "line 2: the item is not a JSON object")
+    with pytest.raises(KrefError, match="ends before this record does"):
+        read(content[:-3])
+
+
+@pytest.mark.parametrize("form", ['[{"ms":1},\n%s,\n{"ms":2}]', '{"ms":1}\n%s\n{"ms":2}'])
+def test_a_long_record_is_passed_on_unparsed(tmp_path, monkeypatch, form):
+    monkeypatch.setattr("kref.stream.files.json_records._MOST_PARSED", 10_000)
+    record = '{"a":[' + "[]," * 300_000 + "NaN]}"
+    (path := tmp_path / "long").write_text(form % record)
+    tracemalloc.start()
+    try:
+        values = [v for run in read_runs(path, Settings(encoding="utf-8")) for v in run.values]
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert values == [b'{"ms":1}', record.encode(), b'{"ms":2}']
+    assert peak < 10 * len(record)
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -1,12 +1,14 @@
 import csv
 import gzip
 import io
+from operator import length_hint
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kref.schemas.errors import KrefError
+from kref.stream.files.rows import split_rows
 
 ROWS = "41.5,1200,Zürich\n-3,,Genève\n0.25,7,Zürich\n12,35000,Zürich\n"
 CLEAN = "ms,kb,zone\n" + ROWS
@@ -184,6 +186,18 @@ def test_a_stray_quote_may_hold_back_more_than_the_longest_cell(read, small_bloc
     finally:
         csv.field_size_limit(limit)
     assert (len(records), list(rejects)) == (1400, [201])
+
+
+def test_a_stray_quote_holds_back_bounded_text_and_lets_it_go_in_slices(monkeypatch):
+    monkeypatch.setattr("kref.stream.files.rows.LONGEST", 10**6)
+    line = "a" * 10_000 + ",b"
+    blocks = iter([['"' + line], *[[line]] * 500])
+    split = (rows for rows in split_rows(blocks, ",", {2}, skip=0) if rows.cells)
+    first = next(split)
+    assert first.cells[:2] == [None, line.split(",")]
+    assert len(first.cells) < 50
+    assert length_hint(blocks) > 300
+    assert len(first.cells) + sum(len(rows.cells) for rows in split) == 501
 
 
 def test_missing_values_can_be_named(read):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 import msgspec
+import numpy as np
 
 from kref.schemas.errors import KrefError
 from kref.stream.files.text import LONGEST, Entries, Text
@@ -16,6 +17,9 @@ _lenient = json.JSONDecoder(parse_int=len, parse_float=len)
 _GAP = re.compile(r"[\s,]*")
 _LAST_TOKEN = 16
 """An error this near the end of the text so far may be no more than a token cut in two."""
+_MOST_PARSED = 2**19
+"""Characters. Parsing can take thirty times as many bytes, so the decoder judges longer records."""
+_STEPS = np.array([(code in b"[{") - (code in b"]}") for code in range(256)])
 
 
 def read_lines(text: Text) -> Iterator[Entries]:
@@ -47,7 +51,7 @@ def _fault(line: str, number: int, text: Text) -> str | None:
     """What is wrong with a line, if more than a NaN or a margin."""
     try:
         line.encode()
-        is_object = isinstance(_lenient.decode(line), dict)
+        is_object = len(line) > _MOST_PARSED or isinstance(_lenient.decode(line), dict)
     except UnicodeError:
         return text.undecodable(number)
     except json.JSONDecodeError as error:
@@ -64,11 +68,13 @@ def read_document(text: Text) -> Iterator[Entries]:
     After a syntax error there is no telling where the next record starts, so that ends the reading.
     """
     pending, line, in_array = "", 1, False
-    retry_at = 0
-    for block in chain(text.blocks(), [None]):
+    blocks = (
+        block[at : at + _MOST_PARSED]
+        for block in text.blocks()
+        for at in range(0, len(block), _MOST_PARSED)
+    )
+    for block in chain(blocks, [None]):
         pending += block or ""
-        if block is not None and len(pending) < retry_at:
-            continue
         entries, at, counted = Entries([], {}), 0, 0
         while (at := _skip_gap(pending, at)) < len(pending):
             if pending[at] == ("]" if in_array else "["):
@@ -76,29 +82,52 @@ def read_document(text: Text) -> Iterator[Entries]:
                 continue
             line, counted = line + pending.count("\n", counted, at), at
             try:
-                item, end = _lenient.raw_decode(pending, at)
+                _, end = _lenient.raw_decode(pending, at)
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(pending) - _LAST_TOKEN
-                if cut and block is not None and len(pending) - at <= LONGEST:
+                if not cut or block is None:
+                    yield entries
+                    where = line + pending.count("\n", at, error.pos)
+                    raise _broken(text, where, error.msg) from None
+                if len(pending) - at <= _MOST_PARSED:
                     break
                 yield entries
-                where = line + pending.count("\n", at, error.pos)
-                long = cut and block is not None
-                cause = f"a record is longer than {LONGEST // 2**20} MiB" if long else error.msg
-                raise _broken(text, where, cause) from None
+                pending, end = _read_long(chain([pending[at:]], blocks), line, text)
+                entries, at, counted = Entries([], {}), 0, 0
             except RecursionError:
                 raise _broken(text, line, "a record is nested too deeply") from None
-            if not isinstance(item, dict) and end > len(pending) - 3 and block is not None:
+            number = pending[at] not in '{["' and end - at <= _MOST_PARSED
+            if number and end > len(pending) - 3 and block is not None:
                 break  # A number may go on in the next block.
             _add(entries, pending[at:end], line, text)
             at = end
         line += pending.count("\n", counted, at)
         pending = pending[at:]
-        # Parsing a long record anew for each block would take quadratic time.
-        retry_at = min(2 * len(pending), LONGEST + 1) if len(pending) > 2**16 else 0
         yield entries
     if in_array:
         raise _broken(text, line, "the file ends before the array does")
+
+
+def _read_long(blocks: Iterator[str], line: int, text: Text) -> tuple[str, int]:
+    """Text that starts with a whole item, and where that ends by its brackets and quotes alone."""
+    taken, size = [], 0
+    escape, quotes, depth = b"", 0, 0
+    for block in blocks:
+        # A byte for each character, so that positions carry over.
+        plain = escape + block.encode("ascii", "replace")
+        plain = plain.replace(b"\\\\", b"__").replace(b'\\"', b"__")[len(escape) :]
+        codes = np.frombuffer(plain, np.uint8)
+        quoted = (quotes + np.cumsum(codes == ord('"'))) % 2
+        depths = depth + np.cumsum(_STEPS[codes] * (1 - quoted))
+        ends = np.flatnonzero(depths + quoted == 0)
+        taken.append(block)
+        size += int(ends[0]) + 1 if len(ends) else len(block)
+        if size > LONGEST:
+            raise _broken(text, line, f"a record is longer than {LONGEST // 2**20} MiB")
+        if len(ends):
+            return "".join(taken), size
+        escape, quotes, depth = b"\\" * plain.endswith(b"\\"), quoted[-1], depths[-1]
+    raise _broken(text, line, "the file ends before this record does")
 
 
 def _skip_gap(pending: str, at: int) -> int:
