@@ -15,7 +15,7 @@ class Paths:
         self._plain: set[str] = set()
         self._starred: dict[str, re.Pattern[str]] = {}
         for pattern in patterns:
-            if "*" in pattern.split("."):
+            if is_starred(pattern):
                 self._starred[pattern] = _compile(pattern)
             else:
                 self._plain.add(pattern)
@@ -36,6 +36,11 @@ class Paths:
             if expression.match(f".{path}."):
                 return pattern
         return None
+
+
+def is_starred(pattern: str) -> bool:
+    """Whether a pattern has a `*` that stands for any key."""
+    return "*" in pattern.split(".")
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

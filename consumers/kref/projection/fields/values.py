@@ -15,7 +15,13 @@ from kref.projection.fields.times import Span, is_time_number, is_time_text
 from kref.projection.fields.verdict import Verdict
 from kref.schemas.record import Kind, Scalar
 
-PLACEHOLDERS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown"}
+NO_VALUE = frozenset(
+    {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+"""How exports spell a missing value, in lower case."""
+PLACEHOLDERS = NO_VALUE | {"", "none", "nil", "unknown"}
+"""These say nothing of a field's kind, though the added words can be real categories."""
 ENOUGH_TO_COUNT = 20
 """With fewer values than this, how often they repeat says nothing."""
 FEW_CATEGORIES = 50

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from kref.projection.columns import as_number
-from kref.projection.paths import Paths
+from kref.projection.paths import Paths, is_starred
 from kref.schemas.record import Kind
 from kref.schemas.settings import Settings
 from kref.stream.decode.flat import LONGEST_PATH
@@ -46,8 +46,8 @@ class Roles:
         self._only = Paths(settings.field)
         self._codes = Paths(settings.nominal)
         self._left_out = left_out
-        self._unwanted = Paths([*settings.ignore, *label, *filter(_starred, left_out)])
-        self._keeps_any_key = any(map(_starred, [*settings.keep, *label]))
+        self._unwanted = Paths([*settings.ignore, *label, *filter(is_starred, left_out)])
+        self._keeps_any_key = any(map(is_starred, [*settings.keep, *label]))
         named = [*kinds, *settings.keep, *label, *([self.time] if self.time else [])]
         self._needed = {
             ".".join(keys[:end])
@@ -115,7 +115,3 @@ class Roles:
 
 def _is_quantity(value: object) -> bool:
     return not isinstance(value, bool) and not math.isnan(as_number(value))
-
-
-def _starred(pattern: str) -> bool:
-    return "*" in pattern.split(".")

@@ -9,16 +9,13 @@ from functools import lru_cache
 
 import msgspec
 
+from kref.projection.fields.values import NO_VALUE
 from kref.stream.files.numbers import Mark, Number, read_number
 
-MISSING = frozenset(
-    {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
 MOST_CATEGORIES = 100
 
 _parse_numbers = msgspec.json.Decoder(list[float | None]).decode
-_NULLS = dict.fromkeys(["", "NaN", *MISSING, *map(str.upper, MISSING)], "null")
+_NULLS = dict.fromkeys(["", "NaN", *NO_VALUE, *map(str.upper, NO_VALUE)], "null")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 
@@ -69,7 +66,7 @@ class Column:
         cells: Counter[str] = Counter()
         for cell, count in Counter(head).items():
             cells[tidy(cell)] += count
-        self._missing = {"", *(map(str.casefold, missing) if missing else MISSING)}
+        self._missing = {"", *(map(str.casefold, missing) if missing else NO_VALUE)}
         present = {cell: n for cell, n in cells.items() if cell.casefold() not in self._missing}
         if not missing and present and all(map(_SHORT_CODE.fullmatch, present)):
             self._missing.remove("na")  # Beside EU and APAC, it is North America.

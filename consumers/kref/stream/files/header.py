@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from kref.stream.files.column import MISSING
+from kref.projection.fields.values import NO_VALUE
 from kref.stream.files.numbers import CURRENCY, UNIT, read_number
 
 MOST_TITLE_ROWS = 50
@@ -59,7 +59,7 @@ def is_number(cell: str) -> bool:
 
 
 def _has_value(cell: str) -> bool:
-    return bool(cell.strip()) and cell.strip().lower() not in MISSING
+    return bool(cell.strip()) and cell.strip().lower() not in NO_VALUE
 
 
 def _numeric_columns(rows: Sequence[Row]) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from kref.projection.paths import Paths
+from kref.projection.paths import Paths, is_starred
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import Overview, Quality
@@ -112,7 +112,7 @@ class Tracker:
             adopted = bool(refit and refit.adopts_incident)
             self.progress.policy = self.progress.policy.next_frame(adopted)
         # Keys that are data are not fields, and may be private.
-        keys, own = Paths(path for path in frame.left_out if "*" in path.split(".")), frame.kinds
+        keys, own = Paths(filter(is_starred, frame.left_out)), frame.kinds
         forget(self.progress.totals, lambda name: name in keys and name not in own)
         self._watch = Watch(frame)
         self._find_reference(frame)
