@@ -32,6 +32,19 @@ def test_a_few_records_come_out_at_the_time_limit_and_the_frame_improves(tmp_pat
         assert replica.get("/v1/frame")["records"] > 1000
 
 
+@pytest.mark.parametrize(
+    ("value", "remedy"), [("01/02/2026", "--time-format day-first"), (20260102, "year-first")]
+)
+def test_a_time_in_doubt_is_logged_once_without_its_value(tmp_path, value, remedy):
+    with Replica(tmp_path, "--time", "at", "--warmup-records", 5) as replica:
+        for total in (5, 10):
+            replica.post("/v1/records", [record | {"at": value} for record in records(5)])
+            replica.counted(total)
+        (line,) = [line for line in replica.log.splitlines() if "--time 'at'" in line]
+    assert remedy in line
+    assert str(value) not in line
+
+
 def test_accepted_records_survive_a_kill_and_a_restart_moves_no_point(tmp_path):
     with Replica(tmp_path, "--warmup-seconds", 600) as replica:
         replica.post("/v1/records", records(400))

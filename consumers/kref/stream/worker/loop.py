@@ -18,6 +18,7 @@ from kref.stream.pipeline import Pipeline, Processed
 from kref.stream.worker.holding import Holding
 from kref.stream.worker.ledger import Ledger
 from kref.stream.worker.reporter import Reporter
+from kref.stream.worker.time_check import TimeCheck
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Worker:
         self._pipeline = Pipeline(settings, reporter.timed)
         self._frames = Frames(store)
         self._ledger = Ledger(store, settings)
+        self._time_check = TimeCheck(settings)
         self._pending: list[Processed] = []
 
     def run(self) -> None:
@@ -107,6 +109,7 @@ class Worker:
     def _send(self, runs: Sequence[Run], sink: Sink) -> None:
         if runs:
             processed = self._process(runs, sink)
+            self._time_check.look_at(processed.decoded)
             self._pending.append(processed)
             with self._reporter.timed("send"):
                 deliver(processed, sink)

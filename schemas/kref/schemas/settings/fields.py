@@ -19,8 +19,9 @@ class FieldSettings(Group):
     label: str | None = None
     """A class column: copied into each point, and not projected."""
     time: str | None = None
-    """The field that says when each event happened: ISO 8601, or seconds, milliseconds,
-    microseconds or nanoseconds since 1970. The default is the message's own timestamp."""
+    """The field that says when each event happened: ISO 8601, a date such as 31.01.2026 or
+    31 Jan 2026 8:30 PM, or a number since 1970 in seconds down to nanoseconds. See `--time-format`
+    for others. The default is the message's own timestamp."""
     max_fields: int = Field(default=2000, ge=1, le=2000)
     """The most fields on the map. Those that vary and are most often present come first."""
     sort_fields: bool = False
