@@ -1,3 +1,4 @@
+import csv
 import itertools
 import json
 
@@ -43,6 +44,14 @@ def test_a_files_point_has_its_record_number_and_not_the_replays_time(visit, tmp
         expect(page.locator(".position")).to_have_text("record 42")
         expect(page.locator(".point dt")).to_have_text(["Score", "Source position"])
         expect(page.get_by_text("Simulated data")).to_have_count(0)
+
+        page.get_by_role("button", name="Remove").click()
+        page.get_by_role("application").press("s")
+        with page.expect_download() as download:
+            viewer.button("Export CSV").click()
+        rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
+        sources = [(row["kref_id"], row["kref_ts"]) for row in rows]
+        assert sources == [(str(number), "") for number in range(1, 61)]
 
 
 @pytest.mark.parametrize("rate", [50, 400])

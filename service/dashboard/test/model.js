@@ -87,7 +87,8 @@ test("a field of unique values sets no group apart", () => {
 test("a kept number is exported as a number, and a kept formula as text", () => {
   const table = tableOf({ n: "numeric" });
   const slots = fill(table, 1, { keep: () => ({ west: -118.5, sum: "-1+1" }) });
-  assert.match(toCsv(table, slots), /,-118\.5,'-1\+1$/);
+  const csv = toCsv(table, slots, () => ["1", null]);
+  assert.match(csv, /,-118\.5,'-1\+1$/);
 });
 
 test("only the start of a long kept text stays in memory", () => {

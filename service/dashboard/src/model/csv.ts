@@ -6,15 +6,17 @@ const OWN_COLUMNS = ["id", "ts", "score", "anomaly", "why", "x", "y", "z", "hov3
 /** Kept fields and codes are held as text, and -5 among them is still a number. */
 const NUMERAL = /^-\d+(\.\d+)?(e[-+]?\d+)?$/;
 
+/** A point's id and time. */
+type Source = (slot: number) => [Value, Value];
+
 /** The points with their values, oldest first. */
-export function toCsv(table: PointTable, slots: Slots): string {
+export function toCsv(table: PointTable, slots: Slots, source: Source): string {
   const fields = [...table.columns.keys()];
   const header = [...OWN_COLUMNS.map((name) => `kref_${name}`), ...fields];
   const rows = slots
     .toSorted((a, b) => table.age(b) - table.age(a))
     .map((slot) => [
-      table.ids[slot],
-      Number.isNaN(table.ts[slot]) ? null : table.ts[slot],
+      ...source(slot),
       single(table.score[slot]),
       table.flags[slot] & ANOMALY ? "true" : "false",
       table.why[slot]?.map((reason) => reason.field).join(" ") ?? null,

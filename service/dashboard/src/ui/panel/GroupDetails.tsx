@@ -3,6 +3,7 @@ import * as format from "../../format";
 import { toCsv } from "../../model/csv";
 import { table } from "../../state/cloud";
 import { setSubset } from "../../state/filter";
+import { sources } from "../../state/origin";
 import { clearSelection, type Group, selectedSlots } from "../../state/selection";
 import { IconButton } from "../parts";
 import { Contrasts } from "./Contrasts";
@@ -39,8 +40,9 @@ export function GroupActions() {
 }
 
 function download(): void {
+  const csv = toCsv(table, selectedSlots(), sources());
   // The byte-order mark tells Excel that the text is UTF-8.
-  const file = new Blob(["\ufeff", toCsv(table, selectedSlots()), "\n"], { type: "text/csv" });
+  const file = new Blob(["\ufeff", csv, "\n"], { type: "text/csv" });
   const href = URL.createObjectURL(file);
   Object.assign(document.createElement("a"), { href, download: "kref-selection.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
