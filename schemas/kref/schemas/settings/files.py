@@ -17,7 +17,7 @@ class FileSettings(Group):
     separator: str | None = None
     """The character between a table's cells, or `tab` or `space`."""
     decimal_mark: Literal["point", "comma"] | None = None
-    """Whether a table writes one and a half as 1.5 or as 1,5."""
+    """Whether a table writes one and a half as 1.5 (`point`) or as 1,5 (`comma`)."""
     header_line: int | None = Field(default=None, ge=0, le=1000)
     """The line that names a table's columns, counting from 1, or 0 if there is none."""
     missing_value: tuple[str, ...] = ()
