@@ -19,6 +19,8 @@ _DOTTED = re.compile(r"(?<![\d.])\d\d?\. ?\d\d?\. ?\d\d")
 _ACCESS_LOG = re.compile(r"\[?(\d\d/\w{3}/\d{4}):([^\]]*)\]?")
 _NAME_BY_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-])|(?<= [+-]\d{4}) [A-Z]+$|(?<=[+-]\d{4}) \(.*")
 """dateutil reads `GMT+0100` as POSIX does, an hour behind, where JavaScript means ahead."""
+_JAVA_ZONE = re.compile(r"(?<=[+-]\d\d:\d\d)\[[\w/+-]+\]$|(?<=Z)\[[\w/+-]+\]$")
+"""As in `08:30+01:00[Europe/Paris]`, where the offset says all that is needed."""
 _DIGITS = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
 
 
@@ -67,7 +69,7 @@ def _from_digits(number: float) -> int | None:
 
 
 def _from_text(text: str, form: TimeFormat) -> int | None:
-    text = text.strip()
+    text = _JAVA_ZONE.sub("", text.strip()) if "[" in text else text.strip()
     try:
         try:
             moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
