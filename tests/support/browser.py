@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.servers import program
 
 PATIENCE_MS = 60_000
-_FLAGS = (
+FLAGS = (
     "--enable-unsafe-swiftshader",
     "--disable-background-networking",
     "--disable-component-update",
@@ -24,7 +24,7 @@ expect.set_options(timeout=PATIENCE_MS)
 def chromium(*flags):
     path = program("chromium", "Install Chromium, for example with `apt-get install chromium`.")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=[*_FLAGS, *flags])
+        browser = playwright.chromium.launch(executable_path=path, args=[*FLAGS, *flags])
         with contextlib.closing(browser):
             yield browser
 
