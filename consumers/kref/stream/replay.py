@@ -66,7 +66,7 @@ class _Player:
         self.history: list[FrameEntry] = []
         self._sink, self._settings, self._with_features = sink, settings, with_features
         self._fixed = frame is not None
-        self._random = np.random.default_rng(abs(settings.seed))
+        self._random = np.random.default_rng(settings.seed)
         self._seen, self._step, self._step_ends = 0, _STEP, min(settings.warmup_records, _STEP)
         self._pieces: list[Piece] = []
         self._held: list[Batch] = []

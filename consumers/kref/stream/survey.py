@@ -56,7 +56,7 @@ class _Lottery:
 
     def __init__(self, seed: int) -> None:
         self.records: list[tuple[int, Record]] = []
-        self._random = np.random.default_rng(abs(seed))
+        self._random = np.random.default_rng(seed)
         self._lots, self._cutoff, self._places = np.empty(0), 1.0, _MOST
 
     def add(self, decoded: Decoded, first: int) -> None:

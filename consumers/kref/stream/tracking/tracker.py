@@ -231,7 +231,7 @@ class Tracker:
 
     def _keep_sample(self, summary: Summary, first: int) -> None:
         progress = self.progress
-        random = np.random.default_rng([abs(self._settings.seed), first])
+        random = np.random.default_rng([self._settings.seed, first])
         ranked = entrants(summary.sample, summary.population, first, progress.age, random)
         # Stray anomalies belong in the sample: without its tail, each refit would flag more.
         if "incident" in progress.policy.onsets:
