@@ -14,10 +14,11 @@ test: .venv/dev .venv/page  ## Install everything and run the tests
 	scripts/install-tools.sh
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
-lint: .venv/dev  ## ruff, strict mypy, and the page's linter and tsc
+lint: .venv/dev  ## ruff, strict mypy, the import rules, and the page's linter and tsc
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	npm --prefix $(PAGE) run lint
 	npm --prefix $(PAGE) run check
 

@@ -14,13 +14,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import data_parser, load, stream_names
 from benchmarks.playback import play_file, play_records
+from kref.monitor.policy import Refit
+from kref.monitor.tracker import Tracker
+from kref.pipeline.fitting import fit_records
 from kref.projection.anomaly import Scorer, fit_baseline
-from kref.projection.columns import Columns
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Sampled, Summary
-from kref.stream.fitting import fit_records
-from kref.stream.tracking.policy import Refit
-from kref.stream.tracking.tracker import Tracker
 
 WARMUP = 1000
 """Records that are not judged."""

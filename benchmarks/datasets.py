@@ -6,7 +6,7 @@ import gzip
 from dataclasses import dataclass
 from pathlib import Path
 
-from kref.projection.columns import Columns
+from kref.records.columns import Columns
 
 PAPER_SETS = (
     "breast-cancer",

@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import data_parser, load
 from benchmarks.playback import play, run_of
-from kref.projection.columns import Columns
+from kref.pipeline.fitting import fit_records
 from kref.projection.projector import Projector
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 
 WARMUP = 1000
 WINDOW = 500

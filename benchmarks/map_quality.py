@@ -16,13 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import PAPER_SETS, data_parser, load, stream_names
 from benchmarks.playback import play
-from kref.projection.columns import Columns
+from kref.connectors.files import read_runs
+from kref.pipeline.fitting import fit_records
+from kref.pipeline.survey import survey
 from kref.projection.projector import Projector
 from kref.projection.quality import movement
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
-from kref.stream.files import read_runs
-from kref.stream.fitting import fit_records
-from kref.stream.survey import survey
 
 JUDGED = 2000
 """The most records whose pairs are compared."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from kref.connectors.files.reader import read_runs
+from kref.records.messages import Run
+from kref.runtime.replay import Replayed, replay
 from kref.schemas.point import Point
 from kref.schemas.settings import Settings
-from kref.stream.files.reader import read_runs
-from kref.stream.messages import Run
-from kref.stream.replay import Replayed, replay
 
 
 @dataclass(frozen=True)

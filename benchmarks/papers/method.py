@@ -6,11 +6,11 @@ from sklearn.random_projection import SparseRandomProjection
 from sklearn.tree import DecisionTreeClassifier
 
 from kref.projection.chart import fit_fields
-from kref.projection.columns import Columns
 from kref.projection.features import Normaliser
 from kref.projection.fitted import fitted_references
 from kref.projection.principal import principal_axes
 from kref.projection.references import corner_references, distances
+from kref.records.columns import Columns
 from kref.schemas.settings.map import MapSettings
 
 

@@ -16,18 +16,18 @@ from threadpoolctl import threadpool_limits
 from benchmarks.speed import workloads
 from benchmarks.speed.peers import river_bytes_to_bytes
 from benchmarks.speed.result import Result, compared
+from kref.connectors.inbox import FeedOnly
+from kref.connectors.kafka.source import MOST_BYTES, MOST_MESSAGES
+from kref.pipeline.fitting import fit_records
+from kref.pipeline.survey import survey
+from kref.records.messages import Partition, Run
+from kref.runtime.collector import rare_collections
+from kref.runtime.replay import replay
+from kref.runtime.worker.loop import Worker
+from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
 from kref.state.frames import Frames
 from kref.state.sqlite_store import SqliteStore
-from kref.stream.collector import rare_collections
-from kref.stream.fitting import fit_records
-from kref.stream.inbox_source import FeedOnly
-from kref.stream.kafka.source import MOST_BYTES, MOST_MESSAGES
-from kref.stream.messages import Partition, Run
-from kref.stream.replay import replay
-from kref.stream.survey import survey
-from kref.stream.worker.loop import Worker
-from kref.stream.worker.reporter import Reporter
 from tests.support.registry import SchemaRegistry
 
 ROUNDS = 3

@@ -10,9 +10,9 @@ import pytest
 
 from kref.api import bodies, live, ring
 from kref.api.routes.records import MAX_WAITING_BYTES
+from kref.pipeline.fitting import fit_records
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 from tests.support.servers import LOOPBACK, ROOT, wait_for
 from tests.support.service import Replica
 from tests.support.traffic import encoded, records

@@ -10,10 +10,10 @@ from PIL import Image
 from kref.cli.exploring.filters import Condition
 from kref.cli.exploring.finding import find
 from kref.cli.exploring.showing import Showing
+from kref.connectors.files import read_runs
+from kref.pipeline.survey import survey
 from kref.schemas.frame import decode_frame
 from kref.schemas.settings import Settings
-from kref.stream.files import read_runs
-from kref.stream.survey import survey
 from tests.support.commands import run, saved
 from tests.support.service import Replica
 

@@ -4,9 +4,9 @@ import pytest
 from click.testing import CliRunner
 
 from kref.cli.main import kref
+from kref.pipeline.fitting import fit_records
 from kref.schemas.frame import decode_frame, encode_frame
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 from tests.support.servers import free_port, wait_for
 from tests.support.service import Replica
 from tests.support.traffic import records

@@ -6,13 +6,13 @@ import subprocess
 import numpy as np
 import pytest
 
+from kref.pipeline.fitting import fit_records
 from kref.projection.axes import measure_vector, star_axes, steer
-from kref.projection.columns import Columns
 from kref.projection.projector import Projector
 from kref.projection.quality import measure_quality
+from kref.records.columns import Columns
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 from tests.support.servers import ROOT, program
 from tests.support.traffic import records
 

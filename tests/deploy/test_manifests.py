@@ -10,8 +10,8 @@ import yaml
 
 from kref.api.access import guarded_address
 from kref.cli.loading import load_settings, variable_of
+from kref.connectors.kafka import group_name
 from kref.schemas.settings import Settings
-from kref.stream.kafka import group_name
 from tests.support.servers import ROOT
 from tests.support.topics import consume
 

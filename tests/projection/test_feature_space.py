@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from kref.projection.columns import Columns
 from kref.projection.feature_space import correlation_distances, feature_space
 from kref.projection.fit import fit_frame
 from kref.projection.projector import Projector
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 
 

@@ -3,11 +3,11 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.manifold import trustworthiness
 
-from kref.projection.columns import Columns
 from kref.projection.fit import fit_frame
 from kref.projection.fitted.sample import Sample
 from kref.projection.fitted.views import EuclideanView, ManhattanView, StarView
 from kref.projection.principal import principal_axes
+from kref.records.columns import Columns
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import decode_frame, encode_frame
 from kref.schemas.settings import Settings

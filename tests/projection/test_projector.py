@@ -4,8 +4,8 @@ import sys
 import numpy as np
 import pytest
 
-from kref.projection.columns import Columns
 from kref.projection.projector import Projector
+from kref.records.columns import Columns
 from kref.schemas.frame import decode_frame, encode_frame
 from tests.support import traffic
 from tests.support.maps import columns_of, fit, mixed, place, radius

@@ -4,16 +4,16 @@ from collections import Counter
 
 import pytest
 
+from kref.connectors.inbox import PARTITION, InboxSource
+from kref.pipeline.fitting import fit_records
+from kref.pipeline.pipeline import Pipeline
+from kref.records.messages import Partition, Run
+from kref.records.totals import add
+from kref.runtime.leader.archive import Archive
+from kref.runtime.worker.ledger import Ledger
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Totals
 from kref.state.inbox import Inbox
-from kref.stream.fitting import fit_records
-from kref.stream.inbox_source import PARTITION, InboxSource
-from kref.stream.keeper.archive import Archive
-from kref.stream.messages import Partition, Run
-from kref.stream.pipeline import Pipeline
-from kref.stream.tracking.totals import add
-from kref.stream.worker.ledger import Ledger
 from tests.support.traffic import encoded, records
 
 SETTINGS = Settings()

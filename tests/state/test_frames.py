@@ -1,13 +1,13 @@
 import pytest
 from msgspec.structs import replace
 
+from kref.pipeline.fitting import fit_records
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import identified
 from kref.schemas.settings import Settings
 from kref.state.documents import Damaged
 from kref.state.frames import KEPT, Frames
 from kref.state.store import Change
-from kref.stream.fitting import fit_records
 from tests.support.traffic import records
 
 

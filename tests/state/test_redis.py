@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 
 import pytest
 
+from kref.connectors.inbox import InboxSource
 from kref.schemas.errors import SettingsError, Unavailable
 from kref.state.inbox import Inbox
 from kref.state.redis_store import RedisStore
 from kref.state.store import Change
-from kref.stream.inbox_source import InboxSource
 from tests.support.servers import LOOPBACK, RedisServer, free_port, wait_for
 
 

@@ -7,10 +7,10 @@ from contextlib import closing
 
 import msgspec
 
-from kref.projection.columns import Columns
+from kref.formats import Decoder
 from kref.projection.fit import fit_frame
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
-from kref.stream.decode import Decoder
 
 
 def encoded(*records):

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 
-from kref.projection.columns import Columns
 from kref.projection.fit import fit_frame
 from kref.projection.projector import Projector
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 
 

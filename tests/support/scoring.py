@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from kref.projection.anomaly import Scorer, fit_baseline
-from kref.projection.columns import Columns
+from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 
 

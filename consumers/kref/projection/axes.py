@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kref.projection.columns import Floats
+from kref.records.columns import Floats
 from kref.schemas.errors import SettingsError
 from kref.schemas.measure import Statistic, parse_measure
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kref.projection.axes import measure_vector, star_axes, steer
-from kref.projection.columns import Columns, Floats
 from kref.projection.encoding import overlap_field, rate_field, vdm_field
 from kref.projection.features import Normaliser
 from kref.projection.fitted import Earlier, fitted_axes, fitted_references
 from kref.projection.references import corner_references, distances
 from kref.projection.scaling import minmax_field, robust_field
 from kref.projection.shuffle import record_keys
+from kref.records.columns import Columns, Floats
 from kref.schemas.errors import KrefError, SettingsError
 from kref.schemas.frame import FARTHEST, Frame, MapField, NumericField, feature_names
 from kref.schemas.measure import parse_numbers

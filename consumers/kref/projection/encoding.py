@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kref.projection.columns import MISSING, Floats, Indices
+from kref.records.columns import MISSING, Floats, Indices
 from kref.schemas.frame import Distance, NominalField
 
 MOST_CATEGORIES = 256

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from kref.projection.columns import Columns, Floats
 from kref.projection.fitted import fitted_references
 from kref.projection.principal import oriented
 from kref.projection.projector import Projector
 from kref.projection.references import distances
+from kref.records.columns import Columns, Floats
 
 _DIMENSIONS = 64
 """Three reference points cannot show more of the fields' geometry than this many can hold."""

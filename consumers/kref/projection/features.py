@@ -5,7 +5,7 @@ from itertools import accumulate, repeat
 
 import numpy as np
 
-from kref.projection.columns import Columns, Floats, Indices
+from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.frame import MapField, NominalField, NumericField, feature_names
 
 SOFTNESS = 0.1

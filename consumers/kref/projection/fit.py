@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from kref.projection.anomaly import fit_baseline
 from kref.projection.chart import fit_chart
-from kref.projection.columns import Columns
 from kref.projection.features import Normaliser
 from kref.projection.references import distances
+from kref.records.columns import Columns
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import FARTHEST, Frame, identified
 from kref.schemas.settings import Settings

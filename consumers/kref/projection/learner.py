@@ -14,10 +14,10 @@ from river.base import MiniBatchTransformer
 from river.utils.dataframe import into_frame, to_native_frame
 from threadpoolctl import threadpool_limits
 
-from kref.projection.columns import LARGEST, Columns, Floats, as_category, as_number
-from kref.projection.fields.names import natural
 from kref.projection.fit import fit_frame
 from kref.projection.projector import Placement, Projector
+from kref.records.columns import LARGEST, Columns, Floats, as_category, as_number
+from kref.records.names import natural
 from kref.schemas.frame import Frame
 from kref.schemas.record import Kind, Record
 from kref.schemas.settings import Settings

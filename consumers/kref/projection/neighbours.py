@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from kref.projection.columns import Floats, Indices
 from kref.projection.features import blocks
 from kref.projection.fitted import fitted_references
 from kref.projection.references import distances, lengths
+from kref.records.columns import Floats, Indices
 from kref.schemas.frame import Distance
 
 

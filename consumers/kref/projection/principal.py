@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kref.projection.columns import Floats
+from kref.records.columns import Floats
 
 _EXACT_UP_TO = 400
 

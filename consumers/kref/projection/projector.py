@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.projection.anomaly import Scorer
-from kref.projection.columns import Columns, Floats, Mask
 from kref.projection.features import Normaliser
 from kref.projection.references import distances
+from kref.records.columns import Columns, Floats, Mask
 from kref.schemas.frame import Frame, NumericField
 from kref.schemas.point import Reason
 

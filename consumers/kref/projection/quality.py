@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
-from kref.projection.columns import Columns, Floats
 from kref.projection.principal import principal_axes
 from kref.projection.projector import Projector
 from kref.projection.references import lengths, rms_radius
+from kref.records.columns import Columns, Floats
 from kref.schemas.frame import Distance, Frame
 from kref.schemas.report import ViewQuality
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kref.projection.columns import Floats
 from kref.projection.features import blocks
+from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 
 _JITTER = 0.1

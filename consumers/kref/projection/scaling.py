@@ -5,8 +5,8 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from kref.projection.columns import Floats
 from kref.projection.features import Scaler
+from kref.records.columns import Floats
 from kref.schemas.frame import NARROWEST, NumericField, Warp
 
 _TAIL = 0.01

@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from kref.projection.columns import Columns, Floats
+from kref.records.columns import Columns, Floats
 
 Keys = NDArray[np.uint64]
 

@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from kref.projection.columns import Floats
 from kref.projection.learner import FrameLearner
 from kref.projection.projector import Placement
+from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 from kref.schemas.settings import Settings
 

@@ -16,8 +16,8 @@ from kref.api.routes.frames import frame_routes
 from kref.api.routes.monitoring import monitoring_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
+from kref.runtime.service import Service
 from kref.schemas.errors import KrefError, Unavailable
-from kref.stream.service import Service
 
 
 def create_app(service: Service, broadcast: Broadcast) -> FastAPI:

@@ -14,9 +14,9 @@ import uvicorn
 from kref.api.access import guarded_address
 from kref.api.app import create_app
 from kref.api.live import Broadcast
+from kref.runtime.service import Service
 from kref.schemas.errors import KrefError
 from kref.schemas.settings.server import ServerSettings
-from kref.stream.service import Service
 
 GRACE_SECONDS = 2
 """How long requests may take to finish at a stop. The workers need the rest of ten seconds."""

@@ -8,17 +8,17 @@ import click
 
 from kref.cli.inputs import nothing_usable, open_input
 from kref.cli.terminal import counted, printable
+from kref.connectors import kafka
+from kref.connectors.files.preview import check_names
+from kref.pipeline.survey import Survey, survey
 from kref.projection.fields import Choice, choose_fields
+from kref.runtime.service import check_source
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.opening import open_store, read_id, stream_name
-from kref.stream import kafka
-from kref.stream.files.preview import check_names
-from kref.stream.service import check_source
-from kref.stream.survey import Survey, survey
 
 PEEKED = 2000
 _UNUSED_STORE = "no id yet"
@@ -109,7 +109,7 @@ class Checkup:
     def _check_registry(self) -> str:
         if not self._settings.registry:
             raise Skipped("without --registry, messages must be JSON")
-        from kref.stream.decode.registry import check_registry
+        from kref.connectors.registry import check_registry
 
         return f"{self._settings.registry} serves {', '.join(check_registry(self._settings))}"
 

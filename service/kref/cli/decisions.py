@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kref.cli.terminal import counted, printable
+from kref.connectors.files import replacing
 from kref.projection.fields import Choice
-from kref.projection.fields.names import natural
+from kref.records.names import natural
 from kref.schemas.settings import Settings
-from kref.stream.files import replacing
 
 MOST_RARE_SHOWN = 20
 SHORTEST_SERIES = 9

@@ -15,7 +15,7 @@ from kref.schemas.errors import Unavailable
 from kref.schemas.settings import AnomalySettings, MapSettings, ServerSettings, Settings
 
 if TYPE_CHECKING:
-    from kref.stream.service import Service
+    from kref.runtime.service import Service
 
 log = logging.getLogger(__name__)
 

@@ -97,8 +97,8 @@ def explore(
     from kref.cli.exploring.report import describe, flags, is_slanted
     from kref.cli.exploring.showing import Showing
     from kref.cli.inputs import protect
-    from kref.stream.files import replacing
-    from kref.stream.fitting import fit_records
+    from kref.connectors.files import replacing
+    from kref.pipeline.fitting import fit_records
 
     name = "stdin" if source == "-" else Path(source).name
     conditions = [Condition.parse(text) for text in where]
@@ -156,7 +156,7 @@ def _read(
     """A sample of the matching records, the settings for this file, and what to say of them."""
     from kref.cli.exploring.filters import Filter
     from kref.cli.inputs import nothing_usable, open_input
-    from kref.stream.survey import survey
+    from kref.pipeline.survey import survey
 
     with open_input(source, settings) as opened:
         matching = Filter(conditions, opened.settings)

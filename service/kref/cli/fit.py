@@ -51,14 +51,14 @@ def fit(
     """
     from kref.cli.decisions import describe_fields, write_config
     from kref.cli.inputs import nothing_usable, open_input, protect
-    from kref.projection.columns import Columns
+    from kref.connectors.files import replacing
+    from kref.pipeline.fitting import fit_records, moved
+    from kref.pipeline.survey import survey
     from kref.projection.fields import choose_fields
     from kref.projection.projector import Projector
     from kref.projection.quality import measure_quality
+    from kref.records.columns import Columns
     from kref.state.frame_file import read_frame
-    from kref.stream.files import replacing
-    from kref.stream.fitting import fit_records, moved
-    from kref.stream.survey import survey
 
     protect({"the input": source}, {"-o": output, "--write-config": config_out})
     # Only the new frame may take the previous one's place.

@@ -102,7 +102,7 @@ def show_frame(remote: Remote, id: str | None) -> None:
 @click.option("-o", "--output", default="-", type=PLACE, help="Write here, not to the screen.")
 def export(remote: Remote, id: str | None, output: str) -> None:
     """Write the current frame, or the frame ID, as JSON."""
-    from kref.stream.files import replacing
+    from kref.connectors.files import replacing
 
     frame = remote.frame(id)
     with replacing(output) as file:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import click
 
 from kref.cli.terminal import printable, say
+from kref.connectors.files import Reader
+from kref.connectors.files.outputs import Place, refuse_overwrites
+from kref.connectors.files.preview import check_names
+from kref.records.messages import Run
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
-from kref.stream.files import Reader
-from kref.stream.files.outputs import Place, refuse_overwrites
-from kref.stream.files.preview import check_names
-from kref.stream.messages import Run
 
 
 class Input(NamedTuple):

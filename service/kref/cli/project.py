@@ -13,7 +13,7 @@ from kref.cli.terminal import counted, describe_quality, say
 from kref.schemas.settings import RefitSettings, Settings
 
 if TYPE_CHECKING:
-    from kref.stream.replay import Replayed
+    from kref.runtime.replay import Replayed
 
 EXAMPLES = """\b
 Examples:
@@ -57,9 +57,9 @@ def project(
     INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
     """
     from kref.cli.inputs import nothing_usable, open_input, protect
+    from kref.connectors.files import FileSink, open_points, replacing
+    from kref.runtime.replay import replay
     from kref.state.frame_file import read_frame
-    from kref.stream.files import FileSink, open_points, replacing
-    from kref.stream.replay import replay
 
     protect({"the input": source, "--frame": frame_file}, {"-o": output, "--rejects": rejects})
     frame = read_frame(frame_file) if frame_file else None

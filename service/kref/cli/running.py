@@ -11,8 +11,8 @@ from pathlib import Path
 
 from kref.api.server import listen, serve
 from kref.cli.logs import set_up_logs
+from kref.runtime.service import Service
 from kref.schemas.settings import Settings
-from kref.stream.service import Service
 
 log = logging.getLogger(__name__)
 

@@ -32,10 +32,10 @@ def after(owner, name, step):
     setattr(owner, name, wired)
 
 
-if "kref.stream.worker.process" in sys.orig_argv:
-    from kref.stream.kafka.sink import KafkaSink
-    from kref.stream.kafka.source import KafkaSource
-    from kref.stream.worker.ledger import Ledger
+if "kref.runtime.worker.process" in sys.orig_argv:
+    from kref.connectors.kafka.sink import KafkaSink
+    from kref.connectors.kafka.source import KafkaSource
+    from kref.runtime.worker.ledger import Ledger
 
     after(Ledger, "offer", "offer")
     after(KafkaSink, "send", "send")
@@ -43,9 +43,9 @@ if "kref.stream.worker.process" in sys.orig_argv:
     after(Ledger, "store", "store")
     after(KafkaSource, "commit", "commit")
 elif "serve" in sys.orig_argv:
+    from kref.runtime.leader import refitter
+    from kref.runtime.leader.term import Term
     from kref.state.frames import Frames
-    from kref.stream.keeper import refitter
-    from kref.stream.keeper.term import Term
 
     after(Term, "_fold", "fold")
     after(refitter, "fit_records", "fit")

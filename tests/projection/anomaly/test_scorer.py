@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kref.projection.anomaly import Scorer, fit_baseline
-from kref.projection.columns import LARGEST, Columns
+from kref.records.columns import LARGEST, Columns
 from kref.schemas.baseline import Baseline
 from kref.schemas.settings import Settings
 from tests.support.scoring import Fitted, numeric

@@ -5,10 +5,10 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import minmax_scale
 
 from kref.projection.axes import star_axes
-from kref.projection.columns import Columns
 from kref.projection.exploration import search
 from kref.projection.exploration.profiles import deciding_fields, traits
 from kref.projection.exploration.search import assign, explore
+from kref.records.columns import Columns
 
 SOME = (None, "std", "std^3", "mean^3")
 

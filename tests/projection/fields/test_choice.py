@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from kref.pipeline.fitting import fit_records
 from kref.projection.fields import choose_fields, misspelt_fields
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 
 
 def traffic(count=400, extra=lambda at, rng: {}):

@@ -6,7 +6,7 @@ import numpy as np
 
 from kref.projection.anomaly.relations import ON, Relations
 from kref.projection.anomaly.values import Batch
-from kref.projection.columns import Floats, Indices, Mask
+from kref.records.columns import Floats, Indices, Mask
 
 _USUAL = 4.6
 """The surprise at the edge of what is usual: one value in a hundred."""

@@ -7,7 +7,7 @@ import numpy as np
 from kref.projection.anomaly.crowd import Members, fit_crowd
 from kref.projection.anomaly.relations import Relations, fit_relations
 from kref.projection.anomaly.values import Batch, Values, fit_values
-from kref.projection.columns import Columns, Floats
+from kref.records.columns import Columns, Floats
 from kref.schemas.baseline import Model
 
 _CELLS = 50_000

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from kref.projection.anomaly.values import Batch, Values
-from kref.projection.columns import Floats, Indices
+from kref.records.columns import Floats, Indices
 from kref.schemas.baseline import Crowd
 
 STEPS = 16

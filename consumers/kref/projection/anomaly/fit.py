@@ -8,7 +8,7 @@ from kref.projection.anomaly.checks import Checks, fit_model
 from kref.projection.anomaly.scorer import point_columns
 from kref.projection.anomaly.suspects import find_suspects
 from kref.projection.anomaly.tails import wander
-from kref.projection.columns import Columns, Floats, Mask
+from kref.records.columns import Columns, Floats, Mask
 from kref.schemas.baseline import Baseline
 from kref.schemas.settings.anomaly import AnomalySettings
 

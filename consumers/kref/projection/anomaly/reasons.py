@@ -8,7 +8,7 @@ from kref.projection.anomaly.blame import Blamer, Breaks
 from kref.projection.anomaly.checks import Checks
 from kref.projection.anomaly.relations import ON
 from kref.projection.anomaly.values import Batch
-from kref.projection.columns import Columns, Floats, Indices
+from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.baseline import CategoryField
 from kref.schemas.point import Reason
 

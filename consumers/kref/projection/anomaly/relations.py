@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from kref.projection.anomaly.tails import TailTable, brief, fit_tails
 from kref.projection.anomaly.values import Batch, Findings, Values
-from kref.projection.columns import Floats, Indices
+from kref.records.columns import Floats, Indices
 from kref.schemas.baseline import Relation, Term
 
 ON = 2.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from kref.projection.anomaly.checks import Checks
 from kref.projection.anomaly.reasons import Explainer
-from kref.projection.columns import Columns, Floats, Mask
+from kref.records.columns import Columns, Floats, Mask
 from kref.schemas.baseline import Baseline
 from kref.schemas.point import Reason
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kref.projection.anomaly.crowd import STEPS, Members, fit_crowd, oddness, soften
 from kref.projection.anomaly.values import fit_values
-from kref.projection.columns import Columns, Indices, Mask
+from kref.records.columns import Columns, Indices, Mask
 
 _MOST = 0.12
 """More records than this share are a part of normal traffic, however far out."""

@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from kref.projection.columns import Floats, Indices
+from kref.records.columns import Floats, Indices
 from kref.schemas.baseline import Side, Tails
 
 TINY = 1e-100

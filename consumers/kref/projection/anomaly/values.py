@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.projection.anomaly.tails import TINY, TailTable, brief, fit_tails, wander
-from kref.projection.columns import MISSING, Columns, Floats, Indices, Mask
+from kref.records.columns import MISSING, Columns, Floats, Indices, Mask
 from kref.schemas.baseline import CategoryField, NumberField
 
 _NEVER = 30.0

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.cluster.vq import ClusterError, kmeans2, vq
 
-from kref.projection.columns import Floats, Indices
+from kref.records.columns import Floats, Indices
 
 
 def kmeans(points: Floats, k: int, *, seed: int = 0, starts: int = 10) -> Indices:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.columns import MISSING, Columns, Floats, Indices
+from kref.records.columns import MISSING, Columns, Floats, Indices
 
 _TRAITS = 3
 _FEW_VALUES = 30

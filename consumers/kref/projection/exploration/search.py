@@ -13,9 +13,9 @@ from scipy.cluster.vq import vq
 from scipy.spatial.distance import pdist, squareform
 
 from kref.projection.axes import measure_vector, steer
-from kref.projection.columns import Floats, Indices, Mask
 from kref.projection.exploration.clustering import kmeans, pam
 from kref.projection.exploration.validity import VALLEY_SIGMAS, dunn, silhouette, stand_apart
+from kref.records.columns import Floats, Indices, Mask
 from kref.schemas.measure import STATISTICS
 
 COUNTS = range(2, 11)

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from kref.projection.columns import Floats, Indices
+from kref.records.columns import Floats, Indices
 
 VALLEY_DEPTH = 0.5
 """Between two groups, the density falls below this share of the density in the sparser one."""

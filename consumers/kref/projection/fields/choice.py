@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kref.projection.fields import verdict
-from kref.projection.fields.names import natural
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
-from kref.projection.fields.times import epoch_span
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
-from kref.projection.paths import Paths
+from kref.records.names import natural
+from kref.records.paths import Paths
+from kref.records.times import epoch_span
 from kref.schemas.frame import Frame
 from kref.schemas.record import Kind, Record, Scalar
 from kref.schemas.settings.fields import FieldSettings

@@ -4,8 +4,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from kref.projection.columns import Floats
-from kref.projection.fields.names import Hints
+from kref.records.columns import Floats
+from kref.records.names import Hints
 
 CONVINCING_RISES = 10
 """Shuffled values rise this many times in a row about once in forty million tries."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
-from kref.projection.fields.names import natural
+from kref.records.names import natural
 from kref.schemas.record import Record
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
-from kref.projection.paths import Paths
+from kref.records.paths import Paths
 from kref.schemas.settings.fields import FieldSettings
 
 

@@ -7,19 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.columns import LARGEST, Floats, as_category, as_number, as_numbers
 from kref.projection.fields import verdict
 from kref.projection.fields.counters import is_counter, never_falls
-from kref.projection.fields.names import Hints, hints
-from kref.projection.fields.times import Span, is_time_number, is_time_text
 from kref.projection.fields.verdict import Verdict
+from kref.records.columns import LARGEST, NO_VALUE, Floats, as_category, as_number, as_numbers
+from kref.records.names import Hints, hints
+from kref.records.times import Span, is_time_number, is_time_text
 from kref.schemas.record import Kind, Scalar
 
-NO_VALUE = frozenset(
-    {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
-"""How exports spell a missing value, in lower case."""
 PLACEHOLDERS = NO_VALUE | {"", "none", "nil", "unknown"}
 """These say nothing of a field's kind, though the added words can be real categories."""
 ENOUGH_TO_COUNT = 20

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Cloud, Sample
 from kref.projection.fitted.search import fit_freely, follow, redraw, refit
 from kref.projection.fitted.views import FAR, EuclideanView, ManhattanView, StarView, View
 from kref.projection.references import corner_references, rms_radius
 from kref.projection.shuffle import Keys, row_keys
+from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 
 _PROVISIONAL = 50

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from kref.projection.columns import Floats, Indices, Mask
 from kref.projection.features import blocks
 from kref.projection.references import lengths, rms_radius
 from kref.projection.shuffle import Keys
+from kref.records.columns import Floats, Indices, Mask
 from kref.schemas.frame import Distance
 
 _PAIRS = 32_000

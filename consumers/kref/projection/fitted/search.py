@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Sample
 from kref.projection.fitted.views import View, coordinates
 from kref.projection.references import lengths, rms_radius
+from kref.records.columns import Floats
 
 Penalty = Callable[[Floats], tuple[float, Floats]]
 """From coordinates to a cost, in units of quality, and its gradient."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from kref.projection.columns import Floats
 from kref.projection.fitted.sample import Sample
 from kref.projection.principal import principal_axes
 from kref.projection.references import lengths
+from kref.records.columns import Floats
 
 Pullback = Callable[[Floats], Floats]
 """From a gradient with respect to the coordinates to one with respect to the parameters."""

@@ -11,10 +11,10 @@ from kref.api.bodies import read_body
 from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.projection.fit import with_axes
+from kref.runtime.service import Service
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame, decode_frame, encode_frame
 from kref.schemas.report import FrameHistory
-from kref.stream.service import Service
 
 
 def frame_routes(service: Service, models: Models) -> APIRouter:

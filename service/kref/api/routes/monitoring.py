@@ -13,8 +13,8 @@ from kref.api.live import Broadcast
 from kref.api.metrics import Snapshot
 from kref.api.openapi import Models
 from kref.api.threads import Threads
+from kref.runtime.service import Service
 from kref.schemas.errors import KrefError
-from kref.stream.service import Service
 
 STORE_SECONDS = 2
 """How long a scrape waits for the store before it answers with this replica's metrics alone."""

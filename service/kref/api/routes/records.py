@@ -10,8 +10,8 @@ from kref.api.answers import PartlyProjected, Receipt, Rejection, answer
 from kref.api.bodies import MAX_BODY_BYTES, decompress, read_body, split_records
 from kref.api.openapi import Models
 from kref.api.threads import Threads
+from kref.runtime.service import Service
 from kref.schemas.point import Point
-from kref.stream.service import Service
 
 MAX_WAITING_BYTES = 4 * MAX_BODY_BYTES
 """Of all the bodies that are under way to one route."""

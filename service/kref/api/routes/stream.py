@@ -9,9 +9,9 @@ from kref.api.answers import Anomalies, answer
 from kref.api.live import Broadcast, LiveResponse
 from kref.api.openapi import Models
 from kref.api.threads import Threads
+from kref.runtime.service import Service
 from kref.schemas.errors import Unavailable
 from kref.schemas.report import Quality, Stats, Status, Tick
-from kref.stream.service import Service
 
 
 def stream_routes(service: Service, broadcast: Broadcast, models: Models) -> APIRouter:

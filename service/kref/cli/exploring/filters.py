@@ -7,14 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from kref.projection.columns import as_category, as_number
+from kref.formats import Decoder
 from kref.projection.fields import misspelt_fields
+from kref.records.columns import as_category, as_number
+from kref.records.messages import Run
 from kref.schemas.errors import KrefError, SettingsError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 from kref.schemas.settings.fields import FieldSettings
-from kref.stream.decode import Decoder
-from kref.stream.messages import Run
 
 _CONDITION = re.compile(r"([^<>=]+?)(<=|>=|!=|==|=|<|>)(.+)", re.DOTALL)
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

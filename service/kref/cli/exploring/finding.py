@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kref.projection.columns import Columns, Floats, Indices
+from kref.pipeline.fitting import fit_records
 from kref.projection.exploration.search import MEASURES, Exploration, assign, classify, explore
 from kref.projection.projector import Projector
+from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.errors import KrefError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
-from kref.stream.fitting import fit_records
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ import numpy as np
 from kref.cli.exploring.finding import Finding
 from kref.cli.loading import flag_of
 from kref.cli.terminal import counted
-from kref.projection.columns import Floats, Indices, as_category
 from kref.projection.exploration.profiles import Trait, deciding_fields, traits
 from kref.projection.exploration.search import FEWEST, Exploration, Grouping, View
 from kref.projection.exploration.validity import spreads
+from kref.records.columns import Floats, Indices, as_category
 from kref.schemas.settings import Settings
 from kref.schemas.settings.fields import FieldSettings
 from kref.schemas.settings.map import MapSettings

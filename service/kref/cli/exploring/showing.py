@@ -12,12 +12,12 @@ import msgspec
 
 from kref.cli.exploring.finding import Finding
 from kref.cli.exploring.report import is_slanted, view_name
-from kref.stream.decode import Decoder
-from kref.stream.fitting import fit_records
-from kref.stream.messages import Run
+from kref.formats import Decoder
+from kref.pipeline.fitting import fit_records
+from kref.records.messages import Run
 
 if TYPE_CHECKING:
-    from kref.stream.service import Service
+    from kref.runtime.service import Service
 
 MOST_RECORDS = 100_000
 MOST_BYTES = 48 * 2**20

@@ -1,0 +1,1 @@
+"""The outside world: Kafka, files, the HTTP inbox and the schema registry."""

@@ -1,0 +1,19 @@
+"""Kafka as a source and a sink, through kafka-python or confluent-kafka."""
+
+from kref.connectors.kafka.client import client_name
+from kref.connectors.kafka.peeking import peek
+from kref.connectors.kafka.preparing import check_topics, group_name, prepare_topics
+from kref.connectors.kafka.publisher import Publisher
+from kref.connectors.kafka.sink import open_sink
+from kref.connectors.kafka.source import open_source
+
+__all__ = [
+    "Publisher",
+    "check_topics",
+    "client_name",
+    "group_name",
+    "open_sink",
+    "open_source",
+    "peek",
+    "prepare_topics",
+]

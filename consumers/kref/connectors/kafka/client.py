@@ -1,0 +1,136 @@
+"""What kref asks of a Kafka client library, and which library it takes.
+
+Every call that needs the brokers gives up after `broker_timeout` and raises `Unavailable`.
+"""
+
+import importlib.util
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+from kref.records.messages import Extent, Partition, Run
+from kref.schemas.errors import SettingsError
+from kref.schemas.settings.kafka import KafkaSettings
+
+When = Literal["earliest", "latest"] | int
+"""An end of a partition, or a time in epoch milliseconds."""
+
+Header = tuple[str, bytes]
+
+Receipt = tuple[Partition, int]
+"""Where a message landed, with its offset."""
+
+StartingOffsets = Callable[[list[Partition]], Mapping[Partition, int]]
+
+
+class Topic(NamedTuple):
+    id: str | None
+    """None before Kafka 2.8, and on some other brokers."""
+    partitions: int
+
+
+class Found(NamedTuple):
+    offset: int
+    time: int
+
+
+class Commit(NamedTuple):
+    offset: int
+    note: str
+
+
+class Admin(Protocol):
+    """Questions about the cluster. None of them makes a broker create a topic."""
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        """Those of `names` that exist."""
+
+    def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+        """It is no error if the topic exists."""
+
+    def size_limit(self, topic: str) -> int | None:
+        """The topic's `max.message.bytes`, if the broker will tell."""
+
+    def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+        """A partition with no message at or after a given time is left out."""
+
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, Commit]:
+        """Partitions without a commit are left out."""
+
+    def commit(self, group: str, commits: Mapping[Partition, Commit]) -> bool:
+        """Commit from outside the group. False if that is refused because it has members."""
+
+    def close(self) -> None: ...
+
+
+class Consumer(Protocol):
+    """Reads committed messages, and commits only when told to. It belongs to one thread."""
+
+    def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
+        """Join the group. `fetch` calls `starts` with all that it owns after each rebalance."""
+
+    def assign(self, starts: Mapping[Partition, int]) -> None:
+        """Read these partitions without joining the group."""
+
+    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[Run]:
+        """Up to `limit` messages, as soon as there is one. `header` replaces each one's value."""
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        """Pause exactly these, now and after any rebalance."""
+
+    def extents(self) -> dict[Partition, Extent]: ...
+
+    def commit(self, commits: Mapping[Partition, Commit]) -> None:
+        """It is no error if the group has moved on to another generation."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    """Writes with `acks=all`, to the partition that Java's client would pick for the key."""
+
+    def send(
+        self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
+    ) -> None:
+        """Queue messages. The caller bounds how much is queued between flushes."""
+
+    def flush(self) -> list[Receipt]:
+        """Wait until every message is acknowledged. Each acknowledgement renews the timeout.
+
+        If receipts were asked for, it returns one a message, in the order of sending.
+        """
+
+    def close(self) -> None: ...
+
+
+class Client(Protocol):
+    """Opens connections, or raises `SettingsError` if the library refuses the settings."""
+
+    def admin(self) -> Admin: ...
+
+    def consumer(self, group: str) -> Consumer: ...
+
+    def producer(self, size_limit: int, header: Header | None, receipts: bool) -> Producer:
+        """No batch exceeds `size_limit` bytes, and every message carries `header`."""
+
+
+def client_name(settings: KafkaSettings) -> str:
+    """The library that these settings choose."""
+    installed = importlib.util.find_spec("confluent_kafka") is not None
+    if settings.kafka_client == "auto":
+        return "confluent-kafka" if installed else "kafka-python"
+    if settings.kafka_client == "confluent-kafka" and not installed:
+        raise SettingsError(
+            "--kafka-client asks for confluent-kafka, which is not installed. "
+            "Install kref with its `fast` extra, or choose kafka-python."
+        )
+    return settings.kafka_client
+
+
+def choose_client(settings: KafkaSettings) -> Client:
+    if client_name(settings) == "confluent-kafka":
+        from kref.connectors.kafka.confluent import ConfluentClient
+
+        return ConfluentClient(settings)
+    from kref.connectors.kafka.standard import StandardClient
+
+    return StandardClient(settings)

@@ -1,0 +1,22 @@
+"""The fast client: confluent-kafka, on librdkafka."""
+
+from kref.connectors.kafka.client import Header
+from kref.connectors.kafka.confluent.admin import ConfluentAdmin
+from kref.connectors.kafka.confluent.config import Config
+from kref.connectors.kafka.confluent.consumer import ConfluentConsumer
+from kref.connectors.kafka.confluent.producer import ConfluentProducer
+from kref.schemas.settings.kafka import KafkaSettings
+
+
+class ConfluentClient:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+
+    def admin(self) -> ConfluentAdmin:
+        return ConfluentAdmin(Config(self._settings))
+
+    def consumer(self, group: str) -> ConfluentConsumer:
+        return ConfluentConsumer(Config(self._settings), group)
+
+    def producer(self, size_limit: int, header: Header | None, receipts: bool) -> ConfluentProducer:
+        return ConfluentProducer(Config(self._settings), size_limit, header, receipts)

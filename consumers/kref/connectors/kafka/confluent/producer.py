@@ -1,0 +1,90 @@
+"""Writing through confluent-kafka. Without receipts, no Python runs for each message."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from kref.connectors.kafka import options
+from kref.connectors.kafka.client import Header, Receipt
+from kref.connectors.kafka.confluent.config import Config
+from kref.connectors.kafka.deadlines import Errands, drain
+from kref.records.messages import Partition
+
+
+class ConfluentProducer:
+    def __init__(
+        self, config: Config, size_limit: int, header: Header | None, receipts: bool
+    ) -> None:
+        self._config = config
+        self._receipts = receipts
+        self._sent = 0
+        self._landed: dict[int, Receipt] = {}
+        self._refusal: tuple[str, KafkaError] | None = None
+        tuning = {
+            "topic.metadata.refresh.interval.ms": options.PRODUCER["metadata.max.age.ms"],
+            "partitioner": "murmur2_random",
+            "message.max.bytes": size_limit,
+            # The caller bounds what is in flight, so that no send fails half way.
+            "queue.buffering.max.messages": 0,
+            "delivery.report.only.error": not receipts,
+            "on_delivery": partial(self._report, 0),
+        }
+        self._producer = config.open(Producer, {**options.PRODUCER, **tuning})
+        self._produce: Callable[..., None] = self._producer.produce
+        self._headers = [header] if header else []
+
+    def send(
+        self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
+    ) -> None:
+        its_keys: Any = keys or repeat(None)
+        try:
+            if self._receipts:
+                for value, key in zip(values, its_keys, strict=False):
+                    report = partial(self._report, self._sent)
+                    self._produce(topic, value, key, on_delivery=report, headers=self._headers)
+                    self._sent += 1
+            else:
+                # Keywords are slow to parse, so the defaults before `headers` are spelt out: any
+                # partition, no callbacks, the present time.
+                rest = map(repeat, (-1, None, None, 0, self._headers))
+                deque(map(self._produce, repeat(topic), values, its_keys, *rest), maxlen=0)
+        except KafkaException as error:
+            raise self._config.failure(f"write to {topic}", error.args[0]) from None
+        except BufferError:
+            raise self._config.failure(
+                f"write to {topic}", KafkaError(KafkaError._QUEUE_FULL)
+            ) from None
+
+    def _report(self, index: int, error: KafkaError | None, message: Message) -> None:
+        topic = message.topic() or ""
+        if error:
+            self._refusal = self._refusal or (topic, error)
+        else:
+            self._landed[index] = (
+                Partition(topic, message.partition() or 0),
+                message.offset() or 0,
+            )
+
+    def flush(self) -> list[Receipt]:
+        try:
+            drained = drain(self._producer.flush, self._config.timeout)
+        except KafkaException as error:
+            raise self._config.failure("write", error.args[0]) from None
+        if self._refusal:
+            raise self._config.failure(f"write to {self._refusal[0]}", self._refusal[1])
+        if not drained:
+            raise self._config.failure("write")
+        landed, self._landed, self._sent = self._landed, {}, 0
+        self._config.last_error = None
+        return [landed[index] for index in sorted(landed)]
+
+    def close(self) -> None:
+        def abandon() -> None:
+            self._producer.purge()
+            self._producer.close()
+
+        Errands().finish(abandon)

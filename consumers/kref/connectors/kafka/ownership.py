@@ -1,0 +1,39 @@
+"""Keeps a service from writing into the outputs of one with other state."""
+
+from kref.connectors.kafka.client import Admin, Client
+from kref.connectors.kafka.peeking import read_spans
+from kref.connectors.kafka.topics import kept_offsets, partitions_of
+from kref.schemas.errors import KrefError
+from kref.schemas.settings.kafka import KafkaSettings
+
+STORE_HEADER = "kref-store"
+
+
+def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str) -> bool:
+    """The outputs belong to whoever wrote their newest message. False while that is nobody."""
+    if settings.take_over:
+        return True
+    outputs = admin.topics(settings.outputs.values())
+    # The last offset may hold the marker that ends another program's transaction.
+    spans = {p: offsets[-2:] for p, offsets in kept_offsets(admin, partitions_of(outputs)).items()}
+    lasts = [
+        ((run.times and run.times[-1]) or 0, run.partition.topic, run.values[-1] or b"")
+        for run in read_spans(client, settings, spans, STORE_HEADER)
+        if run.partition
+    ]
+    if not lasts:
+        return False
+    _, topic, owner = max(lasts)
+    if owner != own.encode():
+        writer = (
+            f"a kref with other state (store {owner[:32].decode(errors='replace')!r}, where this "
+            f"one has {own!r})"
+            if owner
+            else "a program other than kref"
+        )
+        raise KrefError(
+            f"{topic} was last written by {writer}, and its readers would get a mixture. "
+            "Give this service outputs and a group of its own with --output-prefix NAME, "
+            "or pass --take-over if it replaces that one."
+        )
+    return True

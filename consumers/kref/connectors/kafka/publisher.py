@@ -1,0 +1,57 @@
+"""A way into the input topic for records that arrive by HTTP."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+
+from kref.connectors.kafka.client import Producer, Receipt, choose_client
+from kref.connectors.kafka.topics import FRAMING, find_inputs, size_limit
+from kref.connectors.kafka.trouble import unavailable
+from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.settings.kafka import KafkaSettings
+
+
+class Publisher:
+    """Writes to the first input topic, from any thread. It connects when it needs to."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._client = choose_client(settings)
+        self._turn = threading.Lock()
+        self._producer: Producer | None = None
+        self._largest = 0
+
+    def publish(self, values: Sequence[bytes]) -> list[Receipt]:
+        """Return once all are acknowledged. After `Unavailable`, some may have been written."""
+        topic = self._settings.topic[0]
+        if not self._turn.acquire(timeout=self._settings.broker_timeout):
+            raise unavailable(self._settings, f"write to {topic}", "earlier writes are waiting")
+        try:
+            producer = self._producer or self._connect(topic)
+            for number, value in enumerate(values, 1):
+                if len(value) > self._largest:
+                    raise KrefError(
+                        f"Record {number} has {len(value):,} bytes, and {topic} takes at most "
+                        f"{self._largest:,}. Nothing was written. Send it smaller, or raise the "
+                        "topic's max.message.bytes."
+                    )
+            producer.send(topic, values, None)
+            return producer.flush()
+        except Unavailable:
+            self.close()
+            raise
+        finally:
+            self._turn.release()
+
+    def _connect(self, topic: str) -> Producer:
+        with contextlib.closing(self._client.admin()) as admin:
+            find_inputs(admin, self._settings)
+            limit = size_limit(admin, [topic])
+        self._largest = limit - FRAMING
+        self._producer = self._client.producer(limit, None, receipts=True)
+        return self._producer
+
+    def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            producer.close()

@@ -1,0 +1,117 @@
+"""Questions about the cluster, through kafka-python."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import ConfigResource
+from kafka.protocol.consumer import OffsetSpec
+
+from kref.connectors.kafka.client import Commit, Found, Topic, When
+from kref.connectors.kafka.deadlines import Errands
+from kref.connectors.kafka.standard.config import Config
+from kref.records.messages import Partition
+
+T = TypeVar("T")
+
+
+class StandardAdmin:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._errands = Errands()
+        self._admin = config.open(KafkaAdminClient, {"request.timeout.ms": config.timeout_ms})
+
+    def topics(self, names: Collection[str]) -> dict[str, Topic]:
+        def describe() -> dict[str, Topic]:
+            found = {}
+            for topic in self._admin.describe_topics(list(names)):
+                error = errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    id = topic.get("topic_id")
+                    found[topic["name"]] = Topic(id and str(id), len(topic["partitions"]))
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error()
+            return found
+
+        return self._ask(f"look up {', '.join(names)}", describe)
+
+    def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+        def create() -> None:
+            try:
+                self._admin.create_topics({name: {"num_partitions": partitions, "configs": config}})
+            except errors.TopicAlreadyExistsError:
+                return
+
+        self._ask(f"create {name}", create)
+
+    def size_limit(self, topic: str) -> int | None:
+        def describe() -> int | None:
+            try:
+                found = self._admin.describe_configs(
+                    [ConfigResource("TOPIC", topic)], config_filter="all"
+                )
+            except errors.KafkaError:
+                # Not allowed, or not understood. An outage will show in the next call.
+                return None
+            limit = found.get("topic", {}).get(topic, {}).get("max.message.bytes", {}).get("value")
+            return int(limit) if limit else None
+
+        return self._ask(f"read the settings of {topic}", describe)
+
+    def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+        spec = when if isinstance(when, int) else OffsetSpec[when.upper()]
+        specs = {TopicPartition(*partition): spec for partition in partitions}
+        found = self._ask(
+            "look up offsets", lambda: self._admin.list_partition_offsets(specs, "read_committed")
+        )
+        return {
+            Partition(*where): Found(answer.offset, answer.timestamp)
+            for where, answer in found.items()
+            if answer.offset >= 0
+        }
+
+    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, Commit]:
+        if not partitions:
+            return {}
+        asked = {group: [TopicPartition(*partition) for partition in partitions]}
+        found = self._ask(
+            f"read the offsets of group {group}", lambda: self._admin.list_group_offsets(asked)
+        )
+        return {
+            Partition(*where): Commit(answer.offset, (answer.metadata or "").rstrip("\0"))
+            for where, answer in found[group].items()
+            if answer.offset >= 0
+        }
+
+    def commit(self, group: str, commits: Mapping[Partition, Commit]) -> bool:
+        def alter() -> bool:
+            for error in self._admin.alter_group_offsets(group, as_offsets(commits)).values():
+                if error in (errors.UnknownMemberIdError, errors.RebalanceInProgressError):
+                    return False
+                if error is not errors.NoError:
+                    raise error()
+            return True
+
+        return self._ask(f"set the offsets of group {group}", alter)
+
+    def close(self) -> None:
+        # Closing also ends any call that hangs, so it must not wait its turn.
+        Errands().finish(self._admin.close)
+
+    def _ask(self, doing: str, call: Callable[[], T]) -> T:
+        try:
+            return self._errands.run(call, self._config.timeout, _is_passing)
+        except (errors.KafkaError, TimeoutError) as error:
+            raise self._config.failure(doing, error) from None
+
+
+def _is_passing(error: Exception) -> bool:
+    return isinstance(error, errors.RetriableError)
+
+
+def as_offsets(commits: Mapping[Partition, Commit]) -> dict[Any, Any]:
+    # confluent-kafka ends its notes with a NUL, and reads past the end of one that has none.
+    return {
+        TopicPartition(*partition): OffsetAndMetadata(offset, f"{note}\0", -1)
+        for partition, (offset, note) in commits.items()
+    }

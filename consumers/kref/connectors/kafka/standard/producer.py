@@ -1,0 +1,94 @@
+"""Writing through kafka-python."""
+
+import contextlib
+import itertools
+import random
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import filterfalse, repeat
+from operator import attrgetter
+from typing import Any
+
+from kafka import KafkaProducer, errors
+from kafka.partitioner import murmur2
+
+from kref.connectors.kafka import options
+from kref.connectors.kafka.client import Header, Receipt
+from kref.connectors.kafka.deadlines import Errands, drain
+from kref.connectors.kafka.standard.config import Config
+from kref.records.messages import Partition
+
+_BATCH_BYTES = 256 << 10
+_LONGEST_CACHED_KEY = 256
+_cached_murmur2 = lru_cache(maxsize=1 << 16)(murmur2)
+
+
+class StandardProducer:
+    def __init__(
+        self, config: Config, size_limit: int, header: Header | None, receipts: bool
+    ) -> None:
+        self._config = config
+        self._headers = [header] if header else []
+        self._receipts = receipts
+        self._futures: list[tuple[str, list[Any]]] = []
+        self._turns = itertools.count(random.randrange(1 << 16))
+        tuning = {
+            "max.request.size": size_limit,
+            "batch.size": min(_BATCH_BYTES, size_limit),
+            "max.block.ms": config.timeout_ms,
+        }
+        self._producer = config.open(KafkaProducer, {**options.PRODUCER, **tuning})
+
+    def send(
+        self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
+    ) -> None:
+        try:
+            numbers = self._partition_numbers(keys, len(self._producer.partitions_for(topic)))
+            arguments = (values, keys or repeat(None), repeat(self._headers), numbers)
+            self._futures.append((topic, list(map(self._producer.send, repeat(topic), *arguments))))
+        except (errors.KafkaError, ValueError) as error:
+            # ValueError is how it says that the topic or partition has just gone.
+            raise self._config.failure(f"write to {topic}", error) from None
+
+    def _partition_numbers(self, keys: Sequence[bytes | None] | None, count: int) -> Iterable[int]:
+        """The library's partitioner sorts all partitions anew for every message."""
+        unkeyed = next(self._turns) % count
+        if keys is None:
+            return repeat(unkeyed)
+        return [unkeyed if key is None else _hash(key) % count for key in keys]
+
+    def flush(self) -> list[Receipt]:
+        waiting = [future for _, futures in self._futures for future in futures]
+
+        def wait(seconds: float) -> int:
+            with contextlib.suppress(errors.KafkaTimeoutError):
+                self._producer.flush(seconds)
+            waiting[:] = filterfalse(attrgetter("is_done"), waiting)
+            return len(waiting)
+
+        drained = not waiting or drain(wait, self._config.timeout)
+        # The library's flush() returns normally after a failed delivery.
+        for topic, futures in self._futures:
+            for refusal in filter(None, map(attrgetter("exception"), futures)):
+                raise self._config.failure(f"write to {topic}", refusal)
+        if not drained:
+            raise self._config.failure("write")
+        sent, self._futures = self._futures, []
+        if not self._receipts:
+            return []
+        return [
+            (Partition(topic, future.value.partition), future.value.offset)
+            for topic, futures in sent
+            for future in futures
+        ]
+
+    def close(self) -> None:
+        # Its close() flushes first, and stays open if that times out.
+        self._producer._sender.force_close()
+        self._futures = []
+        Errands().finish(lambda: self._producer.close(timeout=1))
+
+
+def _hash(key: bytes) -> int:
+    hashed: int = (_cached_murmur2 if len(key) <= _LONGEST_CACHED_KEY else murmur2)(key)
+    return hashed & 0x7FFFFFFF

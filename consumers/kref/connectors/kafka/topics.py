@@ -1,0 +1,63 @@
+"""The input and output topics, as the admin client shows them."""
+
+import time
+from collections.abc import Collection, Mapping
+
+from kref.connectors.kafka.client import Admin, Topic, When
+from kref.connectors.kafka.deadlines import RETRY_SECONDS
+from kref.records.messages import Partition
+from kref.schemas.errors import Unavailable
+from kref.schemas.settings.kafka import KafkaSettings
+
+USUAL_SIZE_LIMIT = 1_000_000
+_CLIENT_SIZE_LIMIT = 64 << 20
+FRAMING = 256
+"""What a batch of one message takes up, beside its key and value."""
+
+
+def find_inputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
+    topics = admin.topics(settings.topic)
+    for name in settings.topic:
+        if name not in topics:
+            raise Unavailable(
+                f"There is no topic {name} on Kafka at {settings.brokers}. "
+                "Check --topic, or create it: kref never creates its input."
+            )
+    return topics
+
+
+def create_outputs(admin: Admin, settings: KafkaSettings) -> None:
+    """Each gets as many partitions as the widest input, and the brokers' usual replication."""
+    names = settings.outputs.values()
+    if not (missing := set(names) - admin.topics(names).keys()):
+        return
+    partitions = max(topic.partitions for topic in find_inputs(admin, settings).values())
+    for name in sorted(missing):
+        # Compaction would drop all but the last point of each key, and refuse those with none.
+        admin.create(name, partitions, {"cleanup.policy": "delete"})
+    deadline = time.monotonic() + settings.broker_timeout
+    while missing := missing - admin.topics(missing).keys():
+        if time.monotonic() > deadline:
+            raise Unavailable(f"Kafka has created {min(missing)}, but does not list it yet.")
+        time.sleep(RETRY_SECONDS)
+
+
+def partitions_of(topics: Mapping[str, Topic]) -> list[Partition]:
+    return [Partition(name, n) for name, topic in topics.items() for n in range(topic.partitions)]
+
+
+def offsets_at(admin: Admin, partitions: list[Partition], when: When) -> dict[Partition, int]:
+    found = admin.offsets(partitions, "latest") | admin.offsets(partitions, when)
+    return {partition: at.offset for partition, at in found.items()}
+
+
+def kept_offsets(admin: Admin, partitions: Collection[Partition]) -> dict[Partition, range]:
+    firsts, ends = admin.offsets(partitions, "earliest"), admin.offsets(partitions, "latest")
+    return {
+        partition: range(firsts[partition].offset, ends[partition].offset) for partition in ends
+    }
+
+
+def size_limit(admin: Admin, topics: Collection[str]) -> int:
+    limits = (admin.size_limit(topic) or USUAL_SIZE_LIMIT for topic in topics)
+    return min(_CLIENT_SIZE_LIMIT, *limits)

@@ -1,0 +1,63 @@
+"""Many JSON scalars at once as numbers or categories, with the loops left to C."""
+
+import math
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from kref.formats.flat import LONGEST_TEXT, plain
+from kref.records.columns import LARGEST, MISSING, Floats, Indices, as_category
+
+_BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
+
+
+def to_numbers(cells: list[Any]) -> Floats:
+    """`as_number` of each cell, by the quickest of three ways that the cells allow."""
+    try:
+        numbers = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except (struct.error, OverflowError):
+        try:
+            numbers = np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
+        except (ValueError, OverflowError):
+            numbers = _numbers_among_text(cells)
+    huge = np.abs(numbers) > LARGEST
+    return np.where(huge, np.nan, numbers) if huge.any() else numbers
+
+
+def _numbers_among_text(cells: list[Any]) -> Floats:
+    numbers: list[float] = []
+    blanks = dict(_BLANKS)
+    filled: Iterator[Any] = map(blanks.get, cells, cells)
+    remaining = map(float, filled)
+    while len(numbers) < len(cells):
+        try:
+            numbers.extend(remaining)
+        except (ValueError, OverflowError):
+            blanks[cells[len(numbers)]] = math.nan  # So that "NA" fails only once.
+            numbers.append(math.nan)
+    return np.fromiter(numbers, np.float64, len(numbers))
+
+
+def to_codes(cells: list[Any]) -> tuple[Indices, Sequence[str]]:
+    """`as_category` of each cell, as positions among the distinct categories."""
+    codes, distinct = _number_off(cells)
+    if set(map(type, distinct)) <= {str}:
+        if max(map(len, distinct), default=0) <= LONGEST_TEXT:
+            return codes, distinct
+    elif len(kinds := set(map(type, cells)) & {int, bool, float}) > 1 or float in kinds:
+        # To a dict 1 is True and 0.0 is -0.0, but they are different categories.
+        spellings = list(map(repr, cells))
+        codes, _ = _number_off(spellings)
+        distinct = list(dict(zip(spellings, cells, strict=True)).values())
+    merged, categories = _number_off([as_category(plain(value)) for value in distinct])
+    return np.append(merged, MISSING)[codes], categories
+
+
+def _number_off(cells: list[Any]) -> tuple[Indices, list[Any]]:
+    known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
+    codes = np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
+    return codes, list(known)[len(_BLANKS) :]

@@ -1,0 +1,161 @@
+"""Turning a table's cells into JSON values, a column at a time."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+import msgspec
+
+from kref.formats.tables.numbers import Mark, Number, read_number
+from kref.records.columns import NO_VALUE
+
+MOST_CATEGORIES = 100
+
+_parse_numbers = msgspec.json.Decoder(list[float | None]).decode
+_NULLS = dict.fromkeys(["", "NaN", *NO_VALUE, *map(str.upper, NO_VALUE)], "null")
+_ZERO_PADDED = re.compile(r"0[0-9]+")
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
+
+
+class AmbiguousNumber(Exception):
+    """A cell such as `1,234`, in a file that does not show its decimal mark."""
+
+
+def tidy(cell: str) -> str:
+    """Without padding, and with each accent spelt in one way."""
+    return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
+
+
+def _folded(cell: str) -> str:
+    """The same for `North`, `NORTH`, `north.` and the word in full-width letters."""
+    word = unicodedata.normalize("NFKC", cell).casefold()
+    return word.removesuffix(".") if word[:-1].isalpha() else word
+
+
+def quoted(text: str) -> str:
+    """As a JSON string."""
+    return msgspec.json.encode(text).decode()
+
+
+def plain_numbers(cells: list[str]) -> list[str] | None:
+    """Each cell as JSON, with no call for each, if all are JSON numbers or plainly missing."""
+    if _are_json_numbers(cells):
+        return cells
+    cells = list(map(_NULLS.get, cells, cells))
+    return cells if _are_json_numbers(cells) else None
+
+
+def _are_json_numbers(cells: list[str]) -> bool:
+    try:
+        return len(_parse_numbers(f"[{','.join(cells)}]")) == len(cells)
+    except ValueError:
+        return False
+
+
+class Column:
+    """How to read one column, as its first cells suggest."""
+
+    def __init__(
+        self, name: str, head: Sequence[str], missing: Collection[str], *, kept: bool
+    ) -> None:
+        self.name = name
+        self._kept = kept
+        cells: Counter[str] = Counter()
+        for cell, count in Counter(head).items():
+            cells[tidy(cell)] += count
+        self._missing = {"", *(map(str.casefold, missing) if missing else NO_VALUE)}
+        present = {cell: n for cell, n in cells.items() if cell.casefold() not in self._missing}
+        if not missing and present and all(map(_SHORT_CODE.fullmatch, present)):
+            self._missing.remove("na")  # Beside EU and APAC, it is North America.
+
+        if _are_json_numbers(list(present)):
+            # Reading every one of them would take a wide table most of a second.
+            present = dict(list(present.items())[:50])
+        numbers = {cell: number for cell in present if (number := read_number(cell))}
+        self.numeric = 2 * sum(present[cell] for cell in numbers) >= sum(present.values())
+        self._quick = self.numeric and not kept and not missing and "na" in self._missing
+        numbers = numbers if self.numeric else {}
+        units = {number.unit for number in numbers.values()} - {""}
+        self._unit = units.pop() if len(units) == 1 else ""
+        self.marks: Counter[Mark] = Counter()
+        """How many cells can be read with only this decimal mark."""
+        for cell, number in numbers.items():
+            if not (number.point and number.comma):
+                self.marks["point" if number.point else "comma"] += present[cell]
+        self.mark: Mark | None = None
+        self.lone_point_is_decimal = True
+
+        self._boolean = all(cell.casefold() in ("true", "false") for cell in present)
+        self._spellings: dict[str, str] = {}
+        categories = len(set(map(_folded, present)))
+        repeats = categories <= min(MOST_CATEGORIES, sum(present.values()) / 2)
+        if repeats and not (kept or self.numeric):
+            # Single letters are codes, in which case may well count.
+            by_use = sorted((cell for cell in present if len(cell) > 1), key=present.__getitem__)
+            self._spellings = {_folded(cell): cell for cell in by_use}
+        self.respelt = False
+        """Whether a category has been met in a second spelling."""
+        self._value = lru_cache(1024)(self._read)
+
+    @property
+    def takes_plain_numbers(self) -> bool:
+        """Whether `plain_numbers` reads this column as `values` does."""
+        return self._quick and self.mark != "comma" and self.lone_point_is_decimal
+
+    def values(self, cells: list[str]) -> list[str]:
+        """Each cell as JSON."""
+        if self._quick and (plain := self._as_plain_numbers(cells)):
+            return plain
+        return list(map(self._value, cells))
+
+    def _as_plain_numbers(self, cells: list[str]) -> list[str] | None:
+        """What `_read` would give, if the cells are simple enough."""
+        if not self.takes_plain_numbers:
+            joined = "\n".join(cells)
+            if "." in joined or joined.count("\n") >= len(cells):
+                return None
+            if self.mark == "comma":
+                cells = joined.replace(",", ".").split("\n")
+        return plain_numbers(cells)
+
+    def _read(self, cell: str) -> str:
+        cell = tidy(cell)
+        folded = cell.casefold()
+        if folded in self._missing:
+            return "null"
+        if self._boolean and folded in ("true", "false"):
+            return folded
+        if self.numeric and not _ZERO_PADDED.fullmatch(cell):
+            number = read_number(cell)
+            if number and number.unit in ("", self._unit) and (value := self._choose(number, cell)):
+                # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
+                altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
+                return quoted(cell) if altered or math.isinf(float(value)) else value
+        usual = self._spellings.get(_folded(cell), cell) if self._spellings else cell
+        self.respelt |= usual != cell
+        return quoted(usual)
+
+    def _choose(self, number: Number, cell: str) -> str | None:
+        if not (number.point and number.comma) or number.point == number.comma:
+            return number.point or number.comma
+        if self.mark:
+            return number.point if self.mark == "point" else number.comma
+        if "." in cell and self.lone_point_is_decimal:
+            return number.point
+        raise AmbiguousNumber(cell)
+
+
+def settle_marks(columns: Sequence[Column], separator: str, given: Mark | None) -> None:
+    """Decide how each column reads `1,234` and `1.234`: as its other cells, or else the file's."""
+    overall = sum((column.marks for column in columns), Counter[Mark]())
+    for column in columns:
+        column.mark = given or _prevailing(column.marks) or _prevailing(overall)
+        # Semicolons are the separator of the countries that write thousands with a point.
+        column.lone_point_is_decimal = column.mark == "point" or separator != ";"
+
+
+def _prevailing(marks: Counter[Mark]) -> Mark | None:
+    return next((mark for mark, count in marks.items() if count >= 0.9 * marks.total()), None)

@@ -1,0 +1,161 @@
+"""Records from CSV and its relatives."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from functools import reduce
+from itertools import chain
+from operator import iadd
+
+from kref.formats.tables.column import AmbiguousNumber, Column, plain_numbers, quoted, settle_marks
+from kref.formats.tables.layout import Layout, find_layout
+from kref.formats.tables.rows import Rows, split_rows
+from kref.formats.text import LONGEST, Entries, Text
+from kref.records.paths import Paths
+from kref.schemas.errors import KrefError
+from kref.schemas.settings import Settings
+
+STUDIED_LINES = 1100
+
+_TOTAL = re.compile(r"\s*(grand total|totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_table(text: Text, settings: Settings, note: Callable[[str], None]) -> Iterator[Entries]:
+    """A record for each row that is not blank. `note` is told what had to be inferred."""
+    csv.field_size_limit(2 * LONGEST)
+    head = text.head.split("\n", STUDIED_LINES)
+    # The last piece may be half a line.
+    layout = find_layout(text.name, head[:-1] if len(head) > 20 else head, settings)
+    if any(map(_SURROGATE.search, layout.names)):
+        raise KrefError(f"{text.name}: {text.undecodable(layout.header_line)}.")
+    if not layout.names:
+        return
+    table = _Table(text, layout, settings)
+    for remark in table.remarks():
+        note(remark)
+    held = Rows([], [], [])
+    for rows in split_rows(text.lines(), layout.separator, layout.widths, layout.skipped_lines):
+        if held.cells:
+            rows = Rows(
+                held.cells + rows.cells, [*held.lines, *rows.lines], [*held.texts, *rows.texts]
+            )
+        # A row called "Total" is a record only if others follow it.
+        end = table.start_of_totals(rows)
+        held = Rows(rows.cells[end:], rows.lines[end:], rows.texts[end:])
+        yield table.entries(Rows(rows.cells[:end], rows.lines[:end], rows.texts[:end]))
+    if held.cells:
+        fault = f"line {held.lines[0]:,} is a row of totals"
+        yield Entries([text.original(held.texts[0])], {0: fault})
+    for column in table.columns:
+        if column.respelt:
+            note(f"categories of {column.name!r} that differ only in case or a full stop are one")
+
+
+class _Table:
+    def __init__(self, text: Text, layout: Layout, settings: Settings) -> None:
+        self._text = text
+        self._layout = layout
+        sample = [row for row in layout.sample if not _SURROGATE.search("".join(row))]
+        heads = zip(*sample, strict=True) if sample else [()] * len(layout.names)
+        keep = Paths(settings.keep)
+        self.columns = [
+            Column(name, head, settings.missing_value, kept=name in keep)
+            for name, head in zip(layout.names, heads, strict=True)
+        ]
+        settle_marks(self.columns, layout.separator, settings.decimal_mark)
+        self._not_plain = [at for at, c in enumerate(self.columns) if not c.takes_plain_numbers]
+        # The text before each value of a row. No JSON holds a NUL, so it can part the records.
+        first, *others = map(quoted, layout.names)
+        self._keys = [f"}}\0{{{first}:", *(f",{key}:" for key in others)]
+        self._total_is_a_category = sum(map(_is_total, sample)) > 1
+
+    def remarks(self) -> Iterator[str]:
+        layout = self._layout
+        if layout.separator != ",":
+            yield f"cells are separated by {layout.separator!r}"
+        if any(column.marks and column.mark == "comma" for column in self.columns):
+            yield "numbers have decimal commas"
+        if not layout.header:
+            yield "there is no header, so the columns are column_1, column_2 and so on"
+        elif layout.header_line > 1:
+            yield f"the header is on line {layout.header_line}"
+        if layout.skipped_lines > layout.header_line:
+            yield f"the records start after line {layout.skipped_lines}"
+
+    def start_of_totals(self, rows: Rows) -> int:
+        """The position of the last row that is not blank if it is called a total, else the end."""
+        for at in reversed(range(len(rows.cells))):
+            cells = rows.cells[at]
+            if cells is None or any(map(str.strip, cells)):
+                total = cells and not self._total_is_a_category and _is_total(cells)
+                return at if total else len(rows.cells)
+        return len(rows.cells)
+
+    def entries(self, rows: Rows) -> Entries:
+        width, header = len(self.columns), self._layout.header
+        damaged = (
+            _SURROGATE.search(joined) if not (joined := "".join(rows.texts)).isascii() else None
+        )
+        good: list[list[str]] = []
+        faults: dict[int, str] = {}
+        originals: list[bytes] = []
+        for cells, line, text in zip(*rows, strict=True):
+            if cells is not None and (not any(map(str.strip, cells)) or cells == header):
+                continue
+            if cells is None:
+                fault = f"line {line:,} opens a quote that is never closed"
+            elif damaged and _SURROGATE.search(text):
+                fault = self._text.undecodable(line)
+            elif len(cells) == width:
+                good.append(cells)
+                continue
+            elif len(cells) in self._layout.widths and not "".join(cells[width:]).strip():
+                good.append(cells[:width])
+                continue
+            else:
+                count = f"{len(cells):,} cell{'s' * (len(cells) != 1)}"
+                fault = f"line {line:,} has {count}, but the table has {width:,} columns"
+            faults[len(good) + len(faults)] = fault
+            originals.append(self._text.original(text))
+        values = self._objects(good, rows) if good else []
+        if faults:
+            sound, broken = iter(values), iter(originals)
+            values = [
+                next(broken if at in faults else sound) for at in range(len(good) + len(faults))
+            ]
+        return Entries(values, faults)
+
+    def _objects(self, good: list[list[str]], rows: Rows) -> list[bytes]:
+        width = len(self.columns)
+        cells: list[str] = reduce(iadd, good, [])
+        # Checking all the plain numbers at once is much quicker than a column at a time.
+        values = cells.copy()
+        for at in self._not_plain:
+            values[at::width] = ["0"] * len(good)
+        plain = plain_numbers(values)
+        values = plain or values
+        for at in self._not_plain if plain else range(width):
+            try:
+                values[at::width] = self.columns[at].values(cells[at::width])
+            except AmbiguousNumber as error:
+                raise self._ambiguous(str(error), at, rows) from None
+        pieces = ["}"] * (2 * len(values) + 1)
+        pieces[:-1:2], pieces[1::2] = self._keys * len(good), values
+        return "".join(pieces).encode().split(b"\0")[1:]
+
+    def _ambiguous(self, cell: str, column: int, rows: Rows) -> KrefError:
+        holding = (
+            line
+            for cells, line in zip(rows.cells, rows.lines, strict=True)
+            if cells and cell in "".join(cells[column : column + 1])
+        )
+        return KrefError(
+            f"{self._text.name}, line {next(chain(holding, rows.lines)):,}: {cell!r} in column "
+            f"{self.columns[column].name!r} could be a decimal or a number of thousands, and the "
+            "first rows do not show which. Add --decimal-mark point or --decimal-mark comma."
+        )
+
+
+def _is_total(cells: list[str]) -> bool:
+    return bool(_TOTAL.fullmatch(next((cell for cell in cells if cell.strip()), "")))

@@ -1,0 +1,73 @@
+"""From a message in any format and envelope to its record as JSON."""
+
+from codecs import BOM_UTF8
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from kref.formats.envelopes import Envelopes, may_be_envelope
+from kref.formats.json_text import Refused, check_values, parse
+from kref.formats.wire import HEADER_LENGTHS, schema_id
+from kref.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from kref.formats.schemas import Schemas
+
+
+class Unwrapper:
+    """Applies the limits on size, then takes off the wire format and the envelope."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._most_bytes = settings.max_message_bytes
+        self._most_values = settings.max_record_values
+        self._envelopes = Envelopes() if settings.envelope == "auto" else None
+        self._schemas: Schemas | None = None
+        if settings.registry:
+            from kref.formats import schemas
+
+            self._schemas = schemas.Schemas(settings)
+
+    def may_be_too_big(self, length: int) -> bool:
+        """Whether a bare message of this many bytes might be past a limit."""
+        return length > min(self._most_bytes, self._most_values)
+
+    def may_be_envelope(self, keys: Collection[str]) -> bool:
+        return self._envelopes is not None and may_be_envelope(keys)
+
+    def unwrap(self, value: bytes) -> bytes | None:
+        """The record's JSON, which is `value` itself if that is bare; None for a tombstone."""
+        if len(value) > self._most_bytes:
+            raise Refused(
+                f"expected a message of at most {self._most_bytes:,} bytes, got {len(value):,}; "
+                "send smaller messages or raise --max-message-bytes"
+            )
+        text = value
+        if value and value[0] != 0x7B:  # "{"
+            length = HEADER_LENGTHS.get(value[0])
+            if length and len(value) >= length:
+                text = self._read(value[:length], value[length:])
+            elif value.startswith(BOM_UTF8):
+                text = value[len(BOM_UTF8) :]
+        check_values(text, self._most_values)
+        record = self._envelopes.open(text) if self._envelopes else text
+        if record and record is not text:  # It may have been hidden in a string.
+            check_values(record, self._most_values)
+        return record
+
+    def close(self) -> None:
+        if self._schemas:
+            self._schemas.close()
+
+    def _read(self, header: bytes, body: bytes) -> bytes:
+        if self._schemas:
+            return self._schemas.read(header, body)
+        if body.lstrip().startswith(b"{"):  # JSON Schema's messages can be read without it.
+            check_values(body, self._most_values)
+            try:
+                parse(body)
+                return body
+            except Refused:
+                pass
+        raise Refused(
+            f"expected JSON, got a message in Confluent's wire format with schema "
+            f"{schema_id(header)}; set --registry to the URL of your Schema Registry"
+        )

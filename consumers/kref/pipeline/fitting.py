@@ -1,0 +1,48 @@
+"""From sampled records to a frame."""
+
+from collections.abc import Sequence
+
+from kref.projection.fields import choose_fields
+from kref.projection.fit import fit_frame
+from kref.projection.quality import movement
+from kref.records.columns import Columns, as_category
+from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.settings import Settings
+
+_REASONS_SHOWN = 8
+_MOVED_RECORDS = 500
+
+
+def fit_records(
+    records: Sequence[Record], settings: Settings, previous: Frame | None = None
+) -> Frame:
+    """Choose the fields and fit a frame to them, lined up with `previous`."""
+    choice = choose_fields(records, settings, previous)
+    # The pipeline rejects records with none of the fields, so they must not shape the frame.
+    usable = [record for record in records if not choice.kinds.keys().isdisjoint(record)]
+    if not usable:
+        reasons = [f"{name!r} ({why})" for name, why in choice.left_out.items()][:_REASONS_SHOWN]
+        raise KrefError(
+            "Expected numbers or categories to map, but the records so far have none. "
+            + (f"Left out: {', '.join(reasons)}. " if reasons else "")
+            + "Name the fields to use with --field."
+        )
+    label = settings.label
+    return fit_frame(
+        Columns.of(usable, choice.kinds),
+        settings,
+        order=list(choice.kinds),
+        left_out=choice.left_out,
+        previous=previous,
+        labels=None if label is None else [as_category(record.get(label)) for record in usable],
+    )
+
+
+def moved(old: Frame | None, new: Frame, records: Sequence[Record]) -> dict[str, float] | None:
+    """How far these records move from one frame to the next, by view."""
+    if old is None or not records:
+        return None
+    spaced = records[:: len(records) // _MOVED_RECORDS + 1]
+    return movement(old, new, Columns.of(spaced, old.kinds | new.kinds))

@@ -1,0 +1,128 @@
+"""The one way from messages to points, for Kafka, files and HTTP alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kref.formats import Decoded, Decoder
+from kref.pipeline.points import encode_points
+from kref.pipeline.stopwatch import Stopwatch
+from kref.projection.projector import Projector
+from kref.records.batch import Batch, pick
+from kref.records.columns import Columns, Indices, Mask
+from kref.schemas.frame import Frame
+from kref.schemas.settings import Settings
+
+
+@dataclass(frozen=True)
+class Processed:
+    """What became of a batch. A position counts messages; a row counts decodable records."""
+
+    batch: Batch
+    decoded: Decoded
+    times: Sequence[int | None]
+    """By row."""
+    placed: Mask
+    """By row: whether it has a point."""
+    rejects: dict[int, str]
+    """By position: the reason."""
+    columns: Columns
+    """The frame's fields, a row for each point."""
+    frame: str | None = None
+    points: list[bytes] = field(default_factory=list)
+    flagged: Indices = field(default_factory=lambda: np.empty(0, np.intp))
+    """Which of the points are anomalies."""
+
+    @property
+    def positions(self) -> Indices:
+        """By point: the message that it came from."""
+        return self.decoded.rows[self.placed]
+
+
+class Pipeline:
+    """Decodes, projects, scores and encodes. It learns nothing, and is not thread-safe."""
+
+    def __init__(self, settings: Settings, stopwatch: Stopwatch | None = None) -> None:
+        self._timed = stopwatch or Stopwatch()
+        self._decoder = Decoder(settings)
+        self._projector: Projector | None = None
+
+    @property
+    def frame(self) -> Frame | None:
+        return self._projector.frame if self._projector else None
+
+    def use(self, frame: Frame) -> None:
+        """Project under this frame from now on."""
+        if self.frame is None or self.frame.id != frame.id:
+            self._projector = Projector(frame)
+
+    def screen(self, batch: Batch) -> Processed:
+        """Decode, and find the rejects. Before the first frame no record is placed or rejected."""
+        with self._timed("decode"):
+            values, frame = batch.values, self.frame
+            if batch.faults:
+                values = [None if at in batch.faults else value for at, value in enumerate(values)]
+            decoded = self._decoder.decode(values, frame)
+            times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
+            rejects = decoded.rejects | batch.faults
+            if frame is None:
+                nowhere = np.zeros(len(decoded.rows), np.bool_)
+                return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
+            columns = decoded.columns.select(frame.numeric, frame.nominal)
+            placed = columns.occupied()
+            if not placed.all():
+                columns = columns.take(placed)
+                rejects |= dict.fromkeys(decoded.rows[~placed].tolist(), _foreign(frame))
+            return Processed(batch, decoded, times, placed, rejects, columns, frame.id)
+
+    def process(self, batch: Batch, *, with_features: bool = False) -> Processed:
+        """Screen, and give each placed record its point."""
+        screened = self.screen(batch)
+        if self._projector is None:
+            return screened
+        columns, kept, rows = screened.columns, screened.decoded.kept, screened.placed.nonzero()[0]
+
+        with self._timed("project"):
+            projection = self._projector.project(columns)
+            flagged = np.flatnonzero(projection.anomaly)
+            reasons = self._projector.explain(columns.take(flagged)) if len(flagged) else []
+
+        with self._timed("encode"):
+            points = encode_points(
+                self._projector.frame,
+                pick(batch.ids, screened.positions),
+                pick(screened.times, rows),
+                columns,
+                projection,
+                why=dict(zip(flagged.tolist(), reasons, strict=True)),
+                kept=kept and pick(kept, rows),
+                with_features=with_features,
+            )
+        return replace(screened, points=points, flagged=flagged)
+
+    def process_within(self, batch: Batch, largest: int) -> Processed:
+        """The same, but a point that its topic would refuse for ever becomes a reject."""
+        processed = self.process(batch)
+        longest_key = max(map(len, filter(None, batch.keys)), default=0)
+        if max(map(len, processed.points), default=0) + longest_key <= largest:
+            return processed
+        for position, point in zip(processed.positions.tolist(), processed.points, strict=True):
+            if (size := len(point) + len(batch.keys[position] or b"")) > largest:
+                batch.faults[position] = (
+                    f"expected a point and key of at most {largest:,} bytes, got {size:,}; "
+                    "shorten the key, or the fields named in --keep"
+                )
+        return self.process(batch)
+
+    def close(self) -> None:
+        self._decoder.close()
+
+
+def _foreign(frame: Frame) -> str:
+    names = list(frame.kinds)
+    shown = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
+    return (
+        f"expected a value for at least one of the frame's fields ({shown}), got none; if such "
+        "records last, a later frame adopts their fields, and this one can be sent again"
+    )

@@ -1,0 +1,73 @@
+"""From columns of coordinates to one line of JSON a record."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress, repeat
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kref.projection.projector import Projection
+from kref.records.columns import Columns, Floats
+from kref.schemas.frame import Frame
+from kref.schemas.point import Point, Reason
+
+# Far finer than the promised millionth of the cloud's radius, and half as long as a full float.
+_DECIMALS = 8
+_SCORE_DECIMALS = 6
+
+_encode = msgspec.json.Encoder().encode
+decode_point = msgspec.json.Decoder(Point).decode
+
+
+def encode_points(
+    frame: Frame,
+    ids: Sequence[str],
+    times: Sequence[int | None],
+    columns: Columns,
+    projection: Projection,
+    *,
+    why: Mapping[int, list[Reason]],
+    kept: Sequence[dict[str, Any]] | None,
+    with_features: bool,
+) -> list[bytes]:
+    """`why` is by row. Each point is built, encoded and freed in turn, and so stays in cache."""
+    reasons: list[list[Reason] | None] = [None] * len(ids)
+    for row, found in why.items():
+        reasons[row] = found or None
+    parts: list[Iterable[Any]] = [
+        ids,
+        repeat(frame.id),
+        _rows(projection.kref.round(_DECIMALS)),
+        _rows(projection.hov3.round(_DECIMALS + _leading_zeros(frame))),
+        projection.score.round(_SCORE_DECIMALS).data,
+        projection.anomaly.data,
+        times,
+        reasons,
+        _missing(columns),
+        [values or None for values in kept] if kept else repeat(None),
+        _rows(projection.features) if with_features else repeat(None),
+    ]
+    return list(map(_encode, map(Point, *parts)))
+
+
+def _rows(matrix: Floats) -> Iterator[tuple[float, ...]]:
+    return zip(*[iter(matrix.ravel().data)] * matrix.shape[1], strict=True)
+
+
+def _leading_zeros(frame: Frame) -> int:
+    """A measure raised to a power can shrink the whole 2D view."""
+    longest = max(map(abs, chain.from_iterable(frame.axes))) or 1
+    return min(max(0, math.ceil(-math.log10(longest))), 200)
+
+
+def _missing(columns: Columns) -> Iterable[list[str] | None]:
+    absent = columns.absent()
+    if not absent.any():
+        return repeat(None)
+    # Records mostly lack the same few sets of fields, so each set is spelt out once.
+    patterns = np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel().tolist()
+    fields = columns.numeric + columns.nominal
+    names = {pattern: list(compress(fields, pattern)) or None for pattern in set(patterns)}
+    return map(names.__getitem__, patterns)

@@ -1,0 +1,109 @@
+"""Boils processed batches down to the summary that is stored."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from kref.pipeline.pipeline import Processed
+from kref.pipeline.points import decode_point
+from kref.records.batch import pick
+from kref.records.columns import Indices, Mask
+from kref.records.totals import add, totals_of
+from kref.schemas.point import Point
+from kref.schemas.summary import Flagged, Sampled, Summary, Totals
+
+_STRONGEST = 3
+_LATEST = 50
+
+
+class Piece(NamedTuple):
+    """A processed batch, and which of its messages have not been counted before."""
+
+    processed: Processed
+    fresh: Mask
+
+    @classmethod
+    def whole(cls, processed: Processed) -> "Piece":
+        return cls(processed, np.ones(len(processed.batch), np.bool_))
+
+    def rows(self) -> Indices:
+        """The fresh decodable records."""
+        return np.flatnonzero(self.fresh[self.processed.decoded.rows])
+
+    def points(self) -> Indices:
+        """The fresh points."""
+        return np.flatnonzero(self.fresh[self.processed.positions])
+
+    def anomalies(self) -> Indices:
+        """The fresh points that are flagged."""
+        flagged = self.processed.flagged
+        return flagged[self.fresh[self.processed.positions[flagged]]]
+
+
+def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Generator) -> Summary:
+    """The result depends on the records and `random` alone, not on how the batches were cut."""
+    summary = Summary()
+    anomalies: list[Point] = []
+    for piece in pieces:
+        columns = piece.processed.columns
+        add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
+        anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
+        latest = max(filter(None, pick(piece.processed.times, piece.rows())), default=None)
+        summary.time = max(filter(None, (summary.time, latest)), default=None)
+    summary.population, summary.sample = draw_sample(pieces, sample_size, random)
+    if anomalies:
+        summary.totals.anomalies = len(anomalies)
+        summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
+        summary.flagged = _flagged(anomalies)
+    return summary
+
+
+def draw_sample(
+    pieces: Sequence[Piece], size: int, random: np.random.Generator
+) -> tuple[int, list[Sampled]]:
+    """How many fresh records there are, and up to `size` of them in order."""
+    candidates = [piece.rows() for piece in pieces]
+    sample: list[Sampled] = []
+    for (processed, _), rows in zip(pieces, choose(candidates, size, random), strict=True):
+        if len(rows):
+            positions = processed.decoded.rows[rows]
+            flags = np.isin(positions, processed.positions[processed.flagged]).tolist()
+            ids = pick(processed.batch.ids, positions)
+            sample += map(Sampled, ids, processed.decoded.records(rows), flags)
+    return sum(map(len, candidates)), sample
+
+
+def choose(groups: Sequence[Indices], size: int, random: np.random.Generator) -> Iterator[Indices]:
+    """Up to `size` members, uniformly from all the groups together, group by group and in order."""
+    total = sum(map(len, groups))
+    chosen = np.sort(random.choice(total, min(size, total), replace=False))
+    start = 0
+    for group in groups:
+        first, last = np.searchsorted(chosen, [start, start + len(group)])
+        yield group[chosen[first:last] - start]
+        start += len(group)
+
+
+def _totals(piece: Piece) -> Totals:
+    processed, rows, points = piece.processed, piece.rows(), piece.points()
+    columns = processed.decoded.columns
+    totals = totals_of(columns if len(rows) == len(columns) else columns.take(rows))
+    totals.projected = len(points)
+    totals.rejected = int(piece.fresh[list(processed.rejects)].sum())
+    totals.tombstones = int(piece.fresh.sum()) - totals.projected - totals.rejected
+    return totals
+
+
+def _flagged(anomalies: list[Point]) -> Flagged:
+    times = [point.ts for point in anomalies if point.ts is not None]
+    strongest = sorted(anomalies[:-_LATEST], key=attrgetter("score"))[-_STRONGEST:]
+    points = strongest + anomalies[-_LATEST:]
+    return Flagged(
+        start=min(times, default=None),
+        end=max(times, default=None),
+        peak=max(point.score for point in points),
+        points=points,
+    )

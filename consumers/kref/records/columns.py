@@ -1,0 +1,142 @@
+"""A batch of records as columns: the form that all the mathematics works on."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kref.schemas.record import Kind
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+MISSING = -1
+"""The code of a missing category."""
+
+LARGEST = 1e100
+"""Larger magnitudes count as missing, so that sums of squares stay finite."""
+NO_VALUE = frozenset(
+    {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+"""How exports spell a missing value, in lower case."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Numbers in one matrix and categories in another, a row for each record."""
+
+    numeric: tuple[str, ...]
+    numbers: Floats
+    """A column for each of `numeric`. NaN is missing; all else is within ±LARGEST."""
+    nominal: tuple[str, ...]
+    codes: Indices
+    """A column for each of `nominal`: a position in that field's `categories`, or MISSING."""
+    categories: tuple[Sequence[str], ...]
+    """Local to this batch: their order means nothing, and some may not occur."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @classmethod
+    def of(cls, records: Sequence[Mapping[str, Any]], kinds: Mapping[str, Kind]) -> "Columns":
+        """Lay flat records out as columns. This is for samples: it visits every value in Python."""
+        numeric = tuple(name for name, kind in kinds.items() if kind == "numeric")
+        nominal = tuple(name for name, kind in kinds.items() if kind == "nominal")
+        numbers = np.empty((len(records), len(numeric)))
+        for column, name in enumerate(numeric):
+            numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
+        numbers[np.abs(numbers) > LARGEST] = np.nan
+        codes = np.empty((len(records), len(nominal)), np.intp)
+        categories = []
+        for column, name in enumerate(nominal):
+            known: dict[str, int] = {}
+            codes[:, column] = [
+                MISSING if category is None else known.setdefault(category, len(known))
+                for category in (as_category(record.get(name)) for record in records)
+            ]
+            categories.append(tuple(known))
+        return cls(numeric, numbers, nominal, codes, tuple(categories))
+
+    def take(self, rows: Indices | Mask | slice) -> "Columns":
+        """Some of the records."""
+        return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])
+
+    def select(self, numeric: tuple[str, ...], nominal: tuple[str, ...]) -> "Columns":
+        """Exactly these fields in this order. One that the batch lacks is missing throughout."""
+        if numeric == self.numeric and nominal == self.nominal:
+            return self
+        nominal_at = _positions(nominal, self.nominal)
+        return Columns(
+            numeric,
+            _gather(self.numbers, _positions(numeric, self.numeric), np.nan),
+            nominal,
+            _gather(self.codes, nominal_at, MISSING),
+            tuple(() if at is None else self.categories[at] for at in nominal_at),
+        )
+
+    def absent(self) -> Mask:
+        """Which values are missing: a column for each of `numeric`, then each of `nominal`."""
+        return np.hstack([np.isnan(self.numbers), self.codes == MISSING])
+
+    def occupied(self) -> Mask:
+        """Which records have a value in any field."""
+        return np.asarray(~self.absent().all(axis=1))
+
+    def values(self) -> list[list[float | str | None]]:
+        """Each record's values in the user's units, `numeric` then `nominal`; None if missing."""
+        table = np.empty((len(self), len(self.numeric) + len(self.nominal)), object)
+        table[:, : len(self.numeric)] = self.numbers
+        for column, categories in enumerate(self.categories):
+            names = np.array([*categories, None], object)
+            table[:, len(self.numeric) + column] = names[self.codes[:, column]]
+        table[self.absent()] = None
+        rows: list[list[float | str | None]] = table.tolist()
+        return rows
+
+
+def as_number(value: Any) -> float:
+    """A value in a numeric field: `"41.5"` is 41.5, and what is no number is NaN."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if abs(number) <= LARGEST else math.nan
+
+
+def as_category(value: object) -> str | None:
+    """A value in a nominal field: 200, 200.0 and `"200"` are one category, and so on."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return repr(value).removesuffix(".0")
+    return None
+
+
+def as_numbers(values: Sequence[Any]) -> list[float]:
+    """`as_number` for many values, but quicker, and leaving it to the caller to drop huge ones."""
+    try:
+        return list(map(float, values))
+    except (TypeError, ValueError, OverflowError):
+        return list(map(as_number, values))
+
+
+def _positions(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[int | None]:
+    at = {name: position for position, name in enumerate(present)}
+    return [at.get(name) for name in wanted]
+
+
+def _gather(matrix: NDArray[Any], positions: list[int | None], fill: float) -> NDArray[Any]:
+    if not matrix.shape[1]:
+        return np.full((len(matrix), len(positions)), fill, matrix.dtype)
+    gathered = matrix.take([at or 0 for at in positions], axis=1)
+    gathered[:, [column for column, at in enumerate(positions) if at is None]] = fill
+    return gathered

@@ -1,0 +1,115 @@
+"""The thread, in every replica, that watches the store and stands by to be keeper."""
+
+import logging
+import secrets
+import threading
+import time
+from contextlib import suppress
+
+from kref.runtime.leader.term import Term
+from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.frame import Frame
+from kref.schemas.settings import Settings
+from kref.state.bulletin import Bulletin, read_bulletin
+from kref.state.frames import Frames
+from kref.state.opening import claim_id
+from kref.state.store import Store
+
+log = logging.getLogger(__name__)
+
+_STEP_SECONDS = 0.4
+_FITTING_STEP_SECONDS = 0.1
+_LEASE_SECONDS = 5
+_INSPECT_SECONDS = 10
+_FORGETTING = 0.99
+
+
+class Keeper:
+    """Its attributes are what it last saw, so that health checks never wait for the store."""
+
+    def __init__(self, store: Store, store_id: str, frames: Frames, settings: Settings) -> None:
+        self.frame: Frame | None = None
+        self.pinned = False
+        self.bulletin = Bulletin()
+        self.waiting_for: str | None = None
+        self._failure: str | None = None
+        self._stepped_at, self._slowest = time.monotonic(), 0.0
+        self._store, self._store_id = store, store_id
+        self._frames, self._settings = frames, settings
+        self._holder = secrets.token_hex(8)
+        self._term: Term | None = None
+        self._renew_at = self._inspect_at = 0.0
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the keeper is unhealthy. One that waits for an outage to end is not."""
+        if (silence := time.monotonic() - self._stepped_at) > self._settings.stall_seconds:
+            return f"The keeper is stuck: one step has taken {silence:.0f} s."
+        return self._failure
+
+    def start(self) -> None:
+        """A refit that is already due, for changed settings say, lands before any record does."""
+        self._step()
+        while self._term and self._term.busy:
+            time.sleep(_FITTING_STEP_SECONDS)
+            self._step()
+        self._thread.start()
+
+    def stop(self, deadline: float) -> None:
+        self._stop.set()
+        self._thread.join(max(deadline - time.monotonic(), 0))
+
+    def _run(self) -> None:
+        while not self._stop.wait(
+            _FITTING_STEP_SECONDS if self._term and self._term.busy else _STEP_SECONDS
+        ):
+            self._step()
+        if self._term:
+            self._step()  # For the workers' last summaries.
+            with suppress(Unavailable):
+                self._store.lease("keeper", self._holder, 0)
+
+    def _step(self) -> None:
+        self._stepped_at = time.monotonic()
+        try:
+            self._tend()
+            if self._term and not self._term.step():
+                self._term, self._renew_at = None, 0
+            self._slowest = max(time.monotonic() - self._stepped_at, self._slowest * _FORGETTING)
+        except KrefError as error:
+            self._term = None
+            self._wait(error)
+            return
+        except Exception as error:
+            log.exception("The keeper failed, and starts again from the store.")
+            self._term, self._failure = None, f"The keeper failed with {type(error).__name__}."
+            return
+        try:
+            self.frame, self.pinned = self._frames.current(), self._frames.history().pinned
+            self.bulletin = read_bulletin(self._store)
+        except KrefError as error:
+            self._wait(error)
+        else:
+            self.waiting_for = self._failure = None
+
+    def _tend(self) -> None:
+        """Give an emptied or damaged store back what this replica knows, and seek the lease."""
+        now = time.monotonic()
+        if now >= self._inspect_at or self.waiting_for or not self._frames.history().current:
+            claim_id(self._store, self._store_id)
+            if self._frames.restore():
+                log.warning("The store had lost the current frame, and has it back from here.")
+            self._inspect_at = now + _INSPECT_SECONDS
+        if now >= self._renew_at:
+            # With very wide records one step can outlast the usual lease.
+            if not self._store.lease("keeper", self._holder, _LEASE_SECONDS + 2 * self._slowest):
+                self._term = None
+            elif self._term is None:
+                self._term = Term(self._store, self._frames, self._settings)
+            self._renew_at = now + _LEASE_SECONDS / 5
+
+    def _wait(self, error: KrefError) -> None:
+        log.warning("Waiting: %s", error)
+        self.waiting_for, self._renew_at = str(error), 0

@@ -1,0 +1,188 @@
+"""One replica: its workers, its keeper, and all that the API may ask of it."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import NamedTuple, Self
+
+from kref.connectors import kafka
+from kref.connectors.inbox import PARTITION
+from kref.monitor.reservoir import Reservoir
+from kref.pipeline.fitting import fit_records, moved
+from kref.pipeline.pipeline import Pipeline, Processed
+from kref.projection.feature_space import feature_space
+from kref.projection.projector import Projector
+from kref.records.batch import Batch
+from kref.records.columns import Columns
+from kref.records.messages import Run
+from kref.runtime.leader.archive import read_sample
+from kref.runtime.leader.keeper import Keeper
+from kref.runtime.status import status_of
+from kref.runtime.worker.supervisor import Supervisor
+from kref.schemas.errors import KrefError, SettingsError, Unavailable
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.report import Overview, Status, WorkerReport
+from kref.schemas.settings import Settings
+from kref.state.bulletin import read_overview
+from kref.state.feed import Feed
+from kref.state.frame_file import read_frame
+from kref.state.frames import Frames
+from kref.state.inbox import Inbox
+from kref.state.journal import latest_suffixes
+from kref.state.opening import claim_id, open_store
+
+_SLICE = 2000
+_WORKERS_STOP_SECONDS = 6
+_KEEPER_STOP_SECONDS = 1
+
+
+class Accepted(NamedTuple):
+    """Records that have joined the stream."""
+
+    ids: list[str]
+    rejects: dict[int, str]
+    """By position: why a record will get no point."""
+
+
+class Projected(NamedTuple):
+    """Records that were projected and then forgotten."""
+
+    points: list[bytes]
+    rejects: dict[int, str]
+
+
+class Service:
+    """It runs while it is entered. Its methods block, and are thread-safe."""
+
+    def __init__(self, settings: Settings, *, file: bool = False) -> None:
+        """`file` says that the records are a file's, and not a stream."""
+        check_source(settings)
+        self.settings, self._file = settings, file
+        self._pipeline, self._pipeline_turn = Pipeline(settings), threading.Lock()
+
+    def __enter__(self) -> Self:
+        settings = self.settings
+        seed = settings.frame and read_frame(settings.frame)
+        with ExitStack() as opened:
+            opened.callback(self._pipeline.close)
+            self._store = opened.enter_context(closing(open_store(settings)))
+            self.frames, self.feed = Frames(self._store), Feed(self._store)
+            self._inbox, self._publisher = Inbox(self._store), None
+            store_id = claim_id(self._store)
+            if settings.brokers:
+                kafka.prepare_topics(settings, store_id=store_id)
+                self._publisher = opened.enter_context(closing(kafka.Publisher(settings)))
+            if seed:
+                self.frames.publish(seed, "seeded", only_if=lambda history: not history.current)
+            self._keeper = Keeper(self._store, store_id, self.frames, settings)
+            self._keeper.start()
+            self._workers: list[Supervisor] = []
+            opened.callback(self._stop)
+            for number in range(1, settings.workers + 1):
+                self._workers.append(Supervisor(number, settings, store_id))
+            self._opened = opened.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def status(self) -> Status:
+        return status_of(self.settings, self._keeper, self._workers, self._file)
+
+    def unhealthy(self) -> str | None:
+        """Why a restart would help. An outage elsewhere is no such reason."""
+        troubles = [worker.trouble() for worker in self._workers] + [self._keeper.failure]
+        return " ".join(filter(None, troubles)) or None
+
+    def unready(self) -> str | None:
+        """What the replica is waiting for. In warm-up it is ready: records are what it needs."""
+        status = self.status()
+        return status.detail if status.state in ("starting", "waiting") else self.unhealthy()
+
+    def reports(self) -> list[WorkerReport]:
+        return [worker.report for worker in self._workers]
+
+    def overview(self) -> Overview:
+        return read_overview(self._store)
+
+    def ingest(self, values: Sequence[bytes]) -> Accepted:
+        """Add records to the stream. They are durable when this returns."""
+        if not values:
+            return Accepted([], {})
+        rejects = self._process(values, self._keeper.frame, self._pipeline.screen).rejects
+        # Nothing may fail once the records are written, or the client would send them again.
+        suffixes = latest_suffixes(self._store)
+        if self._publisher:
+            places = list(self._publisher.publish(values))
+        else:
+            places = [(PARTITION, offset) for offset in self._inbox.add(values)]
+        ids = [f"{p.id_prefix(suffixes.get(str(p), ''))}{offset}" for p, offset in places]
+        return Accepted(ids, rejects)
+
+    def project(self, values: Sequence[bytes], with_features: bool = False) -> Projected:
+        """Project records under the current frame, changing nothing."""
+        step = partial(self._pipeline.process, with_features=with_features)
+        return self._process(values, self._frame(), step)
+
+    def feature_space(self) -> dict[str, list[float]]:
+        frame = self._frame()
+        return feature_space(Projector(frame), Columns.of(self._sample(), frame.kinds))
+
+    def adopt(self, frame: Frame, reason: str) -> None:
+        """Switch every replica to this frame. If the last one was pinned, so is this."""
+        self.frames.publish(frame, reason, moved(self._keeper.frame, frame, self._sample()))
+
+    def refit(self) -> Frame:
+        """Fit a frame to the reservoir now, and switch every replica to it."""
+        if (history := self.frames.history()).pinned:
+            raise KrefError(f"Frame {history.current} is pinned. Unpin it before a refit.")
+        previous, records = self.frames.current(), self._sample()
+        if not records:
+            raise Unavailable("There are no records to fit a frame to yet. Send some first.")
+        frame = fit_records(records, self.settings, previous)
+        movement = moved(previous, frame, records)
+        if not self.frames.publish(frame, "requested", movement, only_if=lambda h: not h.pinned):
+            raise KrefError("A frame was pinned during the refit, and stays. Unpin it first.")
+        return frame
+
+    def _frame(self) -> Frame:
+        if frame := self.frames.current():
+            return frame
+        raise Unavailable(f"There is no frame yet. {self.status().detail}")
+
+    def _sample(self) -> list[Record]:
+        return Reservoir(read_sample(self._store)).records()
+
+    def _process(
+        self, values: Sequence[bytes], frame: Frame | None, step: Callable[[Batch], Processed]
+    ) -> Projected:
+        """In slices, which bounds memory and lets small requests past a large one."""
+        whole, projected = Run(None, range(1, len(values) + 1), values), Projected([], {})
+        for start in range(0, len(values), _SLICE):
+            batch = Batch([whole.between(start, start + _SLICE)], [""])
+            with self._pipeline_turn:
+                if frame:
+                    self._pipeline.use(frame)
+                processed = step(batch)
+            projected.points.extend(processed.points)
+            projected.rejects.update((start + at, why) for at, why in processed.rejects.items())
+        return projected
+
+    def _stop(self) -> None:
+        deadline = time.monotonic() + _WORKERS_STOP_SECONDS
+        for worker in self._workers:
+            worker.stop()
+        for worker in self._workers:
+            worker.join(deadline)
+        self._keeper.stop(time.monotonic() + _KEEPER_STOP_SECONDS)
+
+
+def check_source(settings: Settings) -> None:
+    """Half of a Kafka source is a mistake, not a wish for a service that takes HTTP only."""
+    if settings.brokers and not settings.topic:
+        raise SettingsError("--brokers needs a topic to read. Add --topic NAME.")
+    if settings.topic and not settings.brokers:
+        raise SettingsError("--topic needs brokers to read it from. Add --brokers HOST:PORT.")

@@ -1,0 +1,55 @@
+"""Records that wait, uncommitted, for the first frame."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection
+
+from kref.records.messages import Partition, Run
+from kref.schemas.settings.refit import RefitSettings
+
+_MOST_BYTES = 64 << 20
+_MESSAGE_BYTES = 200
+"""What a held message takes beside its value."""
+
+
+class Holding:
+    """A partition is paused once it has given its share, so that the others are heard too."""
+
+    def __init__(self, settings: RefitSettings) -> None:
+        self._settings = settings
+        self._runs: dict[Partition | None, list[Run]] = defaultdict(list)
+        self._messages: dict[Partition | None, int] = defaultdict(int)
+        self._bytes: dict[Partition | None, int] = defaultdict(int)
+        self._began: float | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
+    def __contains__(self, partition: Partition | None) -> bool:
+        return partition in self._runs
+
+    def hold(self, run: Run) -> None:
+        partition = run.partition
+        self._began = self._began or time.monotonic()
+        if partition in self and run.offsets[0] <= self._runs[partition][-1].offsets[-1]:
+            # After a rebalance, a partition starts again from its committed offset.
+            del self._runs[partition], self._messages[partition], self._bytes[partition]
+        self._runs[partition].append(run)
+        self._messages[partition] += len(run.values)
+        self._bytes[partition] += sum(len(value or b"") + _MESSAGE_BYTES for value in run.values)
+
+    def satisfied(self, owned: Collection[Partition]) -> set[Partition]:
+        """The partitions to pause."""
+        if sum(self._bytes.values()) >= _MOST_BYTES:
+            return set(owned)
+        # If no frame comes of the first records, later ones may have something to map.
+        limits = int((time.monotonic() - (self._began or 0)) / self._settings.warmup_seconds)
+        share = self._settings.warmup_records * (1 + limits)
+        return {partition for partition in owned if self._messages.get(partition, 0) >= share}
+
+    def release(self, owned: Collection[Partition]) -> list[Run]:
+        """Everything held of the partitions that are still this worker's."""
+        runs = [run for partition in owned for run in self._runs.get(partition, ())]
+        for held in (self._runs, self._messages, self._bytes):
+            held.clear()
+        return runs

@@ -1,1 +1,0 @@
-"""Decoding, sources, sinks, the pipeline and the worker."""

@@ -1,5 +1,0 @@
-"""From the bytes of messages to columns: JSON, Avro and Protobuf, bare or in an envelope."""
-
-from kref.stream.decode.decoder import Decoded, Decoder
-
-__all__ = ["Decoded", "Decoder"]

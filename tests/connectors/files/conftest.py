@@ -1,0 +1,40 @@
+import json
+from typing import NamedTuple
+
+import pytest
+
+from kref.connectors.files import Reader
+from kref.schemas.settings import Settings
+
+
+class Read(NamedTuple):
+    records: list
+    rejects: dict
+    """Record number to original bytes and reason."""
+    notes: list
+
+
+@pytest.fixture(scope="session")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "input"
+
+    def read(content, **settings):
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        records, rejects = [], {}
+        with Reader(path, Settings(**settings)) as reader:
+            for run in reader.runs():
+                assert run.offsets[0] == len(records) + len(rejects) + 1
+                for at, (offset, value) in enumerate(zip(run.offsets, run.values, strict=True)):
+                    if at in run.faults:
+                        rejects[offset] = value, run.faults[at]
+                    else:
+                        records.append(json.loads(value))
+        return Read(records, rejects, reader.notes)
+
+    return read
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """So that records straddle the blocks that a file is read in."""
+    monkeypatch.setattr("kref.connectors.files.reader.BLOCK", 61)

@@ -1,0 +1,78 @@
+import base64
+import json
+
+import pytest
+
+from kref.pipeline.delivery import deliver
+from kref.pipeline.fitting import fit_records
+from kref.pipeline.pipeline import Pipeline
+from kref.records.batch import Batch
+from kref.records.messages import Partition, Run
+from kref.schemas.settings import Settings
+from tests.support.traffic import encoded, records
+
+GOOD = {"ms": 50, "kb": 4, "zone": "a"}
+
+
+class Outputs(dict):
+    largest = 1000
+
+    def send(self, outlet, values, keys):
+        assert all(
+            len(v) + len(k or b"") <= self.largest for v, k in zip(values, keys, strict=True)
+        )
+        self[outlet] = list(zip(keys, map(json.loads, values), strict=True))
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return fit_records(records(1000), Settings())
+
+
+def outputs(frame, messages, **settings):
+    pipeline, sink, count = Pipeline(Settings(**settings)), Outputs(), len(messages)
+    pipeline.use(frame)
+    keys = [b"k%d" % n for n in range(count)]
+    run = Run(Partition("t", 3), range(10, 10 + count), encoded(messages), keys, [7000] * count)
+    deliver(pipeline.process_within(Batch([run], ["t:3:"]), sink.largest), sink)
+    return sink
+
+
+def test_each_message_goes_to_its_outlet_with_its_own_key_and_id(frame):
+    sent = outputs(frame, [GOOD, b'{"ms":', None, {"other": 1}, GOOD | {"ms": 900}])
+    places = {outlet: [(key, value["id"]) for key, value in sent[outlet]] for outlet in sent}
+    assert places == {
+        "points": [(b"k0", "t:3:10"), (b"k4", "t:3:14")],
+        "anomalies": [(b"k4", "t:3:14")],
+        "rejects": [(b"k1", "t:3:11"), (b"k3", "t:3:13")],
+    }
+    assert base64.b64decode(sent["rejects"][0][1]["original"]) == b'{"ms":'
+    assert "frame's fields (ms, kb, zone)" in sent["rejects"][1][1]["reason"]
+
+
+def test_a_point_has_optional_parts_only_when_they_say_something(frame):
+    sent = outputs(frame, [GOOD, {"ms": "fast", "kb": 4, "host": "web-3"}], keep=("host",))
+    (_, plain), (_, sparse) = sent["points"]
+    assert plain.keys() == {"id", "ts", "frame", "kref", "hov3", "score", "anomaly"}
+    assert (sparse["missing"], sparse["keep"]) == (["ms", "zone"], {"host": "web-3"})
+
+
+def test_a_point_does_not_depend_on_its_batch_or_the_order_of_its_keys(frame):
+    [(_, alone)] = outputs(frame, [GOOD])["points"]
+    _, among = outputs(frame, [*records(499), dict(reversed(GOOD.items()))])["points"][-1]
+    for part in ("kref", "hov3"):
+        assert among[part] == pytest.approx(alone[part], abs=1e-7)
+    assert among["score"] == pytest.approx(alone["score"], rel=1e-5)
+
+
+def test_a_reject_too_large_for_its_topic_is_cut_to_fit(frame):
+    [(_, reject)] = outputs(frame, [b"x" * 5000])["rejects"]
+    assert (reject["size"], reject["truncated"]) == (5000, True)
+    assert base64.b64decode(reject["original"]).startswith(b"x" * 400)
+
+
+def test_a_point_too_large_for_its_topic_becomes_a_reject(frame):
+    sent = outputs(frame, [GOOD | {"note": "x" * 990}, GOOD], keep=("note",))
+    assert [point["id"] for _, point in sent["points"]] == ["t:3:11"]
+    [(_, reject)] = sent["rejects"]
+    assert (reject["id"], "--keep" in reject["reason"]) == ("t:3:10", True)
