@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import PAPER_SETS, data_parser, load, stream_names
 from benchmarks.playback import play
-from kref.connectors.files import read_runs
+from kref.connectors.files import read_parts
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.survey import survey
 from kref.projection.projector import Projector
@@ -32,7 +32,7 @@ def sampled(data, name):
     """The records and settings that `kref fit FILE --label CLASS` works from."""
     table = load(data, name, limit=1)
     settings = Settings(label=table.label)
-    return survey(read_runs(table.path, settings), settings).records, settings
+    return survey(read_parts(table.path, settings), settings).records, settings
 
 
 def place(frame, records):
@@ -104,7 +104,7 @@ def replayed(data):
     for name in stream_names(data):
         table = load(data, name, limit=1)
         settings = Settings(label=table.label)
-        played = play(read_runs(table.path, settings), settings, with_features=True)
+        played = play(read_parts(table.path, settings), settings, with_features=True)
         history, by_frame = played.replayed.history, defaultdict(list)
         for point in played.points[settings.warmup_records :]:
             by_frame[point.frame].append(point)

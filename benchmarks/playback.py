@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from kref.connectors.files.reader import read_runs
-from kref.records.messages import Run
+from kref.connectors.files.reader import read_parts
+from kref.records.messages import PartitionBatch
 from kref.runtime.replay import Replayed, replay
 from kref.schemas.point import Point
 from kref.schemas.settings import Settings
@@ -43,16 +43,16 @@ class _Points:
         pass
 
 
-def play(runs, settings, frame=None, with_features=False):
+def play(parts, settings, frame=None, with_features=False):
     sink = _Points()
-    replayed = replay(runs, sink, settings, frame=frame, with_features=with_features)
+    replayed = replay(parts, sink, settings, frame=frame, with_features=with_features)
     return Played(sink.points, replayed)
 
 
 def play_file(path, **options):
     """As `kref project PATH` does."""
     settings = Settings(**options)
-    return play(read_runs(path, settings), settings)
+    return play(read_parts(path, settings), settings)
 
 
 def play_records(records, frame=None):
@@ -60,4 +60,6 @@ def play_records(records, frame=None):
 
 
 def run_of(records, first=1):
-    return Run(None, range(first, first + len(records)), list(map(msgspec.json.encode, records)))
+    return PartitionBatch(
+        None, range(first, first + len(records)), list(map(msgspec.json.encode, records))
+    )

@@ -20,7 +20,7 @@ from kref.connectors.inbox import FeedOnly
 from kref.connectors.kafka.source import MOST_BYTES, MOST_MESSAGES
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.survey import survey
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.runtime.collector import rare_collections
 from kref.runtime.replay import replay
 from kref.runtime.worker.loop import Worker
@@ -48,7 +48,7 @@ class Backlog:
         offsets = range(self._offset, self._offset + len(values))
         self._offset = offsets.stop
         times = [round(time.time() * 1000)] * len(values)
-        return [Run(Partition("events", 0), offsets, values, times=times)]
+        return [PartitionBatch(Partition("events", 0), offsets, values, times=times)]
 
     def commit(self, offsets):
         self.committed = sum(offsets.values())
@@ -63,7 +63,9 @@ def worker_speed(messages, count, **chosen):
     It has a process to itself, as in a service, and a frame fitted to the first 4,000 messages.
     """
     settings = Settings(**chosen)
-    first = survey([Run(None, range(4000), list(workloads.repeated(messages, 4000)))], settings)
+    first = survey(
+        [PartitionBatch(None, range(4000), list(workloads.repeated(messages, 4000)))], settings
+    )
     frame = fit_records(first.records, settings)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(run_worker, messages, count, settings, frame).result()
@@ -87,14 +89,14 @@ def run_worker(messages, count, settings, frame):
 def replay_speed(messages, count, **settings):
     """Records per CPU-second of a file replay, which also warms up, watches drift and refits."""
 
-    def runs():
+    def parts():
         source = workloads.repeated(messages, count)
         for first in range(1, count + 1, 5000):
             values = list(itertools.islice(source, 5000))
-            yield Run(None, range(first, first + len(values)), values)
+            yield PartitionBatch(None, range(first, first + len(values)), values)
 
     start = time.process_time()
-    stats = replay(runs(), FeedOnly(), Settings(**settings)).overview.stats
+    stats = replay(parts(), FeedOnly(), Settings(**settings)).overview.stats
     assert stats.projected + stats.rejected == count
     assert stats.projected >= 0.98 * count
     return count / (time.process_time() - start)

@@ -10,7 +10,7 @@ from PIL import Image
 from kref.cli.exploring.filters import Condition
 from kref.cli.exploring.finding import find
 from kref.cli.exploring.showing import Showing
-from kref.connectors.files import read_runs
+from kref.connectors.files import read_parts
 from kref.pipeline.survey import survey
 from kref.schemas.frame import decode_frame
 from kref.schemas.settings import Settings
@@ -161,8 +161,8 @@ def test_one_record_is_too_few_and_odd_names_stay_text():
 def test_a_long_file_is_thinned_evenly_and_a_cluster_keeps_only_its_own(monkeypatch):
     monkeypatch.setattr("kref.cli.exploring.showing.MOST_RECORDS", 200)
     settings, showing = Settings(axes="fitted", measure="std", label="kind"), Showing()
-    runs = read_runs(saved(Path("long.jsonl"), events((300, 200, 100))), settings)
-    finding = find(survey(showing.watch(runs), settings).records[:100], settings)
+    parts = read_parts(saved(Path("long.jsonl"), events((300, 200, 100))), settings)
+    finding = find(survey(showing.watch(parts), settings).records[:100], settings)
     shown = list(map(json.loads, showing.values([], finding, "n", "c")))
     assert (showing.total, len(shown)) == (600, 200)
     assert 70 < sum(record["n"] > 300 for record in shown) < 130

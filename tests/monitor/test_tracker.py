@@ -14,7 +14,7 @@ from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Piece, summarise
 from kref.records.batch import Batch
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Sampled, Summary
 from tests.support.traffic import encoded, records
@@ -53,7 +53,7 @@ class Stream:
         values = encoded(items)
         offsets = range(self.offset, self.offset + len(values))
         self.offset += len(values)
-        run = Run(None, offsets, values, times=[self.time] * len(values))
+        run = PartitionBatch(None, offsets, values, times=[self.time] * len(values))
         processed = self.pipeline.process(Batch([run], [""]), with_features=False)
         return summarise([Piece.whole(processed)], sampled, self.random)
 

@@ -7,7 +7,7 @@ from kref.pipeline.delivery import deliver
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.records.batch import Batch
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.settings import Settings
 from tests.support.traffic import encoded, records
 
@@ -33,8 +33,10 @@ def outputs(frame, messages, **settings):
     pipeline, sink, count = Pipeline(Settings(**settings)), Outputs(), len(messages)
     pipeline.use(frame)
     keys = [b"k%d" % n for n in range(count)]
-    run = Run(Partition("t", 3), range(10, 10 + count), encoded(messages), keys, [7000] * count)
-    deliver(pipeline.process_within(Batch([run], ["t:3:"]), sink.largest), sink)
+    part = PartitionBatch(
+        Partition("t", 3), range(10, 10 + count), encoded(messages), keys, [7000] * count
+    )
+    deliver(pipeline.process_within(Batch([part], ["t:3:"]), sink.largest), sink)
     return sink
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from kref.pipeline.survey import survey
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
 
 MS = random.Random(0).sample(range(10**6), 5000)
@@ -19,7 +19,7 @@ def small_sample(monkeypatch):
 def surveyed(size, **settings):
     starts = range(0, len(VALUES), size)
     parts = ((at + 1, VALUES[at : at + size]) for at in starts)
-    runs = (Run(None, range(first, first + len(part)), part) for first, part in parts)
+    runs = (PartitionBatch(None, range(first, first + len(part)), part) for first, part in parts)
     return survey(runs, Settings(**settings))
 
 

@@ -7,7 +7,7 @@ import pytest
 from kref.connectors.inbox import PARTITION, InboxSource
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.records.totals import add
 from kref.runtime.leader.archive import Archive
 from kref.runtime.worker.ledger import Ledger
@@ -30,11 +30,11 @@ def pipeline():
 
 def store_spans(ledger, pipeline, *spans, **marks):
     """One checkpoint of these spans of offsets. Returns the first id."""
-    runs = [
-        Run(Partition("orders", 0), range(start, end), MESSAGES[start:end], **marks)
+    parts = [
+        PartitionBatch(Partition("orders", 0), range(start, end), MESSAGES[start:end], **marks)
         for start, end in spans
     ]
-    pending = [pipeline.process(ledger.batch([run])) for run in runs]
+    pending = [pipeline.process(ledger.batch([part])) for part in parts]
     ledger.store(pending)
     return pending[0].batch.ids[0]
 
@@ -87,8 +87,8 @@ def test_the_inbox_has_one_reader_and_keeps_what_is_not_committed(connect):
     assert one.poll(0)[0].values == [b"c"]
     assert other.poll(0) == []
     one.close()
-    [run] = InboxSource(connect()).poll(0)
-    assert (run.offsets, run.values) == ([2], [b"c"])
+    [part] = InboxSource(connect()).poll(0)
+    assert (part.offsets, part.values) == ([2], [b"c"])
 
 
 def test_values_outside_the_chosen_fields_are_not_stored(store):

@@ -106,5 +106,5 @@ def test_the_inbox_is_read_whole_after_redis_goes_back_to_a_snapshot(tmp_path):
         server.start()
         for _ in range(5):
             inbox.add([b"after"])
-        [run] = wait_for(lambda: source.poll(0))
-        assert run.values == [b"after"] * 5
+        [part] = wait_for(lambda: source.poll(0))
+        assert part.values == [b"after"] * 5

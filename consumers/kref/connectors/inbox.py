@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Collection, Mapping, Sequence
 
-from kref.records.messages import Extent, Outlet, Partition, Run
+from kref.records.messages import Extent, Outlet, Partition, PartitionBatch
 from kref.schemas.errors import Unavailable
 from kref.state.inbox import Inbox
 from kref.state.store import Store
@@ -29,7 +29,7 @@ class InboxSource:
         self._ends: dict[int, int] = {}
         """By the offset that follows it: the number of each parcel that is read but not removed."""
 
-    def poll(self, timeout: float) -> list[Run]:
+    def poll(self, timeout: float) -> list[PartitionBatch]:
         if time.monotonic() >= self._renew_at:
             self._renew()
         wanted = self._owner and not self._paused
@@ -45,7 +45,7 @@ class InboxSource:
             values += parcel.values
             times += [parcel.time] * len(parcel.values)
             self._read = self._ends[offsets[-1] + 1] = number
-        return [Run(PARTITION, offsets, values, times=times)]
+        return [PartitionBatch(PARTITION, offsets, values, times=times)]
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
         if (number := self._ends.get(offsets.get(PARTITION, 0))) is not None:

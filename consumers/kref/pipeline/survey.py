@@ -9,7 +9,7 @@ import numpy as np
 from kref.formats import Decoded
 from kref.pipeline.pipeline import Pipeline
 from kref.records.batch import Batch
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 
@@ -30,13 +30,13 @@ class Survey:
     first_reject: str | None = None
 
 
-def survey(runs: Iterable[Run], settings: Settings) -> Survey:
-    """Read all the runs. The sample does not depend on how they are cut."""
+def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
+    """Read all the parts. The sample does not depend on how they are cut."""
     found, lottery, extremes = Survey(), _Lottery(settings.seed), _Extremes()
     with closing(Pipeline(settings)) as pipeline:
-        for run in runs:
-            name = run.partition.id_prefix() if run.partition else ""
-            processed = pipeline.screen(Batch([run], [name]))
+        for part in parts:
+            name = part.partition.id_prefix() if part.partition else ""
+            processed = pipeline.screen(Batch([part], [name]))
             found.rejected += len(processed.rejects)
             if processed.rejects and found.first_reject is None:
                 position, reason = min(processed.rejects.items())

@@ -1,33 +1,33 @@
-"""Runs of messages laid end to end, so that the pipeline works on all of them at once."""
+"""Partition batches laid end to end, so that the pipeline works on all of them at once."""
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 from typing import TypeVar
 
 from kref.records.columns import Indices
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 
 T = TypeVar("T")
 
 
 class Batch:
-    """`names` holds, for each run, what its ids start with: `orders:3:`, or nothing for a file."""
+    """`names` holds, for each part, what its ids start with: `orders:3:`, or nothing for a file."""
 
-    def __init__(self, runs: Sequence[Run], names: Sequence[str]) -> None:
-        self.runs = runs
+    def __init__(self, parts: Sequence[PartitionBatch], names: Sequence[str]) -> None:
+        self.parts = parts
         self.names = names
-        self.starts = [0, *accumulate(len(run.values) for run in runs)]
-        self.values = _joined(run.values for run in runs)
-        self.keys = _joined(run.keys or [None] * len(run.values) for run in runs)
-        self.times = _joined(run.times or [None] * len(run.values) for run in runs)
+        self.starts = [0, *accumulate(len(part.values) for part in parts)]
+        self.values = _joined(part.values for part in parts)
+        self.keys = _joined(part.keys or [None] * len(part.values) for part in parts)
+        self.times = _joined(part.times or [None] * len(part.values) for part in parts)
         self.ids = _joined(
-            [f"{name}{offset}" for offset in run.offsets]
-            for name, run in zip(names, runs, strict=True)
+            [f"{name}{offset}" for offset in part.offsets]
+            for name, part in zip(names, parts, strict=True)
         )
         self.faults = {
             start + position: reason
-            for start, run in zip(self.starts, runs, strict=False)
-            for position, reason in run.faults.items()
+            for start, part in zip(self.starts, parts, strict=False)
+            for position, reason in part.faults.items()
         }
 
     def __len__(self) -> int:

@@ -22,7 +22,7 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class PartitionBatch:
     """Messages from one partition, at least one, in order. Offsets may have gaps."""
 
     partition: Partition | None
@@ -33,13 +33,13 @@ class Run:
     times: Sequence[int | None] | None = None
     """Epoch milliseconds."""
     faults: Mapping[int, str] = field(default_factory=dict)
-    """By position in this run: why the source itself could not read a message."""
+    """By position in this part: why the source itself could not read a message."""
     topic_id: str | None = None
     """Differs once a topic is deleted and made again; None where the broker does not say."""
     same_topic: bool = False
     """`topic_id` has changed only because the brokers were upgraded."""
 
-    def between(self, start: int, end: int) -> "Run":
+    def between(self, start: int, end: int) -> "PartitionBatch":
         """The messages from position `start` up to `end`."""
         return replace(
             self,
@@ -61,8 +61,8 @@ class Extent(NamedTuple):
 class Source(Protocol):
     """Partitions to read, shared out among replicas. Any call may raise `Unavailable`."""
 
-    def poll(self, timeout: float) -> list[Run]:
-        """The next messages, bounded in number and size, at most one run a partition.
+    def poll(self, timeout: float) -> list[PartitionBatch]:
+        """The next messages, bounded in number and size, at most one part a partition.
 
         It waits up to `timeout` seconds for the first message, and then only briefly for more.
         """

@@ -13,7 +13,7 @@ from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Piece, draw_sample, summarise
 from kref.records.batch import Batch
-from kref.records.messages import Run, Sink
+from kref.records.messages import PartitionBatch, Sink
 from kref.runtime.collector import rare_collections
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
@@ -39,7 +39,7 @@ class Replayed:
 
 
 def replay(
-    runs: Iterable[Run],
+    parts: Iterable[PartitionBatch],
     sink: Sink,
     settings: Settings,
     *,
@@ -49,8 +49,8 @@ def replay(
     """Send `sink` a point or a reject for every record, in order. `frame` is held fixed."""
     player = _Player(sink, settings, frame, with_features)
     with closing(player.pipeline), rare_collections():
-        for run in runs:
-            player.play(run)
+        for part in parts:
+            player.play(part)
         player.end_step(last=True)
     sink.flush()
     tracker = player.tracker
@@ -73,12 +73,12 @@ class _Player:
         if frame:
             self._use(frame, None, [])
 
-    def play(self, run: Run) -> None:
-        """Steps end at counts of messages, whatever the lengths of the runs."""
+    def play(self, part: PartitionBatch) -> None:
+        """Steps end at counts of messages, whatever the lengths of the parts."""
         start = 0
-        while start < len(run.values):
-            end = min(len(run.values), start + self._step_ends - self._seen)
-            self._send(Batch([run.between(start, end)], [""]))
+        while start < len(part.values):
+            end = min(len(part.values), start + self._step_ends - self._seen)
+            self._send(Batch([part.between(start, end)], [""]))
             self._seen += end - start
             start = end
             if self._seen == self._step_ends:

@@ -16,7 +16,7 @@ from kref.projection.feature_space import feature_space
 from kref.projection.projector import Projector
 from kref.records.batch import Batch
 from kref.records.columns import Columns
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.runtime.leader.archive import read_sample
 from kref.runtime.leader.keeper import Keeper
 from kref.runtime.status import status_of
@@ -160,7 +160,10 @@ class Service:
         self, values: Sequence[bytes], frame: Frame | None, step: Callable[[Batch], Processed]
     ) -> Projected:
         """In slices, which bounds memory and lets small requests past a large one."""
-        whole, projected = Run(None, range(1, len(values) + 1), values), Projected([], {})
+        whole, projected = (
+            PartitionBatch(None, range(1, len(values) + 1), values),
+            Projected([], {}),
+        )
         for start in range(0, len(values), _SLICE):
             batch = Batch([whole.between(start, start + _SLICE)], [""])
             with self._pipeline_turn:

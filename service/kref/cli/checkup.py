@@ -117,16 +117,16 @@ class Checkup:
         if self._source:
             with open_input(self._source, self._settings) as opened:
                 return self._choose(
-                    opened.name, survey(opened.runs, opened.settings), opened.settings
+                    opened.name, survey(opened.parts, opened.settings), opened.settings
                 )
         if not self._topic_found:
             raise Skipped("there is no topic or INPUT file to read")
-        name, runs = ", ".join(self._settings.topic), kafka.peek(self._settings, PEEKED)
-        found = survey(runs, self._settings)
+        name, parts = ", ".join(self._settings.topic), kafka.peek(self._settings, PEEKED)
+        found = survey(parts, self._settings)
         if not (found.total or found.rejected):
             raise Skipped(f"{name} has no records yet")
         summary = self._choose(name, found, self._settings)
-        check_names(iter(runs), self._settings, patience=2 * PEEKED, complete=True)
+        check_names(iter(parts), self._settings, patience=2 * PEEKED, complete=True)
         return summary
 
     def _choose(self, name: str, found: Survey, settings: Settings) -> str:

@@ -160,8 +160,8 @@ def _read(
 
     with open_input(source, settings) as opened:
         matching = Filter(conditions, opened.settings)
-        runs = matching(opened.runs) if conditions else opened.runs
-        found = survey(showing.watch(runs) if showing else runs, opened.settings)
+        parts = matching(opened.parts) if conditions else opened.parts
+        found = survey(showing.watch(parts) if showing else parts, opened.settings)
     if not found.records and matching.seen:
         raise matching.nothing_matches(opened.name)
     if not found.records:

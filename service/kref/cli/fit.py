@@ -65,7 +65,7 @@ def fit(
     protect({"--previous": previous}, {"--write-config": config_out})
     older = read_frame(previous) if previous else None
     with open_input(source, settings) as opened, replacing(output) as file:
-        found = survey(opened.runs, opened.settings)
+        found = survey(opened.parts, opened.settings)
         if not found.records:
             raise nothing_usable(opened.name, found.rejected, found.first_reject)
         choice = choose_fields(found.records, opened.settings, older)

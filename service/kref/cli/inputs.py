@@ -12,7 +12,7 @@ from kref.cli.terminal import printable, say
 from kref.connectors.files import Reader
 from kref.connectors.files.outputs import Place, refuse_overwrites
 from kref.connectors.files.preview import check_names
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 
@@ -21,7 +21,7 @@ class Input(NamedTuple):
     """A file that is being read."""
 
     name: str
-    runs: Iterator[Run]
+    parts: Iterator[PartitionBatch]
     settings: Settings
     """The command's settings, completed for this kind of file."""
 
@@ -35,16 +35,16 @@ def open_input(path: str, settings: Settings, *, progress: bool = True) -> Itera
             settings = settings.model_copy(update={"sort_fields": True})
         patience = 1 if reader.is_table else 100_000 if reader.size else settings.warmup_records
         try:
-            runs, doubts = check_names(
-                reader.runs(), settings, patience=patience, complete=reader.is_table
+            parts, doubts = check_names(
+                reader.parts(), settings, patience=patience, complete=reader.is_table
             )
             for doubt in doubts:
                 say(doubt)
             if progress and sys.stderr.isatty():
-                with _progress_bar(reader, runs) as watched:
+                with _progress_bar(reader, parts) as watched:
                     yield Input(reader.name, watched, settings)
             else:
-                yield Input(reader.name, runs, settings)
+                yield Input(reader.name, parts, settings)
         finally:
             if reader.notes:
                 say(f"In {reader.name}, {'; '.join(reader.notes)}.")
@@ -66,7 +66,9 @@ def nothing_usable(name: str, rejected: int, first_reject: str | None) -> KrefEr
 
 
 @contextmanager
-def _progress_bar(reader: Reader, runs: Iterator[Run]) -> Iterator[Iterator[Run]]:
+def _progress_bar(
+    reader: Reader, parts: Iterator[PartitionBatch]
+) -> Iterator[Iterator[PartitionBatch]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -81,10 +83,10 @@ def _progress_bar(reader: Reader, runs: Iterator[Run]) -> Iterator[Iterator[Run]
     )
     task = bar.add_task(printable(Path(reader.name).name), total=reader.size, records=0)
 
-    def watched() -> Iterator[Run]:
-        for run in runs:
-            yield run
-            bar.update(task, completed=reader.position(), records=run.offsets[-1])
+    def watched() -> Iterator[PartitionBatch]:
+        for part in parts:
+            yield part
+            bar.update(task, completed=reader.position(), records=part.offsets[-1])
 
     with bar:
         yield watched()

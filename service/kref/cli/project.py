@@ -71,7 +71,7 @@ def project(
         with replacing(rejects) if rejects else nullcontext() as rejected:
             sink = FileSink(points, rejected)
             replayed = replay(
-                opened.runs, sink, opened.settings, frame=frame, with_features=with_features
+                opened.parts, sink, opened.settings, frame=frame, with_features=with_features
             )
         stats, first = replayed.overview.stats, sink.first_reject
         first_reject = f"record {first.id}: {first.reason}" if first else None

@@ -22,11 +22,11 @@ def read(tmp_path_factory):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         records, rejects = [], {}
         with Reader(path, Settings(**settings)) as reader:
-            for run in reader.runs():
-                assert run.offsets[0] == len(records) + len(rejects) + 1
-                for at, (offset, value) in enumerate(zip(run.offsets, run.values, strict=True)):
-                    if at in run.faults:
-                        rejects[offset] = value, run.faults[at]
+            for part in reader.parts():
+                assert part.offsets[0] == len(records) + len(rejects) + 1
+                for at, (offset, value) in enumerate(zip(part.offsets, part.values, strict=True)):
+                    if at in part.faults:
+                        rejects[offset] = value, part.faults[at]
                     else:
                         records.append(json.loads(value))
         return Read(records, rejects, reader.notes)

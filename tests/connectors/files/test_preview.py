@@ -1,18 +1,20 @@
 import pytest
 
 from kref.connectors.files.preview import check_names
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings import Settings
 from tests.support.decoding import encoded
 
 
 def previewed(times, **settings):
-    run = Run(None, range(len(times)), encoded(*({"at": time, "ms": 1} for time in times)))
-    runs, doubts = check_names(
-        iter([run]), Settings(time="at", **settings), patience=1, complete=True
+    part = PartitionBatch(
+        None, range(len(times)), encoded(*({"at": time, "ms": 1} for time in times))
     )
-    return list(runs) == [run] and not doubts
+    parts, doubts = check_names(
+        iter([part]), Settings(time="at", **settings), patience=1, complete=True
+    )
+    return list(parts) == [part] and not doubts
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from kref.connectors.files import read_runs
+from kref.connectors.files import read_parts
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 
@@ -106,7 +106,7 @@ def test_a_long_record_is_passed_on_unparsed(tmp_path, monkeypatch, form):
     (path := tmp_path / "long").write_text(form % record)
     tracemalloc.start()
     try:
-        values = [v for run in read_runs(path, Settings(encoding="utf-8")) for v in run.values]
+        values = [v for part in read_parts(path, Settings(encoding="utf-8")) for v in part.values]
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -116,12 +116,12 @@ def test_a_long_record_is_passed_on_unparsed(tmp_path, monkeypatch, form):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(KrefError, match=r"Cannot read .*absent\.csv: No such file"):
-        next(read_runs(tmp_path / "absent.csv", Settings()))
+        next(read_parts(tmp_path / "absent.csv", Settings()))
 
 
 def test_a_long_file_comes_in_bounded_runs(tmp_path):
     (path := tmp_path / "long.jsonl").write_bytes(LINES.encode() * 400)
-    sizes = [len(run.values) for run in read_runs(path, Settings())]
+    sizes = [len(part.values) for part in read_parts(path, Settings())]
     assert sum(sizes) == 36_000
     assert max(sizes) < 6_000
 

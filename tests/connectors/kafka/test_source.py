@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import Producer
 
 from kref.connectors.kafka import source as source_module
-from kref.connectors.kafka.runs import make_run
+from kref.connectors.kafka.parts import make_part
 from kref.records.messages import Partition
 from kref.schemas.errors import Unavailable
 from tests.support.polling import ids_of, numbered, poll_until, read, values_of
@@ -204,7 +204,7 @@ def test_an_input_that_is_deleted_is_not_brought_back(brokers, topic, configure,
 
 def test_a_rewind_inside_one_fetch_leaves_a_run_in_order():
     offsets = [7, 8, 3, 4]
-    run = make_run(
+    run = make_part(
         Partition("t", 0), offsets=offsets, values=numbered(4), keys=[None] * 4, times=[1, 2, -1, 4]
     )
     assert (run.offsets, run.values, run.keys, run.times) == ([3, 4], [b"2", b"3"], None, [None, 4])

@@ -9,7 +9,7 @@ import msgspec
 from kref.formats import Decoder
 from kref.formats.times import doubt_about
 from kref.projection.fields import misspelt_fields
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.errors import SettingsError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -20,27 +20,27 @@ _STEP = 250
 
 
 def check_names(
-    runs: Iterator[Run], settings: Settings, *, patience: int, complete: bool
-) -> tuple[Iterator[Run], list[str]]:
-    """Read until every named field has turned up, and give back all the runs.
+    parts: Iterator[PartitionBatch], settings: Settings, *, patience: int, complete: bool
+) -> tuple[Iterator[PartitionBatch], list[str]]:
+    """Read until every named field has turned up, and give back all the parts.
 
     A name that the input lacks is an error. If it is still unseen after `patience` records, it may
     yet come, so it is only returned as a doubt, unless the input is `complete` from its first
     record, as a table is. A `--time` field whose first values are all in doubt is an error too.
     """
     doubts = misspelt_fields((), settings)
-    held: list[Run] = []
+    held: list[PartitionBatch] = []
     paths: set[str] = set()
     records = size = 0
     time_seen = False
     everything = settings.model_copy(update={"ignore": (), "field": ()})
     with closing(Decoder(everything)) as decoder:
         while doubts and records < patience and size < MOST_BYTES:
-            if (run := next(runs, None)) is None:
+            if (part := next(parts, None)) is None:
                 complete = True
                 break
-            held.append(run)
-            sound = [v for at, v in enumerate(run.values) if v and at not in run.faults]
+            held.append(part)
+            sound = [v for at, v in enumerate(part.values) if v and at not in part.faults]
             records, size = records + len(sound), size + sum(map(len, sound))
             for start in range(0, len(sound), _STEP):
                 flat, found = _flattened(decoder, sound[start : start + _STEP])
@@ -52,7 +52,7 @@ def check_names(
     if doubts and paths and complete:
         raise SettingsError("\n".join(doubts))
     doubts = [f"In the first {records:,} records, {doubt}" for doubt in doubts if paths]
-    return chain(held, runs), doubts
+    return chain(held, parts), doubts
 
 
 def _check_time(records: list[Record], settings: Settings) -> bool:

@@ -20,7 +20,7 @@ import chardet
 from kref.formats.json_records import read_document, read_lines
 from kref.formats.tables.table import read_table
 from kref.formats.text import Entries, Text
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 
@@ -37,10 +37,10 @@ _INDENTED = re.compile(r'\s*\{[ \t]*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n
 _OBJECT = re.compile(r'\s*\{\s*["}]')
 
 
-def read_runs(path: Path | str, settings: Settings) -> Iterator[Run]:
+def read_parts(path: Path | str, settings: Settings) -> Iterator[PartitionBatch]:
     """The records of a file, or of standard input for `-`, as JSON objects numbered from 1."""
     with Reader(path, settings) as reader:
-        yield from reader.runs()
+        yield from reader.parts()
 
 
 class Reader:
@@ -73,13 +73,15 @@ class Reader:
         """How many of `size` bytes have been read."""
         return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) if self.size else 0
 
-    def runs(self) -> Iterator[Run]:
+    def parts(self) -> Iterator[PartitionBatch]:
         """The records. Those from a pipe come as soon as they are complete."""
         first = 1
         with self._explained():
             for values, faults in self._entries:
                 if values:
-                    yield Run(None, range(first, first + len(values)), values, faults=faults)
+                    yield PartitionBatch(
+                        None, range(first, first + len(values)), values, faults=faults
+                    )
                     first += len(values)
 
     def _open(self, opened: ExitStack) -> Iterator[Entries]:

@@ -7,7 +7,7 @@ import importlib.util
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from kref.records.messages import Extent, Partition, Run
+from kref.records.messages import Extent, Partition, PartitionBatch
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings.kafka import KafkaSettings
 
@@ -71,7 +71,7 @@ class Consumer(Protocol):
     def assign(self, starts: Mapping[Partition, int]) -> None:
         """Read these partitions without joining the group."""
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[Run]:
+    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
         """Up to `limit` messages, as soon as there is one. `header` replaces each one's value."""
 
     def pause(self, partitions: Collection[Partition]) -> None:

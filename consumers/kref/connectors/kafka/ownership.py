@@ -17,9 +17,9 @@ def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str)
     # The last offset may hold the marker that ends another program's transaction.
     spans = {p: offsets[-2:] for p, offsets in kept_offsets(admin, partitions_of(outputs)).items()}
     lasts = [
-        ((run.times and run.times[-1]) or 0, run.partition.topic, run.values[-1] or b"")
-        for run in read_spans(client, settings, spans, STORE_HEADER)
-        if run.partition
+        ((part.times and part.times[-1]) or 0, part.partition.topic, part.values[-1] or b"")
+        for part in read_spans(client, settings, spans, STORE_HEADER)
+        if part.partition
     ]
     if not lasts:
         return False

@@ -13,11 +13,11 @@ from kref.connectors.kafka.topics import (
     partitions_of,
 )
 from kref.connectors.kafka.trouble import unavailable
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.settings.kafka import KafkaSettings
 
 
-def peek(settings: KafkaSettings, count: int) -> list[Run]:
+def peek(settings: KafkaSettings, count: int) -> list[PartitionBatch]:
     """About `count` messages, evenly from the partitions, near where a new group would start."""
     client = choose_client(settings)
     with contextlib.closing(client.admin()) as admin:
@@ -38,7 +38,7 @@ def read_spans(
     settings: KafkaSettings,
     spans: Mapping[Partition, range],
     header: str | None = None,
-) -> Iterator[Run]:
+) -> Iterator[PartitionBatch]:
     """The messages at these offsets, read without joining a group."""
     ends = {partition: span.stop for partition, span in spans.items() if span}
     if not ends:
@@ -48,10 +48,10 @@ def read_spans(
         done: set[Partition] = set()
         deadline = time.monotonic() + settings.broker_timeout
         while done != ends.keys():
-            for run in consumer.fetch(1000, 0.2, header):
+            for part in consumer.fetch(1000, 0.2, header):
                 deadline = time.monotonic() + settings.broker_timeout
-                if run.partition and (wanted := bisect_left(run.offsets, ends[run.partition])):
-                    yield run.between(0, wanted)
+                if part.partition and (wanted := bisect_left(part.offsets, ends[part.partition])):
+                    yield part.between(0, wanted)
             extents = consumer.extents()
             done = {p for p, end in ends.items() if (extents[p].position or 0) >= end}
             consumer.pause(done)

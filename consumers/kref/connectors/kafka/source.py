@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from kref.connectors.kafka import identity
 from kref.connectors.kafka.client import Client, Commit, choose_client
 from kref.connectors.kafka.topics import find_inputs, partitions_of
-from kref.records.messages import Extent, Partition, Run, Source
+from kref.records.messages import Extent, Partition, PartitionBatch, Source
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 
@@ -46,35 +46,35 @@ class KafkaSource:
             self._consumer.subscribe(settings.topic, self._on_assignment)
             self._opened = opened.pop_all()
 
-    def poll(self, timeout: float) -> list[Run]:
+    def poll(self, timeout: float) -> list[PartitionBatch]:
         if (early := self._due - time.monotonic()) > 0:
             time.sleep(early)
-        runs = self._consumer.fetch(self._limit, timeout)
-        self._adjust_to(runs)
+        parts = self._consumer.fetch(self._limit, timeout)
+        self._adjust_to(parts)
         # Clients retry in silence, so this check is also how an outage comes to light.
-        interval = BUSY_CHECK_SECONDS if runs else IDLE_CHECK_SECONDS
-        if time.monotonic() - self._checked > interval or any(map(self._starts_afresh, runs)):
+        interval = BUSY_CHECK_SECONDS if parts else IDLE_CHECK_SECONDS
+        if time.monotonic() - self._checked > interval or any(map(self._starts_afresh, parts)):
             self._check(list(self._next))
         marked = []
-        for run in runs:
-            assert run.partition is not None
-            self._next[run.partition] = run.offsets[-1] + 1
-            mark = self._given[run.partition] = self._marks[run.partition]
-            same = (run.partition, mark) in self._respelt
-            marked.append(dataclasses.replace(run, topic_id=mark, same_topic=same))
+        for part in parts:
+            assert part.partition is not None
+            self._next[part.partition] = part.offsets[-1] + 1
+            mark = self._given[part.partition] = self._marks[part.partition]
+            same = (part.partition, mark) in self._respelt
+            marked.append(dataclasses.replace(part, topic_id=mark, same_topic=same))
         return marked
 
-    def _adjust_to(self, runs: list[Run]) -> None:
+    def _adjust_to(self, parts: list[PartitionBatch]) -> None:
         """Set the next poll's time, and its size from the size of these messages."""
-        count = sum(len(run.offsets) for run in runs)
+        count = sum(len(part.offsets) for part in parts)
         self._due = time.monotonic() + PACE_SECONDS if 0 < count < self._limit else 0.0
         if count:
-            size = sum(sum(map(len, filter(None, run.values))) for run in runs)
+            size = sum(sum(map(len, filter(None, part.values))) for part in parts)
             self._limit = max(1, min(MOST_MESSAGES, MOST_BYTES * count // (size + 1)))
 
-    def _starts_afresh(self, run: Run) -> bool:
-        assert run.partition is not None
-        return run.offsets[0] == 0 or run.offsets[0] < self._next[run.partition]
+    def _starts_afresh(self, part: PartitionBatch) -> bool:
+        assert part.partition is not None
+        return part.offsets[0] == 0 or part.offsets[0] < self._next[part.partition]
 
     def _check(self, partitions: list[Partition]) -> None:
         """Raise unless the brokers answer, and these partitions are the ones read so far."""

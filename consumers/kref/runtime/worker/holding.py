@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.settings.refit import RefitSettings
 
 _MOST_BYTES = 64 << 20
@@ -17,26 +17,26 @@ class Holding:
 
     def __init__(self, settings: RefitSettings) -> None:
         self._settings = settings
-        self._runs: dict[Partition | None, list[Run]] = defaultdict(list)
+        self._parts: dict[Partition | None, list[PartitionBatch]] = defaultdict(list)
         self._messages: dict[Partition | None, int] = defaultdict(int)
         self._bytes: dict[Partition | None, int] = defaultdict(int)
         self._began: float | None = None
 
     def __bool__(self) -> bool:
-        return bool(self._runs)
+        return bool(self._parts)
 
     def __contains__(self, partition: Partition | None) -> bool:
-        return partition in self._runs
+        return partition in self._parts
 
-    def hold(self, run: Run) -> None:
-        partition = run.partition
+    def hold(self, part: PartitionBatch) -> None:
+        partition = part.partition
         self._began = self._began or time.monotonic()
-        if partition in self and run.offsets[0] <= self._runs[partition][-1].offsets[-1]:
+        if partition in self and part.offsets[0] <= self._parts[partition][-1].offsets[-1]:
             # After a rebalance, a partition starts again from its committed offset.
-            del self._runs[partition], self._messages[partition], self._bytes[partition]
-        self._runs[partition].append(run)
-        self._messages[partition] += len(run.values)
-        self._bytes[partition] += sum(len(value or b"") + _MESSAGE_BYTES for value in run.values)
+            del self._parts[partition], self._messages[partition], self._bytes[partition]
+        self._parts[partition].append(part)
+        self._messages[partition] += len(part.values)
+        self._bytes[partition] += sum(len(value or b"") + _MESSAGE_BYTES for value in part.values)
 
     def satisfied(self, owned: Collection[Partition]) -> set[Partition]:
         """The partitions to pause."""
@@ -47,9 +47,9 @@ class Holding:
         share = self._settings.warmup_records * (1 + limits)
         return {partition for partition in owned if self._messages.get(partition, 0) >= share}
 
-    def release(self, owned: Collection[Partition]) -> list[Run]:
+    def release(self, owned: Collection[Partition]) -> list[PartitionBatch]:
         """Everything held of the partitions that are still this worker's."""
-        runs = [run for partition in owned for run in self._runs.get(partition, ())]
-        for held in (self._runs, self._messages, self._bytes):
+        parts = [part for partition in owned for part in self._parts.get(partition, ())]
+        for held in (self._parts, self._messages, self._bytes):
             held.clear()
-        return runs
+        return parts

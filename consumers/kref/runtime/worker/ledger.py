@@ -11,7 +11,7 @@ from kref.pipeline.feed import feed_chunks
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.summarise import Piece, draw_sample, summarise
 from kref.records.batch import Batch
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 from kref.runtime.worker.allowance import Allowance
 from kref.runtime.worker.narrowing import narrowed
 from kref.schemas.settings import Settings
@@ -37,14 +37,14 @@ class Ledger:
         self._sampling = Allowance(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = Allowance(settings.feed_rate, burst_seconds=8)
 
-    def batch(self, runs: Sequence[Run]) -> Batch:
+    def batch(self, parts: Sequence[PartitionBatch]) -> Batch:
         """The runs with their ids."""
         names = []
-        for run in runs:
-            assert run.partition
-            _, suffix = self._lane(run)
-            names.append(run.partition.id_prefix(suffix))
-        return Batch(runs, names)
+        for part in parts:
+            assert part.partition
+            _, suffix = self._lane(part)
+            names.append(part.partition.id_prefix(suffix))
+        return Batch(parts, names)
 
     def store(self, pending: Sequence[Processed]) -> None:
         """If another worker got to some offsets first, the summary is made again without them."""
@@ -75,7 +75,7 @@ class Ledger:
             writer=self._writer,
             time=_now(),
             summary=Summary(sample=narrowed(sample, self._settings)),
-            heard=[str(run.partition) for run in processed.batch.runs],
+            heard=[str(part.partition) for part in processed.batch.parts],
             awaited=[str(partition) for partition in awaited],
         )
         self._journal.append(entry, {})
@@ -83,16 +83,16 @@ class Ledger:
     def _uncounted(self, processed: Processed, counted: dict[Lane, int]) -> Piece:
         """Moves `counted` on, since one worker too can be given an offset twice."""
         piece, batch = Piece.whole(processed), processed.batch
-        for start, run in zip(batch.starts, batch.runs, strict=False):
-            lane = self._lane(run)
+        for start, part in zip(batch.starts, batch.parts, strict=False):
+            lane = self._lane(part)
             below = counted.get(lane, self._journal.counted(lane))
-            piece.fresh[start : start + bisect_left(run.offsets, below)] = False
-            counted[lane] = max(below, run.offsets[-1] + 1)
+            piece.fresh[start : start + bisect_left(part.offsets, below)] = False
+            counted[lane] = max(below, part.offsets[-1] + 1)
         return piece
 
-    def _lane(self, run: Run) -> Lane:
-        partition = str(run.partition)
-        return partition, self._journal.suffix(partition, run.topic_id, run.same_topic)
+    def _lane(self, part: PartitionBatch) -> Lane:
+        partition = str(part.partition)
+        return partition, self._journal.suffix(partition, part.topic_id, part.same_topic)
 
 
 def _cost(fields: int) -> float:

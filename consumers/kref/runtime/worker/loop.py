@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from kref.pipeline.delivery import deliver
 from kref.pipeline.pipeline import Pipeline, Processed
-from kref.records.messages import Partition, Run, Sink, Source
+from kref.records.messages import Partition, PartitionBatch, Sink, Source
 from kref.runtime.worker.holding import Holding
 from kref.runtime.worker.ledger import Ledger
 from kref.runtime.worker.reporter import Reporter
@@ -71,15 +71,15 @@ class Worker:
                 idle = CHECKPOINT_SECONDS if holding else _IDLE_SECONDS
                 patience = due - time.monotonic() if self._pending else idle
                 with self._reporter.timed("poll"):
-                    runs = source.poll(max(patience, 0))
-                if not self._pending and (runs or holding):
+                    parts = source.poll(max(patience, 0))
+                if not self._pending and (parts or holding):
                     self._follow_frame()
                 if self._pipeline.frame is None:
-                    self._send(self._warm_up(runs, holding, source, sink), sink)
+                    self._send(self._warm_up(parts, holding, source, sink), sink)
                 elif holding:
-                    self._release(runs, holding, source, sink)
+                    self._release(parts, holding, source, sink)
                 else:
-                    self._send(runs, sink)
+                    self._send(parts, sink)
                 waiting = sum(len(processed.batch) for processed in self._pending)
                 if waiting and (time.monotonic() >= due or waiting >= _CHECKPOINT_MESSAGES):
                     self._checkpoint(source, sink)
@@ -106,46 +106,48 @@ class Worker:
         with timed("commit"):
             source.commit(_next_offsets(pending))  # 3
 
-    def _send(self, runs: Sequence[Run], sink: Sink) -> None:
-        if runs:
-            processed = self._process(runs, sink)
+    def _send(self, parts: Sequence[PartitionBatch], sink: Sink) -> None:
+        if parts:
+            processed = self._process(parts, sink)
             self._time_check.look_at(processed.decoded)
             self._pending.append(processed)
             with self._reporter.timed("send"):
                 deliver(processed, sink)
 
-    def _process(self, runs: Sequence[Run], sink: Sink) -> Processed:
+    def _process(self, parts: Sequence[PartitionBatch], sink: Sink) -> Processed:
         pipeline, ledger = self._pipeline, self._ledger
-        return self._insist(lambda: pipeline.process_within(ledger.batch(runs), sink.largest))
+        return self._insist(lambda: pipeline.process_within(ledger.batch(parts), sink.largest))
 
     def _follow_frame(self) -> None:
         if frame := self._insist(self._frames.current):
             self._pipeline.use(frame)
 
     def _warm_up(
-        self, runs: Sequence[Run], holding: Holding, source: Source, sink: Sink
-    ) -> list[Run]:
-        """Hold and share the records. Returns the runs that need no frame: all rejects, say."""
-        awaited = source.backlogged() if runs and not holding else set()
+        self, parts: Sequence[PartitionBatch], holding: Holding, source: Source, sink: Sink
+    ) -> list[PartitionBatch]:
+        """Hold and share the records. Returns the parts that need no frame: all rejects, say."""
+        awaited = source.backlogged() if parts and not holding else set()
         needless = []
-        for run in runs:
-            processed = self._process([run], sink)
+        for part in parts:
+            processed = self._process([part], sink)
             size = self._settings.warmup_records
             self._insist(partial(self._ledger.offer, processed, size, awaited))
-            if len(processed.decoded.rows) or run.partition in holding:
-                holding.hold(run)
+            if len(processed.decoded.rows) or part.partition in holding:
+                holding.hold(part)
             else:
-                needless.append(run)
+                needless.append(part)
         if holding:
             source.pause(holding.satisfied(source.extents()))
         return needless
 
-    def _release(self, runs: Sequence[Run], holding: Holding, source: Source, sink: Sink) -> None:
-        """The first frame has come: send what was held, and then these runs."""
-        for run in runs:
-            holding.hold(run)
-        for run in holding.release(source.extents()):
-            self._send([run], sink)
+    def _release(
+        self, parts: Sequence[PartitionBatch], holding: Holding, source: Source, sink: Sink
+    ) -> None:
+        """The first frame has come: send what was held, and then these parts."""
+        for part in parts:
+            holding.hold(part)
+        for part in holding.release(source.extents()):
+            self._send([part], sink)
         source.pause(())
 
     def _insist(self, attempt: Callable[[], T]) -> T:
@@ -161,5 +163,5 @@ class Worker:
 
 
 def _next_offsets(pending: Sequence[Processed]) -> dict[Partition, int]:
-    runs = (run for processed in pending for run in processed.batch.runs)
-    return {run.partition: run.offsets[-1] + 1 for run in runs if run.partition}
+    parts = (part for processed in pending for part in processed.batch.parts)
+    return {part.partition: part.offsets[-1] + 1 for part in parts if part.partition}

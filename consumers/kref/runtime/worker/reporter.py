@@ -29,7 +29,7 @@ class Reporter:
             report.rejected += len(processed.rejects)
             report.anomalies += len(processed.flagged)
             report.tombstones += processed.decoded.tombstones
-            self._latest |= {r.partition: r.times[-1] for r in processed.batch.runs if r.times}
+            self._latest |= {r.partition: r.times[-1] for r in processed.batch.parts if r.times}
         self._due = 0
 
     def owns(self, extents: Mapping[Partition, Extent]) -> None:

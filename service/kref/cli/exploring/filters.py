@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from kref.formats import Decoder
 from kref.projection.fields import misspelt_fields
 from kref.records.columns import as_category, as_number
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError, SettingsError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -70,10 +70,10 @@ class Filter:
         self._examples: list[Record] = []
         self._unseen = {condition.field for condition in conditions}
 
-    def __call__(self, runs: Iterable[Run]) -> Iterator[Run]:
+    def __call__(self, parts: Iterable[PartitionBatch]) -> Iterator[PartitionBatch]:
         with closing(Decoder(self._settings)) as decoder:
-            for run in runs:
-                decoded = decoder.decode(run.values, None)
+            for part in parts:
+                decoded = decoder.decode(part.values, None)
                 records = decoded.records(range(len(decoded.rows)))
                 self.seen += len(records)
                 self._examples += records[: _EXAMPLES - len(self._examples)]
@@ -83,12 +83,14 @@ class Filter:
                     for row, record in zip(decoded.rows.tolist(), records, strict=True)
                     if not all(condition.holds(record) for condition in self._conditions)
                 }
-                if kept := [at for at in range(len(run.values)) if at not in failed]:
+                if kept := [at for at in range(len(part.values)) if at not in failed]:
                     yield replace(
-                        run,
-                        offsets=[run.offsets[at] for at in kept],
-                        values=[run.values[at] for at in kept],
-                        faults={n: run.faults[at] for n, at in enumerate(kept) if at in run.faults},
+                        part,
+                        offsets=[part.offsets[at] for at in kept],
+                        values=[part.values[at] for at in kept],
+                        faults={
+                            n: part.faults[at] for n, at in enumerate(kept) if at in part.faults
+                        },
                     )
 
     def nothing_matches(self, name: str) -> KrefError:

@@ -14,7 +14,7 @@ from kref.cli.exploring.finding import Finding
 from kref.cli.exploring.report import is_slanted, view_name
 from kref.formats import Decoder
 from kref.pipeline.fitting import fit_records
-from kref.records.messages import Run
+from kref.records.messages import PartitionBatch
 
 if TYPE_CHECKING:
     from kref.runtime.service import Service
@@ -34,12 +34,12 @@ class Showing:
         self.total = 0
         self._held: list[tuple[float, int, bytes]] = []
 
-    def watch(self, runs: Iterable[Run]) -> Iterator[Run]:
+    def watch(self, parts: Iterable[PartitionBatch]) -> Iterator[PartitionBatch]:
         """Each message draws a lot, and the lowest lots go when there are too many."""
         rng, size, cutoff = random.Random(0), 0, 0.0
-        for run in runs:
-            for at, (number, value) in enumerate(zip(run.offsets, run.values, strict=True)):
-                if value and at not in run.faults:
+        for part in parts:
+            for at, (number, value) in enumerate(zip(part.offsets, part.values, strict=True)):
+                if value and at not in part.faults:
                     self.total += 1
                     if (lot := rng.random()) >= cutoff:
                         heapq.heappush(self._held, (lot, number, value))
@@ -47,7 +47,7 @@ class Showing:
             while len(self._held) > MOST_RECORDS or size > MOST_BYTES:
                 cutoff, _, dropped = heapq.heappop(self._held)
                 size -= len(dropped)
-            yield run
+            yield part
 
     def values(self, trail: Trail, finding: Finding, number: str, cluster: str) -> Iterator[bytes]:
         """Flat records in file order, each with its number and its cluster under these names."""

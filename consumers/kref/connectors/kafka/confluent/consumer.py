@@ -12,8 +12,8 @@ from kref.connectors.kafka import options
 from kref.connectors.kafka.client import Commit, StartingOffsets
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.deadlines import Errands
-from kref.connectors.kafka.runs import make_run
-from kref.records.messages import Extent, Partition, Run
+from kref.connectors.kafka.parts import make_part
+from kref.records.messages import Extent, Partition, PartitionBatch
 
 _GROUP_MOVED_ON = {
     KafkaError._ASSIGNMENT_LOST,
@@ -59,7 +59,7 @@ class ConfluentConsumer:
         self._consumer.assign([TopicPartition(*p, offset) for p, offset in starts.items()])
         self._apply_pause(starts)
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[Run]:
+    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
         if self._stuck:
             raise self._config.failure("commit offsets")
         try:
@@ -73,7 +73,7 @@ class ConfluentConsumer:
             for number, stretch in groupby(of_topic, Message.partition):
                 grouped[Partition(topic or "", number or 0)] += stretch
         return [
-            _run(partition, its, header)
+            _part(partition, its, header)
             for partition, its in grouped.items()
             if partition in self._starts
         ]
@@ -130,11 +130,11 @@ class ConfluentConsumer:
         self._errands.finish(self._consumer.close)
 
 
-def _run(partition: Partition, messages: list[Any], header: str | None) -> Run:
+def _part(partition: Partition, messages: list[Any], header: str | None) -> PartitionBatch:
     def column(read: Any) -> list[Any]:
         return list(map(read, messages))
 
-    return make_run(
+    return make_part(
         partition,
         offsets=column(Message.offset),
         values=column(

@@ -10,10 +10,10 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kref.connectors.kafka import options
 from kref.connectors.kafka.client import Commit, StartingOffsets
 from kref.connectors.kafka.deadlines import Errands
-from kref.connectors.kafka.runs import make_run
+from kref.connectors.kafka.parts import make_part
 from kref.connectors.kafka.standard.admin import as_offsets
 from kref.connectors.kafka.standard.config import Config
-from kref.records.messages import Extent, Partition, Run
+from kref.records.messages import Extent, Partition, PartitionBatch
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -65,7 +65,7 @@ class StandardConsumer:
             self._consumer.seek(TopicPartition(*partition), offset)
         self.pause(self._paused)
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[Run]:
+    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
         try:
             fetched = self._consumer.poll(timeout * 1000, limit)
         except errors.KafkaError as error:
@@ -80,10 +80,10 @@ class StandardConsumer:
             self._listener.assigned = False
             self._seek(self._find_starts([Partition(*p) for p in self._consumer.assignment()]))
             return []
-        runs = [_run(Partition(*where), records, header) for where, records in fetched.items()]
+        parts = [_part(Partition(*where), records, header) for where, records in fetched.items()]
         for where, records in fetched.items():
             self._positions[Partition(*where)] = records[-1].offset + 1
-        return runs
+        return parts
 
     def pause(self, partitions: Collection[Partition]) -> None:
         self._paused = set(partitions)
@@ -115,11 +115,11 @@ class StandardConsumer:
             Errands().finish(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
 
 
-def _run(partition: Partition, records: list[Any], header: str | None) -> Run:
+def _part(partition: Partition, records: list[Any], header: str | None) -> PartitionBatch:
     def column(name: str) -> list[Any]:
         return list(map(attrgetter(name), records))
 
-    return make_run(
+    return make_part(
         partition,
         offsets=column("offset"),
         values=column("value")

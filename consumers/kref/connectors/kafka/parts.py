@@ -1,24 +1,24 @@
-"""Turns the columns that a client read from one partition into a run."""
+"""Turns the columns that a client read from one partition into a partition batch."""
 
 import operator
 from collections.abc import Sequence
 
-from kref.records.messages import Partition, Run
+from kref.records.messages import Partition, PartitionBatch
 
 
-def make_run(
+def make_part(
     partition: Partition,
     *,
     offsets: Sequence[int],
     values: Sequence[bytes | None],
     keys: Sequence[bytes | None],
     times: Sequence[int],
-) -> Run:
+) -> PartitionBatch:
     if any(map(operator.ge, offsets, offsets[1:])):
         # The partition was rewound in mid-fetch, so what came before that will come again.
         cut = max(i for i in range(1, len(offsets)) if offsets[i] <= offsets[i - 1])
         offsets, values, keys, times = offsets[cut:], values[cut:], keys[cut:], times[cut:]
-    return Run(
+    return PartitionBatch(
         partition,
         offsets,
         values,
