@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from kref.schemas.errors import KrefError
-from kref.schemas.frame import decode_frame, encode_frame, identified
+from kref.schemas.frame import FORMAT, decode_frame, encode_frame, identified
 from tests.support.maps import fit, mixed
 
 
@@ -16,7 +16,7 @@ def frame():
 
 def test_a_frame_is_plain_json_named_by_its_content(frame):
     assert re.fullmatch("[0-9a-f]{12}", frame.id)
-    assert json.loads(encode_frame(frame))["format"] == 1
+    assert json.loads(encode_frame(frame))["format"] == FORMAT
     assert decode_frame(encode_frame(frame), "f.json") == frame
     assert identified(replace(frame, records=41)).id != frame.id
 
@@ -43,8 +43,8 @@ def test_what_is_no_frame_is_refused(data):
 
 
 def test_a_newer_format_is_refused_before_its_content_is_read():
-    with pytest.raises(KrefError, match=r"format 2.*Upgrade"):
-        decode_frame(b'{"format": 2, "fields": "anything"}', "f.json")
+    with pytest.raises(KrefError, match=r"format 99.*Upgrade"):
+        decode_frame(b'{"format": 99, "fields": "anything"}', "f.json")
 
 
 def test_an_edited_frame_is_refused(frame):

@@ -1,11 +1,12 @@
+import json
+
 import pytest
 from msgspec.structs import replace
 
 from kref.pipeline.fitting import fit_records
-from kref.schemas.errors import KrefError, Unavailable
-from kref.schemas.frame import identified
+from kref.schemas.errors import KrefError, NewerFormat, Unavailable
+from kref.schemas.frame import encode_frame, identified
 from kref.schemas.settings import Settings
-from kref.state.documents import Damaged
 from kref.state.frames import KEPT, Frames
 from kref.state.store import Change
 from tests.support.traffic import records
@@ -76,10 +77,36 @@ def test_a_replica_gives_the_store_its_frame_back(store, some, harm):
     assert Frames(store).current() == some[1]
 
 
-def test_a_frame_in_a_newer_format_is_refused_but_left_alone(store, some):
-    frames = published(store, some[:1])
-    store.apply(Change(put={("frames", some[0].id): b'{"format": 99}'}))
+def test_a_store_that_goes_back_in_time_gets_the_newer_frame_and_the_pin_back(store, some):
+    frames = published(store, some[:2])
+    snapshot = {("meta", "frames"): store.get("meta", "frames"), ("frames", some[3].id): None}
+    frames.publish(some[3], "imported")
+    frames.pin()
+    frames.current()
+    store.apply(Change(put=snapshot))
+
+    assert frames.is_behind()
+    assert frames.current() == some[3]
+    assert not frames.publish(some[4], "drift", only_if=lambda history: not history.pinned)
+    other = Frames(store)
+    assert (other.current(), other.history().pinned) == (some[3], True)
+    other.rollback()
     assert not frames.restore()
-    with pytest.raises(KrefError, match="Upgrade kref") as refusal:
+    assert frames.current() == some[1]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        lambda frame: {"format": 99},
+        lambda frame: frame | {"id": "0" * 12, "clusters": [1]},
+        lambda frame: frame | {"id": "0" * 12, "baseline": frame["baseline"] | {"lift": 2}},
+    ],
+)
+def test_a_frame_from_a_later_release_is_refused_but_left_alone(store, some, later):
+    frames = published(store, some[:1])
+    document = json.dumps(later(json.loads(encode_frame(some[0])))).encode()
+    store.apply(Change(put={("frames", some[0].id): document}))
+    assert not frames.restore()
+    with pytest.raises(NewerFormat, match="Upgrade kref"):
         Frames(store).current()
-    assert not isinstance(refusal.value, Damaged)

@@ -11,7 +11,7 @@ import pytest
 from msgspec import convert
 
 from kref.schemas.report import FrameHistory
-from kref.state.opening import FORMAT
+from kref.schemas.stored import FORMAT
 from tests.stored.write import OPTIONS, PROBES
 from tests.support.servers import RedisServer
 from tests.support.service import KREF, Replica
@@ -19,7 +19,7 @@ from tests.support.traffic import encoded, records
 
 pytestmark = pytest.mark.parametrize(
     "stored",
-    [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT + 1)],
+    [Path(__file__).with_name(f"format-{number}") for number in range(1, FORMAT)],
     ids=lambda folder: folder.name,
 )
 

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from kref.state.opening import FORMAT
+from kref.schemas.stored import FORMAT
 from tests.support.servers import RedisServer, wait_for
 from tests.support.service import Replica
 from tests.support.traffic import records

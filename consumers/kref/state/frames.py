@@ -7,9 +7,10 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from kref.schemas.errors import KrefError, Unavailable
-from kref.schemas.frame import FORMAT, Frame, decode_frame, encode_frame
+from kref.schemas.errors import KrefError, NewerFormat, Unavailable
+from kref.schemas.frame import Frame, decode_frame, encode_frame
 from kref.schemas.report import FrameEntry, FrameHistory
+from kref.schemas.stored.frames import FrameList
 from kref.state.documents import Damaged, decode, encode
 from kref.state.store import Change, Key, Store
 
@@ -20,23 +21,30 @@ _HISTORY = ("meta", "frames")
 
 
 class Frames:
-    """It remembers the current frame, to give it back to a store that has lost it."""
+    """The kept frames. It remembers the current one and the pin, for a store that loses them."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: tuple[FrameHistory, Frame] | None = None
+        self._known: tuple[FrameList, Frame] | None = None
 
     def history(self) -> FrameHistory:
-        return _decoded(self._store.get(*_HISTORY))
+        return _public(self._listed())
 
     def current(self) -> Frame | None:
         """None before the first frame. It costs one small read while the frame stays the same."""
-        history, known = self.history(), self._known
-        if history.current is None:
-            return known and known[1]
-        frame = self.get(history.current)
-        self._known = history, frame
+        known, listed = self._known, self._listed()
+        if known and listed.revision < known[0].revision:
+            return known[1]
+        if listed.current is None:
+            return None
+        frame = self.get(listed.current)
+        self._known = listed, frame
         return frame
+
+    def is_behind(self) -> bool:
+        """Whether the store has been emptied, or has gone back to before the last change."""
+        known = self._known
+        return known is not None and self._listed().revision < known[0].revision
 
     def get(self, id: str) -> Frame:
         """Raises `Damaged` for a frame that is listed but unreadable, unless it is just too new."""
@@ -47,8 +55,10 @@ class Frames:
             _position(self.history(), id)
         try:
             return decode_frame(document or b"", f"The stored frame {id}")
+        except NewerFormat:
+            raise
         except KrefError as error:
-            raise (error if _is_newer(document or b"") else Damaged(str(error))) from None
+            raise Damaged(str(error)) from None
 
     def publish(
         self,
@@ -95,21 +105,34 @@ class Frames:
         self._update(lambda history: replace(history, pinned=False) if history.pinned else None)
 
     def restore(self) -> bool:
-        """Write the remembered frame back if the store has lost or damaged it."""
+        """Write the remembered frame and pin back if the store has lost or damaged them."""
         if self._known is None:
             return False
-        history, frame = self._known
+        listed, frame = self._known
         stored = self._store.get(*_HISTORY)
-        put: dict[Key, bytes] = {(_TABLE, frame.id): encode_frame(frame)}
+        put: dict[Key, bytes | None] = {(_TABLE, frame.id): encode_frame(frame)}
         with contextlib.suppress(Damaged):
-            if (current := _decoded(stored).current) is not None:
-                found = self._store.get(_TABLE, frame.id) or b""
-                if current != frame.id or found == put[_TABLE, frame.id] or _is_newer(found):
+            if (found := _decoded(stored)).revision >= listed.revision:
+                if found.current != frame.id or not self._is_damaged(frame):
                     return False
                 return self._store.apply(Change(expect={_HISTORY: stored}, put=put))
-        entries = [entry for entry in history.frames if entry.id == frame.id]
-        put[_HISTORY] = encode(replace(history, frames=entries))
+        held = self._store.table(_TABLE).keys() | {frame.id}
+        entries = [entry for entry in listed.frames if entry.id in held]
+        put |= {(_TABLE, id): None for id in held - {entry.id for entry in entries}}
+        put[_HISTORY] = encode(replace(listed, frames=entries))
         return self._store.apply(Change(expect={_HISTORY: stored}, put=put))
+
+    def _is_damaged(self, frame: Frame) -> bool:
+        if self._store.get(_TABLE, frame.id) == encode_frame(frame):
+            return False
+        try:
+            Frames(self._store).get(frame.id)
+        except (Damaged, NewerFormat) as error:
+            return isinstance(error, Damaged)
+        return False
+
+    def _listed(self) -> FrameList:
+        return _decoded(self._store.get(*_HISTORY))
 
     def _pin(self, choose: Callable[[FrameHistory], int]) -> None:
         def pinned(history: FrameHistory) -> FrameHistory:
@@ -121,12 +144,15 @@ class Frames:
     def _update(
         self, edit: Callable[[FrameHistory], FrameHistory | None], new: Frame | None = None
     ) -> bool:
+        if self.is_behind():
+            self.restore()
         while True:
             stored = self._store.get(*_HISTORY)
             before = _decoded(stored)
-            if (after := edit(before)) is None:
+            if (after := edit(_public(before))) is None:
                 return False
-            put: dict[Key, bytes | None] = {_HISTORY: encode(after)}
+            listed = msgspec.to_builtins(after) | {"revision": before.revision + 1}
+            put: dict[Key, bytes | None] = {_HISTORY: encode(msgspec.convert(listed, FrameList))}
             for id in {entry.id for entry in before.frames} - {e.id for e in after.frames}:
                 put[_TABLE, id] = None
             if new:
@@ -135,8 +161,14 @@ class Frames:
                 return True
 
 
-def _decoded(document: bytes | None) -> FrameHistory:
-    return FrameHistory() if document is None else decode(document, FrameHistory, "list of frames")
+def _decoded(document: bytes | None) -> FrameList:
+    if document is None:
+        return FrameList(revision=0, current=None, pinned=False, frames=[])
+    return decode(document, FrameList, "list of frames")
+
+
+def _public(listed: FrameList) -> FrameHistory:
+    return msgspec.convert(listed, FrameHistory, from_attributes=True)
 
 
 def _position(history: FrameHistory, id: str | None) -> int:
@@ -146,9 +178,3 @@ def _position(history: FrameHistory, id: str | None) -> int:
     if id not in ids:
         raise KrefError(f"There is no frame {id!r}. Those kept are: {', '.join(ids) or 'none'}.")
     return ids.index(id)
-
-
-def _is_newer(document: bytes) -> bool:
-    with contextlib.suppress(ValueError, KeyError, TypeError, msgspec.DecodeError):
-        return bool(msgspec.json.decode(document)["format"] > FORMAT)
-    return False

@@ -2,23 +2,15 @@
 
 import secrets
 
-from msgspec import Struct
-
-from kref.schemas.errors import KrefError
+from kref.schemas.errors import NewerFormat
 from kref.schemas.settings import Settings
+from kref.schemas.stored import FORMAT, Identity
 from kref.state.documents import decode, encode
+from kref.state.migration import migrate
 from kref.state.sqlite_store import SqliteStore
 from kref.state.store import Change, Store
 
-FORMAT = 1
-"""The version of everything in a store but the frames, which carry their own."""
-
-_KEY = ("meta", "identity")
-
-
-class _Identity(Struct):
-    format: int
-    id: str = ""
+_IDENTITY = ("meta", "identity")
 
 
 def stream_name(settings: Settings) -> str:
@@ -35,22 +27,37 @@ def open_store(settings: Settings) -> Store:
 
 
 def read_id(store: Store) -> str | None:
-    """The store's id, if it has been used. A format that this kref does not know is refused."""
-    document = store.get(*_KEY)
-    if document is None:
-        return None
-    identity = decode(document, _Identity, "identity")
-    if identity.format != FORMAT:
-        raise KrefError(
-            f"The stored state is in format {identity.format}, and this kref reads format "
-            f"{FORMAT}. Upgrade kref, or start afresh with another --stream."
-        )
-    return identity.id
+    """The store's id, if it has been used. It changes nothing."""
+    document = store.get(*_IDENTITY)
+    return None if document is None else _identity(document).id
 
 
 def claim_id(store: Store, known: str | None = None) -> str:
-    """The store's id. An empty store takes `known`, so that an emptied one is still itself."""
-    while (found := read_id(store)) is None:
-        identity = _Identity(FORMAT, known or secrets.token_hex(6))
-        store.apply(Change(expect={_KEY: None}, put={_KEY: encode(identity)}))
-    return found
+    """Make the store ready for this release, and return its id.
+
+    An empty store takes `known`, so that an emptied one is still itself.
+    """
+    while True:
+        if (document := store.get(*_IDENTITY)) is None:
+            new = Identity(FORMAT, known or secrets.token_hex(6))
+            store.apply(Change(expect={_IDENTITY: None}, put={_IDENTITY: encode(new)}))
+        elif (identity := _identity(document)).format < FORMAT:
+            migrate(store, document)
+        else:
+            return identity.id
+
+
+def is_outdated(store: Store) -> bool:
+    """Whether an earlier release wrote it. Until `claim_id` has run, only its id can be read."""
+    document = store.get(*_IDENTITY)
+    return document is not None and _identity(document).format < FORMAT
+
+
+def _identity(document: bytes) -> Identity:
+    identity = decode(document, Identity, "identity")
+    if identity.format > FORMAT:
+        raise NewerFormat(
+            f"The stored state is in format {identity.format}, and this kref reads up to format "
+            f"{FORMAT}. Upgrade kref, or start afresh with another --stream."
+        )
+    return identity

@@ -9,5 +9,9 @@ class SettingsError(KrefError):
     """A setting is wrong, or settings contradict each other. Commands exit 2."""
 
 
+class NewerFormat(KrefError):
+    """A later release wrote it. It is not damaged, and must be left as it is."""
+
+
 class Unavailable(KrefError):
     """A broker, store or registry is out of reach or refuses for now. Trying again is safe."""

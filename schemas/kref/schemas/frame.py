@@ -7,11 +7,12 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kref.schemas.baseline import Baseline
-from kref.schemas.errors import KrefError
+from kref.schemas.errors import KrefError, NewerFormat
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.record import Kind
 
-FORMAT = 1
+FORMAT = 2
+"""A frame of an earlier format is one of this format whose later fields hold their defaults."""
 
 FARTHEST = 1e6
 """The largest coordinate of a reference point or an axis. Farther out, rounding blurs the map."""
@@ -128,8 +129,11 @@ def encode_frame(frame: Frame) -> bytes:
     return msgspec.json.encode(frame)
 
 
+_UPGRADE = "Upgrade kref, or fit the frame again."
+
+
 class _Version(Struct):
-    format: int
+    format: Annotated[int, Meta(ge=1)]
 
 
 def decode_frame(data: bytes, where: str) -> Frame:
@@ -137,17 +141,29 @@ def decode_frame(data: bytes, where: str) -> Frame:
     remedy = "Make one with `kref fit` or `kref frames export`."
     try:
         version = msgspec.json.decode(data, type=_Version).format
-        if version != FORMAT:
-            raise KrefError(
-                f"{where} is a frame in format {version}, and this kref reads format {FORMAT}. "
-                "Upgrade kref, or fit the frame again."
+        if version > FORMAT:
+            raise NewerFormat(
+                f"{where} is a frame in format {version}, and this kref reads up to "
+                f"format {FORMAT}. {_UPGRADE}"
             )
         frame = msgspec.json.decode(data, type=Frame)
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise KrefError(f"{where} is not a frame: {error}. {remedy}") from None
     if fault := next(_faults(frame), None):
+        read = msgspec.json.decode(encode_frame(frame))
+        if key := next(_unknown_keys(msgspec.json.decode(data), read), None):
+            raise NewerFormat(f"{where} is from a later kref, which added {key!r}. {_UPGRADE}")
         raise KrefError(f"{where} is a damaged frame: {fault}. {remedy}")
     return frame
+
+
+def _unknown_keys(given: object, read: object) -> Iterator[str]:
+    if isinstance(given, dict) and isinstance(read, dict):
+        for key, value in given.items():
+            yield from _unknown_keys(value, read[key]) if key in read else [key]
+    elif isinstance(given, list) and isinstance(read, list):
+        for pair in zip(given, read, strict=False):
+            yield from _unknown_keys(*pair)
 
 
 def _faults(frame: Frame) -> Iterator[str]:

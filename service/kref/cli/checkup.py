@@ -18,7 +18,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
-from kref.state.opening import open_store, read_id, stream_name
+from kref.state.opening import is_outdated, open_store, read_id, stream_name
 
 PEEKED = 2000
 _UNUSED_STORE = "no id yet"
@@ -83,9 +83,11 @@ class Checkup:
             return f"it would be kept in {folder}, which has none yet"
         with closing(open_store(settings)) as store:
             self._store_id = read_id(store) or _UNUSED_STORE
+            place = "Redis" if settings.redis else str(folder)
+            if is_outdated(store):
+                return f"{place} has an earlier kref's state for {stream!r}, which serve upgrades"
             current = Frames(store).current()
         self._frame = current or self._frame
-        place = "Redis" if settings.redis else str(folder)
         return f"{place} has {f'frame {current.id}' if current else 'no frame yet'} for {stream!r}"
 
     def _check_kafka(self) -> str:

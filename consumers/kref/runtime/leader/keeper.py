@@ -97,10 +97,12 @@ class Keeper:
     def _tend(self) -> None:
         """Give an emptied or damaged store back what this replica knows, and seek the lease."""
         now = time.monotonic()
-        if now >= self._inspect_at or self.waiting_for or not self._frames.history().current:
+        if now >= self._inspect_at or self.waiting_for or self._frames.is_behind():
             claim_id(self._store, self._store_id)
             if self._frames.restore():
-                log.warning("The store had lost the current frame, and has it back from here.")
+                log.warning(
+                    "The store had lost the current frame or pin, and has it back from here."
+                )
             self._inspect_at = now + _INSPECT_SECONDS
         if now >= self._renew_at:
             # With very wide records one step can outlast the usual lease.
