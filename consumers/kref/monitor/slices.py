@@ -112,11 +112,13 @@ class _Scan:
 
     def dispersion(self, best: _Candidate, left: Mask) -> float:
         """How many times more than Poisson counts the leaves vary, once `best` is allowed for."""
-        inside = self.leaves(best.codes)
-        rows = np.flatnonzero(inside & left)
+        rows = np.flatnonzero(self.leaves(best.codes) & left)
         fits = (kl_div(self.observed[rows], m) for m in self._means(rows, np.zeros_like(rows)))
-        others = kl_div(self.observed, self.expected)[left & ~inside]
-        return max(float(np.median(np.append(min(fits, key=np.sum), others))) / _MEDIAN_LOSS, 1.0)
+        losses = kl_div(self.observed, self.expected)
+        losses[rows] = min(fits, key=np.sum)
+        # Large leaves vary most beyond chance, and they are what a slice's evidence rests on.
+        middle = np.quantile(losses, 0.5, weights=self.expected * left, method="inverted_cdf")
+        return max(float(middle) / _MEDIAN_LOSS, 1.0)
 
     def _narrow(self, wider: _Candidate, left: Mask) -> Iterator[_Candidate]:
         inside = np.flatnonzero(self.leaves(wider.codes) & left)
