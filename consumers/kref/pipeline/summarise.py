@@ -1,8 +1,10 @@
 """Boils processed batches down to the summary that is stored."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +15,12 @@ from kref.records.batch import pick
 from kref.records.columns import Indices, Mask
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
-from kref.schemas.summary import Flagged, Sampled, Summary, Totals
+from kref.schemas.summary import Flagged, PartitionTime, Sampled, Summary, Totals
 
 _STRONGEST = 3
 _LATEST = 50
+_TIMES = 32
+_REASONS = 100
 
 
 class Piece(NamedTuple):
@@ -54,6 +58,8 @@ def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Gener
         latest = max(filter(None, pick(piece.processed.times, piece.rows())), default=None)
         summary.time = max(filter(None, (summary.time, latest)), default=None)
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
+    summary.partitions = _partition_times(pieces)
+    summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
         summary.totals.anomalies = len(anomalies)
         summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
@@ -95,6 +101,28 @@ def _totals(piece: Piece) -> Totals:
     totals.rejected = int(piece.fresh[list(processed.rejects)].sum())
     totals.tombstones = int(piece.fresh.sum()) - totals.projected - totals.rejected
     return totals
+
+
+def _partition_times(pieces: Sequence[Piece]) -> dict[str, PartitionTime]:
+    found: dict[str, list[int]] = defaultdict(list)
+    for piece in pieces:
+        processed, rows = piece.processed, piece.rows()
+        times = pick(processed.times, rows)
+        cuts = np.searchsorted(processed.decoded.rows[rows], processed.batch.starts).tolist()
+        for part, start, end in zip(processed.batch.parts, cuts, cuts[1:], strict=False):
+            found[str(part.partition or "")] += filter(None, times[start:end])
+    return {
+        name: PartitionTime(times[:: -(len(times) // _TIMES + 1)][::-1], caught_up=False)
+        for name, times in found.items()
+    }
+
+
+def _commonest_reason(pieces: Sequence[Piece]) -> str | None:
+    """Reasons that differ only in a number, such as a position, count as one."""
+    reasons = [why for p in pieces for at, why in p.processed.rejects.items() if p.fresh[at]]
+    spaced = reasons[:: len(reasons) // _REASONS + 1]
+    kinds = [re.sub(r"\d+", "", reason) for reason in spaced]
+    return spaced[kinds.index(mode(kinds))] if spaced else None
 
 
 def _flagged(anomalies: list[Point]) -> Flagged:

@@ -51,6 +51,16 @@ class Flagged(Struct, kw_only=True):
     """The strongest and the latest, oldest first."""
 
 
+class PartitionTime(Struct):
+    """How far one partition has been read."""
+
+    times: list[int]
+    """A few of its records' times, evenly spaced in the order of reading, ending with the last.
+    One time alone could be a wrong one."""
+    caught_up: bool
+    """All that the partition held is in this summary or an earlier one."""
+
+
 class Summary(Struct, kw_only=True):
     """All that is remembered of a stretch of the stream."""
 
@@ -61,6 +71,10 @@ class Summary(Struct, kw_only=True):
     """How many records `sample` was drawn from."""
     sample: list[Sampled] = field(default_factory=list)
     flagged: Flagged | None = None
+    partitions: dict[str, PartitionTime] = field(default_factory=dict)
+    """By `topic:number`. A file is one partition, with an empty name."""
+    reject_reason: str | None = None
+    """The commonest."""
 
 
 class Entry(Struct, kw_only=True):
@@ -69,6 +83,8 @@ class Entry(Struct, kw_only=True):
     writer: str
     time: int
     summary: Summary
+    inputs: list[str] = field(default_factory=list)
+    """After an assignment: every partition of the input, whoever owns it."""
     heard: list[str] = field(default_factory=list)
     """In warm-up: the partitions that the sample comes from."""
     awaited: list[str] = field(default_factory=list)
