@@ -5,6 +5,7 @@ import pytest
 from tests.support.servers import ROOT
 
 PROGRAMS = ["redis-server", "chromium", "prometheus", "promtool", "docker-compose", "kustomize"]
+PROGRAMS += ["java", "mvn"]
 
 
 @pytest.fixture
@@ -13,11 +14,12 @@ def install(tmp_path, tool):
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     (tmp_path / "bin").mkdir()
 
-    def run(present, fails):
-        for name in "dirname", "id", "sed", "sort", "xargs", "echo":
+    def run(present, fails, java="17.0.15"):
+        for name in "dirname", "id", "sed", "sort", "xargs", "echo", "grep":
             (tmp_path / "bin" / name).symlink_to(shutil.which(name))
         for name in present:
             (tmp_path / "bin" / name).touch(0o755)
+        (tmp_path / "bin/java").write_text(f"#!/bin/sh\necho 'openjdk version \"{java}\"' >&2")
         script = tmp_path / "scripts/install-tools.sh"
         return tool("sh", script, env={"PATH": str(tmp_path / "bin")}, fails=fails)
 
@@ -25,11 +27,18 @@ def install(tmp_path, tool):
 
 
 def test_with_everything_there_it_does_nothing(install, tmp_path):
+    (tmp_path / ".tools").mkdir()
+    for server in "kafka", "apicurio":
+        (tmp_path / ".tools" / server).symlink_to(ROOT / ".tools" / server)
     assert install(PROGRAMS, fails=False) == ""
-    assert not (tmp_path / ".tools").exists()
+    assert len(list((tmp_path / ".tools").iterdir())) == 2
+
+
+def test_a_java_too_old_for_kafka_counts_as_missing(install):
+    assert "install default-jre-headless\n" in install(PROGRAMS, fails=True, java="11.0.2")
 
 
 def test_what_it_cannot_install_is_named_with_its_package(install):
-    said = install(["chromium", "prometheus", "docker-compose"], fails=True)
-    assert "sudo apt-get install prometheus redis-server\n" in said
+    said = install(["chromium", "prometheus", "docker-compose", "java"], fails=True)
+    assert "sudo apt-get install maven prometheus redis-server\n" in said
     assert "For kustomize: install micromamba" in said

@@ -27,6 +27,7 @@ class Certificates:
         self.client, self.client_key = self._issue(
             "client", ec.generate_private_key(ec.SECP256R1())
         )
+        del self._key  # It cannot be pickled.
 
     def _issue(self, name, key, *extensions):
         now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
@@ -51,3 +52,9 @@ class Certificates:
             key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         )
         return certificate, secret
+
+    def keystore(self):
+        """The server's key and certificate in one file, as Java reads them."""
+        both = self.folder / "keystore.pem"
+        both.write_bytes(self.server_key.read_bytes() + self.server.read_bytes())
+        return both
