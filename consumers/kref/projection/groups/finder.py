@@ -1,0 +1,262 @@
+"""Finds the fields that name a stream's kinds and entities, from a sample.
+
+A field is worth grouping by if it decides which other fields are present, or explains most of a
+number's spread. Fields are taken one at a time, each judged within the groups of those before it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from kref.projection.groups.keys import combine
+from kref.projection.groups.presence import cluster_shapes, decided_fields, sums_by
+from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_number
+from kref.records.names import hints, words
+from kref.records.times import is_time_text
+from kref.schemas.groups import GroupField
+from kref.schemas.record import Kind, Record
+
+_FEWEST_RECORDS = 100
+_MOST_KIND_FIELDS, _MOST_ENTITY_FIELDS = 3, 2
+_MOST_KINDS = 1000
+"""A field with more values than this names entities."""
+_MOST_PATHS, _MOST_NUMBERS, _MOST_CANDIDATES = 2000, 400, 24
+_MOST = 0.5
+"""The share of a number's spread that a new field must explain."""
+_STILL = 0.6
+"""A field that is in use needs only this much of that, so that groups do not come and go."""
+_FEWEST_REPEATS = 30
+_FEWEST_LEVELS = 12
+"""A number with fewer different values is a code or a rating, which has no scale to speak of."""
+
+_ENTITIES = frozenset(
+    "host hostname node instance pod container device sensor machine server vm station meter "
+    "vehicle turbine gateway agent asset equipment".split()
+)
+_KINDS = frozenset(
+    "type kind name metric measurement event topic route path endpoint operation op action method "
+    "template category service app role table model".split()
+)
+_OUTCOMES = frozenset(
+    "status level severity result outcome state error errors err failed failure success ok flag "
+    "code reason cancelled canceled version".split()
+)
+"""Grouping by how things turned out would make each failure normal among the failures."""
+_LABELS = frozenset({"id", "uid", "uuid", "name", "no", "number", "serial", "ip"})
+_DIGIT = re.compile(r"\d")
+
+
+class Grouping(NamedTuple):
+    """What a sample shows of its groups."""
+
+    by: list[GroupField]
+    owned: frozenset[str]
+    """The fields that belong to some kinds, and so are neither strays nor keys that are data."""
+
+
+def find_groups(
+    records: Sequence[Record],
+    usable: Iterable[str],
+    named: Sequence[str] = (),
+    previous: Sequence[GroupField] = (),
+) -> Grouping:
+    """Search the `usable` paths of a sample in stream order, unless fields are `named`."""
+    if tuple(named) == ("none",) or not (named or len(records) >= _FEWEST_RECORDS):
+        return Grouping([], frozenset())
+    search = _Search(records, usable, named, {field.name: field.role for field in previous})
+    if named:
+        return search.named(named)
+    search.kinds_by_presence()
+    search.by_spread("kind", _MOST_KIND_FIELDS)
+    search.entity_by_name()
+    search.by_spread("entity", _MOST_ENTITY_FIELDS)
+    return Grouping(search.chosen, search.owned)
+
+
+Role = Literal["kind", "entity"]
+
+
+class _Search:
+    """A sample, and its groups under the fields that are chosen so far."""
+
+    def __init__(
+        self,
+        records: Sequence[Record],
+        usable: Iterable[str],
+        named: Sequence[str],
+        before: Mapping[str, Role],
+    ) -> None:
+        self.chosen: list[GroupField] = []
+        self.owned = frozenset[str]()
+        self._before = before
+        counts, wanted = Counter(chain.from_iterable(records)), set(usable)
+        self._paths = sorted(wanted, key=lambda path: (-counts[path], path))[:_MOST_PATHS]
+        self._present = _presence(records, self._paths)
+        kinds: dict[str, Kind] = {}
+        for path, rows in zip(self._paths, self._present.T, strict=True):
+            if kind := _use(path, [records[at][path] for at in np.flatnonzero(rows)[:9]]):
+                kinds[path] = kind
+        nominal = [path for path, kind in kinds.items() if kind == "nominal"]
+        nominal.sort(key=lambda path: path not in before and _hinted(path) is None)
+        nominal = list(named or nominal[:_MOST_CANDIDATES])
+        numeric = [path for path, kind in kinds.items() if kind == "numeric" and nominal]
+        self._numbers = Columns.of(records, dict.fromkeys(numeric[:_MOST_NUMBERS], "numeric"))
+        self._warped = _comparable(self._numbers.numbers)
+        texts = Columns.of(records, dict.fromkeys(nominal, "nominal"))
+        self._codes = dict(zip(nominal, texts.codes.T, strict=True))
+        self._roles = {
+            path: before.get(path) or _role(path, values)
+            for path, values in zip(nominal, texts.categories, strict=True)
+            if named or len(values) > 1
+        }
+        self._labels = np.zeros(len(records), np.intp)
+
+    def named(self, names: Sequence[str]) -> Grouping:
+        for path in sorted(dict.fromkeys(names), key=lambda path: self._roles[path] == "entity"):
+            self._own(self._decided(path))
+            self._take(path, "named by --by")
+        self._own(decided_fields(self._present, cluster_shapes(self._present)))
+        return Grouping(self.chosen, self.owned)
+
+    def kinds_by_presence(self) -> None:
+        if self._present.all():
+            return
+        while len(self.chosen) < _MOST_KIND_FIELDS - 1:
+            decided = {path: self._decided(path) for path in self._candidates("kind")}
+            best = max(decided, key=lambda path: int(decided[path].sum()), default=None)
+            if best is None or not decided[best].any():
+                break
+            self._own(decided[best])
+            self._take(best, "it decides which other fields a record has")
+        shapes = cluster_shapes(self._present)
+        self._own(decided_fields(self._present, shapes))
+        self._labels = combine(self._labels, shapes)
+
+    def by_spread(self, role: Role, most: int) -> None:
+        while sum(field.role == role for field in self.chosen) < most:
+            found = []
+            residuals = _residuals(self._warped, self._labels)
+            for path in self._candidates(role):
+                shares = self._explained(path, residuals)
+                if shares.max(initial=0) >= _MOST * (_STILL if path in self._before else 1):
+                    found.append((path in self._before, shares.sum(), path, shares))
+            if not found:
+                return
+            *_, path, shares = max(found, key=lambda each: each[:2])
+            number = self._numbers.numeric[shares.argmax()]
+            self._take(path, f"it explains {shares.max():.0%} of the spread of {number}")
+
+    def entity_by_name(self) -> None:
+        """Hosts that are all alike still have their own counters, and can each go silent."""
+        found = []
+        for path in self._candidates("entity"):
+            counts = np.bincount(self._codes[path] + 1)[1:]
+            repeats = counts.sum() - len(counts)
+            if _hinted(path) == "entity" and (repeats >= _FEWEST_REPEATS or path in self._before):
+                found.append((path in self._before, 2 * counts.sum() > len(self._labels), len(counts), path))
+        if found:
+            self._take(max(found)[-1], "it is named as a host or device is, and its values repeat")
+
+    def _candidates(self, role: Role) -> list[str]:
+        """In order of preference. A field that splits no group has nothing to add."""
+        groups = self._labels.max() + 1
+        return [
+            path
+            for path, codes in self._codes.items()
+            if self._roles.get(path) == role
+            and all(field.name != path for field in self.chosen)
+            and (role == "entity" or combine(self._labels, codes).max() >= groups)
+        ]
+
+    def _decided(self, path: str) -> Mask:
+        rows = self._codes[path] != MISSING
+        return decided_fields(self._present[rows], self._codes[path][rows], self._labels[rows])
+
+    def _explained(self, path: str, residuals: Floats) -> Floats:
+        """The share of each number's remaining spread, less what chance could account for."""
+        codes = self._codes[path]
+        values = codes[codes != MISSING]
+        # Values that come in turn, such as dates, explain whatever changes with time.
+        if np.count_nonzero(np.diff(values)) < 2 * (values.max(initial=0) + 1):
+            if path not in self._before:
+                return np.zeros(0)
+        labels = combine(self._labels, codes)
+        present = ~np.isnan(residuals)
+        counts, filled = sums_by(labels, present), np.nan_to_num(residuals)
+        squares = sums_by(labels, filled**2) - sums_by(labels, filled) ** 2 / np.maximum(counts, 1)
+        repeats = np.maximum(counts - 1, 0).sum(axis=0)
+        left = squares.sum(axis=0) / np.maximum(repeats, 1)
+        chance = np.exp(3 * np.sqrt(2 / np.maximum(repeats, 1)))
+        return np.where(repeats >= _FEWEST_REPEATS, np.maximum(1 - left * chance, 0), 0)
+
+    def _own(self, fields: Mask) -> None:
+        self.owned |= {self._paths[at] for at in np.flatnonzero(fields).tolist()}
+
+    def _take(self, path: str, reason: str) -> None:
+        self.chosen.append(GroupField(path, self._roles[path], reason))
+        self._labels = combine(self._labels, self._codes[path])
+
+
+def _presence(records: Sequence[Record], paths: Sequence[str]) -> Mask:
+    position = {path: at for at, path in enumerate(paths)}
+    layouts: dict[tuple[str, ...], int] = {}
+    rows = [layouts.setdefault(tuple(record), len(layouts)) for record in records]
+    table = np.zeros((len(layouts), len(paths) + 1), np.bool_)
+    for row, layout in zip(table, layouts, strict=True):
+        row[[position.get(path, -1) for path in layout]] = True
+    return table[rows, :-1]
+
+
+def _use(path: str, some: Sequence[object]) -> Kind | None:
+    """Whether a field is a number to explain, or might explain one, going by a few values."""
+    name, last = hints(path), words(path)[-1]
+    if not some or isinstance(some[0], bool) or name.stamp or last in _OUTCOMES:
+        return None
+    numbers = np.array([as_number(value) for value in some])
+    if 2 * np.isnan(numbers).sum() > len(some):
+        return None if is_time_text(str(some[0])) else "nominal"
+    coded = name.reference or (_hinted(path) and last in _ENTITIES | _LABELS | {"type", "kind"})
+    if coded and (numbers == np.rint(numbers)).all():
+        return "nominal"
+    return None if name.time or name.identifier or name.code or name.serial else "numeric"
+
+
+def _hinted(path: str) -> Role | None:
+    """`host`, `host.name` and `device_id` name entities; `device_type` names a kind."""
+    *before, last = words(path)
+    if last in _ENTITIES or (last in _LABELS and before and before[-1] in _ENTITIES):
+        return "entity"
+    return "kind" if last in _KINDS else None
+
+
+def _role(path: str, values: Sequence[str]) -> Role:
+    """Where the name does not tell, entities are those that are numbered, as `web-17` is."""
+    if len(values) > _MOST_KINDS:
+        return "entity"
+    numbered = 4 * sum(bool(_DIGIT.search(value)) for value in values) > 3 * len(values)
+    return _hinted(path) or ("entity" if numbered and len(values) >= 5 else "kind")
+
+
+def _comparable(numbers: Floats) -> Floats:
+    """Numbers on a roughly logarithmic scale, without their strays. Codes become NaN."""
+    warped = np.full(numbers.shape, np.nan)
+    for at, column in enumerate(numbers.T):
+        ordered = np.sort(column[~np.isnan(column)])
+        if len(np.unique(ordered)) >= _FEWEST_LEVELS:
+            edge, sizes = len(ordered) // 200, np.abs(ordered[ordered != 0])
+            column = column.clip(ordered[edge], ordered[-1 - edge])
+            warped[:, at] = np.arcsinh(column / max(np.quantile(sizes, 0.05), 1e-100))
+    return warped
+
+
+def _residuals(numbers: Floats, labels: Indices) -> Floats:
+    """Each number in standard deviations from its group's mean, so that all groups count alike."""
+    counts = sums_by(labels, ~np.isnan(numbers))
+    offsets = numbers - (sums_by(labels, np.nan_to_num(numbers)) / np.maximum(counts, 1))[labels]
+    spreads = np.sqrt(sums_by(labels, np.nan_to_num(offsets) ** 2) / np.maximum(counts, 1))
+    residuals: Floats = offsets / np.where((counts > 2) & (spreads > 1e-9), spreads, np.nan)[labels]
+    return residuals
