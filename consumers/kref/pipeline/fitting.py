@@ -35,6 +35,7 @@ def fit_records(
         settings,
         order=list(choice.kinds),
         left_out=choice.left_out,
+        by=choice.by,
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )

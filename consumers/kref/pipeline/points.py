@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from kref.projection.groups.keys import group_keys
 from kref.projection.projector import Projection
 from kref.records.columns import Columns, Floats
 from kref.schemas.frame import Frame
@@ -34,8 +35,10 @@ def encode_points(
 ) -> list[bytes]:
     """`why` is by row. Each point is built, encoded and freed in turn, and so stays in cache."""
     reasons: list[list[Reason] | None] = [None] * len(ids)
-    for row, found in why.items():
-        reasons[row] = found or None
+    kinds: list[dict[str, str] | None] = [None] * len(ids)
+    flagged = columns.take(np.array(list(why), np.intp))
+    for (row, found), kind in zip(why.items(), _named(flagged, frame.groups.kinds), strict=False):
+        reasons[row], kinds[row] = found or None, kind
     parts: list[Iterable[Any]] = [
         ids,
         repeat(frame.id),
@@ -48,12 +51,23 @@ def encode_points(
         _missing(columns),
         [values or None for values in kept] if kept else repeat(None),
         _rows(projection.features) if with_features else repeat(None),
+        _named(columns, frame.groups.entities),
+        kinds,
     ]
     return list(map(_encode, map(Point, *parts)))
 
 
 def _rows(matrix: Floats) -> Iterator[tuple[float, ...]]:
     return zip(*[iter(matrix.ravel().data)] * matrix.shape[1], strict=True)
+
+
+def _named(columns: Columns, names: Sequence[str]) -> Iterable[dict[str, str] | None]:
+    """Each record's values in these fields."""
+    if not names:
+        return repeat(None)
+    rows, keys = group_keys(columns, names)
+    named = [{n: v for n, v in zip(names, key, strict=True) if v} or None for key in keys]
+    return map(named.__getitem__, rows.tolist())
 
 
 def _leading_zeros(frame: Frame) -> int:

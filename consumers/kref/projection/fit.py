@@ -12,6 +12,7 @@ from kref.projection.references import distances
 from kref.records.columns import Columns
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import FARTHEST, Frame, identified
+from kref.schemas.groups import GroupField, Groups
 from kref.schemas.settings import Settings
 
 
@@ -21,6 +22,7 @@ def fit_frame(
     *,
     order: Sequence[str] = (),
     left_out: Mapping[str, str] | None = None,
+    by: Sequence[GroupField] = (),
     previous: Frame | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> Frame:
@@ -46,6 +48,7 @@ def fit_frame(
             settings=chart.settings,
             given_for=chart.given_for,
             baseline=fit_baseline(columns, kref, settings, seed=settings.seed),
+            groups=Groups(by=list(by)),
         )
     )
 

@@ -54,6 +54,11 @@ class Hints(NamedTuple):
     tally: bool
 
 
+def words(path: str) -> list[str]:
+    """The words of a path in lower case, of which there is at least one."""
+    return [word.lower() for word in _WORD.findall(path)] or [""]
+
+
 def hints(path: str) -> Hints:
     """Read the last key that says something: `revision` in `revision.new`, `ms` in `ms.0`."""
     words = [""]

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from kref.schemas.baseline import Baseline
 from kref.schemas.errors import KrefError, NewerFormat
 from kref.schemas.fingerprint import fingerprint
+from kref.schemas.groups import Groups
 from kref.schemas.record import Kind
 
 FORMAT = 2
@@ -85,6 +86,7 @@ class Frame(Struct, frozen=True, kw_only=True):
         list[str], Meta(description="The features that lists of numbers in the settings refer to.")
     ] = []
     baseline: Baseline
+    groups: Groups = msgspec.field(default_factory=Groups)
 
     @property
     def numeric(self) -> tuple[str, ...]:
@@ -92,7 +94,9 @@ class Frame(Struct, frozen=True, kw_only=True):
 
     @property
     def nominal(self) -> tuple[str, ...]:
-        return tuple(field.name for field in self.fields if isinstance(field, NominalField))
+        """Those on the map, and then any that are read only to tell groups apart."""
+        mapped = (field.name for field in self.fields if isinstance(field, NominalField))
+        return tuple(dict.fromkeys([*mapped, *self.groups.names]))
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -167,7 +171,8 @@ def _unknown_keys(given: object, read: object) -> Iterator[str]:
 
 
 def _faults(frame: Frame) -> Iterator[str]:
-    if len(frame.kinds) != len(frame.fields):
+    names = {field.name for field in frame.fields}
+    if len(names) != len(frame.fields) or not set(frame.numeric).isdisjoint(frame.groups.names):
         yield "a field is listed twice"
     for field in frame.fields:
         if isinstance(field, NumericField):

@@ -34,6 +34,12 @@ class Point(Struct, omit_defaults=True, gc=False):
     missing: Annotated[list[str] | None, Meta(description="Fields that were imputed.")] = None
     keep: Annotated[dict[str, Any] | None, Meta(description="Fields copied as they came.")] = None
     features: Annotated[list[float] | None, Meta(description="The normalised vector.")] = None
+    entity: Annotated[
+        dict[str, str] | None, Meta(description="The host, device or such that it is about.")
+    ] = None
+    kind: Annotated[
+        dict[str, str] | None, Meta(description="For an anomaly: the kind that it was judged as.")
+    ] = None
 
 
 class Reject(Struct, omit_defaults=True, kw_only=True):

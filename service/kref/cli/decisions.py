@@ -23,6 +23,9 @@ def describe_fields(choice: Choice) -> list[str]:
         f"Using {counted(len(choice.kinds), 'field')}:": _folded(
             {name: f"{kind}  {choice.reasons[name]}" for name, kind in choice.kinds.items()}
         ),
+        "Judging each record within its group:": _folded(
+            {field.name: f"{field.role:<7}  {printable(field.reason)}" for field in choice.by}
+        ),
         f"Leaving out {len(choice.left_out):,}:": _folded(choice.left_out),
         f"Too rare to judge yet, {len(rare):,}:": _folded(rare)[:MOST_RARE_SHOWN],
     }
@@ -46,6 +49,7 @@ def _config_text(choice: Choice, settings: Settings) -> str:
     lines = ["# Field choices for kref. Edit them, and pass this file with --config."]
     lines += _array("field", list(choice.kinds), choice.reasons)
     lines += _array("nominal", nominal, {})
+    lines += _array("by", [f.name for f in choice.by], {f.name: f.reason for f in choice.by})
     lines += _array("ignore", settings.ignore, {})
     lines += _array("keep", settings.keep, {})
     for name, value in (("label", settings.label), ("time", settings.time)):

@@ -2,18 +2,22 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+from msgspec.structs import astuple
 
 from kref.projection.fields import verdict
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
+from kref.projection.groups.finder import find_groups
 from kref.records.names import natural
 from kref.records.paths import Paths
 from kref.records.times import epoch_span
 from kref.schemas.frame import Frame
+from kref.schemas.groups import GroupField
 from kref.schemas.record import Kind, Record, Scalar
 from kref.schemas.settings.fields import FieldSettings
 
@@ -35,6 +39,8 @@ class Choice:
     """Why each of `kinds` has its kind."""
     undecided: dict[str, int]
     """Fields too rare to judge yet, commonest first, with how many records have them."""
+    by: list[GroupField]
+    """The fields that name kinds and entities. An entity need not be on the map."""
 
 
 def choose_fields(
@@ -50,15 +56,18 @@ def choose_fields(
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
     settled = previous if previous and previous.records >= SETTLED else None
-    had, lacked = (settled.kinds, settled.left_out) if settled else ({}, {})
-
-    census = Census(len(records), counts, dict(zip(columns, debuts, strict=True)))
-    loose = _loose_parts(census, settings, lacked)
-    in_loose, codes = Paths(loose), Paths(settings.nominal)
+    had, lacked = (_mapped(settled), settled.left_out) if settled else ({}, {})
     wanted = Paths(settings.field or ["*"])
     labels = Paths([settings.label] if settings.label else [])
+    usable = (p for p in counts if p in wanted and p not in labels and p != settings.time)
+    by, owned = find_groups(records, usable, settings.by, settled.groups.by if settled else ())
+
+    unowned = {path: count for path, count in counts.items() if path not in owned}
+    census = Census(len(records), unowned, dict(zip(columns, debuts, strict=True)))
+    loose = _loose_parts(census, settings, lacked, owned)
+    in_loose, codes = Paths(loose), Paths(settings.nominal)
     named = {*settings.field, *settings.nominal}
-    rare = _rare(counts, len(records), in_loose)
+    rare = _rare(unowned, len(records), in_loose)
     verdicts: dict[str, Verdict] = {}
     undecided: dict[str, int] = {}
     fields: dict[str, Values] = {}
@@ -86,6 +95,9 @@ def choose_fields(
             verdicts[path] = Verdict(field.kind(past), "named by --field")
         else:
             verdicts[path] = field.judge(past, clocks)
+    for name, role, _ in map(astuple, by):
+        if name in fields and verdicts[name].kind != "nominal":
+            verdicts[name] = verdict.KIND if role == "kind" else verdict.ENTITY
     if not any(kind for kind, _ in verdicts.values()):
         counters = [path for path, decided in verdicts.items() if decided == verdict.COUNTER]
         verdicts |= dict.fromkeys(counters, Verdict("numeric", "ever rising, but all there is"))
@@ -96,15 +108,20 @@ def choose_fields(
         past_cap = Verdict(None, f"past the limit of {settings.max_fields:,} fields")
         verdicts |= dict.fromkeys(taken[settings.max_fields :], past_cap)
         taken = sorted(taken[: settings.max_fields], key=natural)
-    if previous and set(taken) == previous.kinds.keys():
+    if previous and set(taken) == _mapped(previous).keys():
         taken = [field.name for field in previous.fields]
     elif not settings.sort_fields:
         taken = agreed_order(records, set(taken))
-    return _choice(taken, verdicts, undecided)
+    return _choice(taken, verdicts, undecided, by)
+
+
+def _mapped(frame: Frame) -> dict[str, Kind]:
+    kinds = frame.kinds
+    return {field.name: kinds[field.name] for field in frame.fields}
 
 
 def _loose_parts(
-    census: Census, settings: FieldSettings, lacked: Mapping[str, str]
+    census: Census, settings: FieldSettings, lacked: Mapping[str, str], owned: Collection[str]
 ) -> dict[str, Verdict]:
     """The maps and lists to leave out. One stays out once found, unless the user asks for it."""
     loose = {
@@ -117,6 +134,8 @@ def _loose_parts(
     others = {path: count for path, count in census.counts.items() if path not in still}
     loose |= loose_parts(census._replace(counts=others))
     asked = {name.removesuffix(".*") + ".*" for name in (*settings.field, *settings.nominal)}
+    keyed = Paths(pattern for pattern, why in loose.items() if why == verdict.DATA_KEYS)
+    asked.update(filter(None, map(keyed.covering, owned)))
     return {pattern: why for pattern, why in loose.items() if pattern not in asked}
 
 
@@ -131,7 +150,10 @@ def _rare(counts: Mapping[str, int], records: int, in_loose: Paths) -> set[str]:
 
 
 def _choice(
-    taken: Sequence[str], verdicts: Mapping[str, Verdict], undecided: Mapping[str, int]
+    taken: Sequence[str],
+    verdicts: Mapping[str, Verdict],
+    undecided: Mapping[str, int],
+    by: list[GroupField],
 ) -> Choice:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
@@ -141,4 +163,5 @@ def _choice(
         left_out={path: verdicts[path].reason for path in left_out},
         reasons={path: verdicts[path].reason for path in taken},
         undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
+        by=by,
     )

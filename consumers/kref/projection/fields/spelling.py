@@ -13,6 +13,7 @@ def misspelt_fields(paths: Collection[str], settings: FieldSettings) -> list[str
         "--field": settings.field,
         "--ignore": settings.ignore,
         "--nominal": settings.nominal,
+        "--by": () if settings.by == ("none",) else settings.by,
         "--keep": settings.keep,
         "--label": (settings.label,) if settings.label else (),
         "--time": (settings.time,) if settings.time else (),

@@ -19,6 +19,9 @@ BOOLEAN = Verdict("nominal", "true or false")
 CATEGORY = Verdict("nominal", "a category")
 CODE = Verdict("nominal", "a number that is a code")
 
+KIND = Verdict("nominal", "it names a kind of record")
+
+ENTITY = Verdict(None, "it names an entity")
 TIME = Verdict(None, "a time")
 IDENTIFIER = Verdict(None, "an id")
 COUNTER = Verdict(None, "an ever-rising counter")

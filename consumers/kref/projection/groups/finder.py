@@ -30,20 +30,27 @@ _MOST = 0.5
 _STILL = 0.6
 """A field that is in use needs only this much of that, so that groups do not come and go."""
 _FEWEST_REPEATS = 30
+_ALIKE = 3
 _FEWEST_LEVELS = 12
 """A number with fewer different values is a code or a rating, which has no scale to speak of."""
 
 _ENTITIES = frozenset(
-    "host hostname node instance pod container device sensor machine server vm station meter "
-    "vehicle turbine gateway agent asset equipment".split()
+    words(
+        "host hostname node instance pod container device sensor machine server vm station "
+        "meter vehicle turbine gateway agent asset equipment"
+    )
 )
 _KINDS = frozenset(
-    "type kind name metric measurement event topic route path endpoint operation op action method "
-    "template category service app role table model".split()
+    words(
+        "type kind name metric measurement event topic route path endpoint operation op action "
+        "method template category service app role table model"
+    )
 )
 _OUTCOMES = frozenset(
-    "status level severity result outcome state error errors err failed failure success ok flag "
-    "code reason cancelled canceled version".split()
+    words(
+        "status level severity result outcome state error errors err failed failure success ok "
+        "flag code reason cancelled canceled version"
+    )
 )
 """Grouping by how things turned out would make each failure normal among the failures."""
 _LABELS = frozenset({"id", "uid", "uuid", "name", "no", "number", "serial", "ip"})
@@ -119,7 +126,7 @@ class _Search:
         for path in sorted(dict.fromkeys(names), key=lambda path: self._roles[path] == "entity"):
             self._own(self._decided(path))
             self._take(path, "named by --by")
-        self._own(decided_fields(self._present, cluster_shapes(self._present)))
+        self._unnamed_kinds()
         return Grouping(self.chosen, self.owned)
 
     def kinds_by_presence(self) -> None:
@@ -132,8 +139,14 @@ class _Search:
                 break
             self._own(decided[best])
             self._take(best, "it decides which other fields a record has")
+        self._unnamed_kinds()
+
+    def _unnamed_kinds(self) -> None:
         shapes = cluster_shapes(self._present)
-        self._own(decided_fields(self._present, shapes))
+        # `users.ann.visits` and `users.bob.visits` are one kind of record with data in its keys.
+        leaves = [path.rpartition(".")[2] for path in self._paths]
+        uses = Counter(leaves)
+        self._own(decided_fields(self._present, shapes) & [uses[leaf] < _ALIKE for leaf in leaves])
         self._labels = combine(self._labels, shapes)
 
     def by_spread(self, role: Role, most: int) -> None:
@@ -157,7 +170,9 @@ class _Search:
             counts = np.bincount(self._codes[path] + 1)[1:]
             repeats = counts.sum() - len(counts)
             if _hinted(path) == "entity" and (repeats >= _FEWEST_REPEATS or path in self._before):
-                found.append((path in self._before, 2 * counts.sum() > len(self._labels), len(counts), path))
+                found.append(
+                    (path in self._before, 2 * counts.sum() > len(self._labels), len(counts), path)
+                )
         if found:
             self._take(max(found)[-1], "it is named as a host or device is, and its values repeat")
 
@@ -181,9 +196,9 @@ class _Search:
         codes = self._codes[path]
         values = codes[codes != MISSING]
         # Values that come in turn, such as dates, explain whatever changes with time.
-        if np.count_nonzero(np.diff(values)) < 2 * (values.max(initial=0) + 1):
-            if path not in self._before:
-                return np.zeros(0)
+        in_turn = np.count_nonzero(np.diff(values)) < 2 * (values.max(initial=0) + 1)
+        if in_turn and path not in self._before:
+            return np.zeros(0)
         labels = combine(self._labels, codes)
         present = ~np.isnan(residuals)
         counts, filled = sums_by(labels, present), np.nan_to_num(residuals)

@@ -33,13 +33,14 @@ def decided_fields(present: Mask, labels: Indices, within: Indices | None = None
     before, after = (_variance(present[rows], groups[rows]) for groups in (within, labels))
     decided: Mask = after < (1 - _EXPLAINED) * before
     enough = decided.sum() >= _SEVERAL or 2 * before[decided].sum() > before.sum()
-    return decided & (enough and 2 * rows.sum() >= len(rows))
+    decided &= enough and 2 * rows.sum() >= len(rows)
+    return decided
 
 
 def cluster_shapes(present: Mask) -> Indices:
     """Label records by their fields alone, for kinds that no field names.
 
-    Two shapes each have fields that the other lacks. A record with only more or fewer is the same
+    Two shapes each have two fields that the other lacks, or none in common. Anything less is one
     kind with optional fields. All get 0 if shapes do not explain which fields are present.
     """
     same = np.zeros(len(present), np.intp)
@@ -51,7 +52,7 @@ def cluster_shapes(present: Mask) -> Indices:
     for at in np.argsort(-counts, kind="stable").tolist():
         shared = (shapes & patterns[at]).sum(axis=1)
         apart = np.minimum(shapes.sum(axis=1), patterns[at].sum()) - shared
-        alike = apart < np.where(shared > 0, 2, 1)
+        alike = apart < np.where((shared > 0) | (varying.shape != present.shape), 2, 1)
         if alike.any():
             shape_of[at] = np.where(alike, shared, -1).argmax()
         elif len(shapes) == MOST_SHAPES:

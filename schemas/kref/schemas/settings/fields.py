@@ -14,6 +14,9 @@ class FieldSettings(Group):
     """Leave these fields out, and never store them."""
     nominal: tuple[str, ...] = ()
     """Treat these numbers as codes, not quantities."""
+    by: tuple[str, ...] = ()
+    """Judge each record among those with the same values in these fields, such as a route or a
+    host. By default kref finds them; `none` judges all records together."""
     keep: tuple[str, ...] = ()
     """Copy these fields into each point."""
     label: str | None = None
