@@ -2,19 +2,17 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-from urllib.parse import quote, urlsplit
+from contextlib import contextmanager, suppress
+from urllib.parse import quote
 
 import redis
-from redis.backoff import ConstantBackoff
 from redis.exceptions import RedisClusterException
-from redis.retry import Retry
 
-from kref.schemas.errors import SettingsError, Unavailable
+from kref.schemas.errors import Unavailable
+from kref.state.redis_client import Connector, drop_idle_connections, wrong_url
 from kref.state.store import Change
 
-_TIMEOUT = 2
+_FAILURES = (redis.RedisError, RedisClusterException, OSError)
 
 # A log is a list, with the number of its last entry and its size in bytes in the hash KEYS[1].
 # KEYS[2] is a receipt: a change that is sent again after a lost reply finds it, and does nothing.
@@ -80,23 +78,14 @@ class RedisStore:
     def __init__(self, url: str, stream: str, *, cluster: bool = False) -> None:
         self._prefix = f"kref:{{{quote(stream, safe='')}}}:"
         self._logs = self._prefix + "logs"
+        self._connector = Connector(url, cluster)
+        self._failed = False
         try:
-            parts = urlsplit(url)
-            # Only an address that parsed is shown: a mistyped URL may have its password anywhere.
-            self._address = f"{parts.hostname}:{parts.port or 6379}" if parts.hostname else "socket"
             with self._reaching():
-                self._client: Any = (redis.RedisCluster if cluster else redis.Redis).from_url(
-                    url,
-                    socket_timeout=_TIMEOUT,
-                    socket_connect_timeout=_TIMEOUT,
-                    retry=Retry(ConstantBackoff(0.05), 1),
-                )
+                self._client = self._connector.connect()
                 self._client.ping()
         except (ValueError, TypeError):
-            raise SettingsError(
-                "--redis: expected a URL such as redis://:PASSWORD@HOST:6379/0, or rediss:// for "
-                "TLS. Percent-encode any @ : / ? # in the password."
-            ) from None
+            raise wrong_url() from None
         self._apply = self._client.register_script(_APPLY)
         self._entries = self._client.register_script(_ENTRIES)
         self._lease = self._client.register_script(_LEASE)
@@ -114,7 +103,7 @@ class RedisStore:
     def entries(self, log: str, after: int, limit: int, most_bytes: int) -> list[tuple[int, bytes]]:
         with self._reaching():
             keys = [self._logs, self._log(log)]
-            first, *found = self._entries(keys, [log, after, limit, most_bytes])
+            first, *found = self._entries(keys, [log, after, limit, most_bytes], self._client)
         return list(enumerate(found, first))
 
     def size(self, log: str) -> int:
@@ -126,12 +115,18 @@ class RedisStore:
         for verb, key, name, value in self._steps(change):
             arguments += [verb, keys.setdefault(key, len(keys) + 1), name, value]
         with self._reaching():
-            return bool(self._apply(list(keys), arguments))
+            return bool(self._apply(list(keys), arguments, self._client))
 
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         with self._reaching():
             key = f"{self._prefix}lease:{name}"
-            return bool(self._lease([key], [holder, round(seconds * 1000)]))
+            return bool(self._lease([key], [holder, round(seconds * 1000)], self._client))
+
+    def eviction_policy(self) -> str | None:
+        with self._reaching(), suppress(redis.ResponseError):  # Its ACL may forbid INFO.
+            policy: str = self._client.info("memory").get("maxmemory_policy", "noeviction")
+            return None if policy == "noeviction" else policy
+        return None
 
     def close(self) -> None:
         self._client.close()
@@ -153,22 +148,41 @@ class RedisStore:
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
-        where = f"Redis at {self._address}"
+        if self._failed:
+            self._reconnect()
         try:
             yield
-        except redis.AuthenticationError:
-            raise Unavailable(
-                f"{where} wants another user name or password. Give them in --redis, as "
+        except _FAILURES as error:
+            self._failed = True
+            raise Unavailable(f"Redis at {self._connector.address} {_explain(error)}") from None
+
+    def _reconnect(self) -> None:
+        """After a failover the URL leads to other servers than those that the client knows."""
+        self._failed = False
+        # A cluster whose seed is down can still be reached through the old client.
+        with suppress(*_FAILURES):
+            old, self._client = self._client, self._connector.connect()
+            drop_idle_connections(old)
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case redis.AuthenticationError():
+            return (
+                "wants another user name or password. Give them in --redis, as "
                 "redis://USER:PASSWORD@HOST:PORT."
-            ) from None
-        except redis.OutOfMemoryError:
-            raise Unavailable(f"{where} is out of memory. Raise its maxmemory.") from None
-        except redis.exceptions.MovedError:
-            raise Unavailable(f"{where} is a node of a cluster. Add --redis-cluster.") from None
-        except redis.ResponseError as error:
-            raise Unavailable(f"{where} refused a command: {error}") from None
-        except (redis.RedisError, RedisClusterException, OSError) as error:
-            raise Unavailable(
-                f"{where} cannot be reached: {str(error).rstrip('.')}. Check that it is running, "
-                "and the address and scheme in --redis."
-            ) from None
+            )
+        case redis.OutOfMemoryError():
+            return "is out of memory. Raise its maxmemory."
+        case redis.exceptions.MovedError():
+            return "is a node of a cluster. Add --redis-cluster."
+        case redis.ReadOnlyError():
+            return "is a read-only replica. Unless a failover is under way, name its master."
+        case redis.ResponseError():
+            return f"refused a command: {error}"
+        case redis.sentinel.MasterNotFoundError():  # Its text can hold the sentinels' password.
+            return "has no master of that name just now. Check the name, and that they are running."
+    return (
+        f"cannot be reached: {str(error).rstrip('.')}. Check that it is running, and the address "
+        "and scheme in --redis."
+    )

@@ -1,13 +1,17 @@
 """The store in a SQLite file, for the processes of one machine."""
 
+import fcntl
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from kref.schemas.errors import Unavailable
+from kref.state.documents import Damaged
 from kref.state.store import Change
 
 # An entry's `until` is the bytes ever appended to its log, itself included.
@@ -24,6 +28,7 @@ CREATE TABLE IF NOT EXISTS entries (
 CREATE TABLE IF NOT EXISTS leases (
     stream TEXT, name TEXT, holder TEXT, expires REAL, PRIMARY KEY (stream, name));
 """
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _LOG = "stream = ?1 AND log = ?2"
 _END = f"(SELECT until FROM logs WHERE {_LOG})"
 
@@ -37,7 +42,11 @@ class SqliteStore:
         with self._reaching():
             # The sample and the feed hold users' records.
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._path.touch(mode=0o600)
+            with _locked(folder):
+                if not self._path.exists():
+                    _create(self._path)
+            if not self._path.stat().st_size:
+                raise self._damaged("the file is empty")
             self._db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
             self._db.executescript(_SCHEMA)
 
@@ -98,6 +107,9 @@ class SqliteStore:
         with self._reaching():
             return self._run(query, name, holder, time.time(), seconds).rowcount == 1
 
+    def eviction_policy(self) -> None:
+        """A full disk refuses writes, and drops nothing."""
+
     def close(self) -> None:
         with self._turn:
             self._db.close()
@@ -119,7 +131,33 @@ class SqliteStore:
             with self._turn:
                 yield
         except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
+                raise self._damaged(str(error)) from None
             raise Unavailable(
                 f"The state in {self._path} cannot be used: {error}. Check that its folder is "
                 "writable and has room, or choose another --state-dir."
             ) from None
+
+    def _damaged(self, how: str) -> Damaged:
+        return Damaged(
+            f"The state in {self._path} is damaged: {how}. Restore its folder from a backup, or "
+            "remove the folder to start afresh, with --take-over if kref has output topics."
+        )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _create(path: Path) -> None:
+    """The file is private and has its tables before it has its name, so an empty one is damage."""
+    with NamedTemporaryFile(dir=path.parent, delete=False) as new:
+        with closing(sqlite3.connect(new.name)) as database:
+            database.executescript(_SCHEMA)
+        Path(new.name).replace(path)

@@ -47,5 +47,8 @@ class Store(Protocol):
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew a lease, unless another holds it. 0 seconds gives it up."""
 
+    def eviction_policy(self) -> str | None:
+        """The rule by which it drops data when it is full, if it has one."""
+
     def close(self) -> None:
         """Let go of the connection."""

@@ -28,6 +28,10 @@ class Skipped(Exception):
     """There is nothing to check, or an earlier failure is in the way."""
 
 
+class Risky(Exception):
+    """It would run, but could come to harm."""
+
+
 class Checkup:
     """Prints a line for each check, and goes on after a failure."""
 
@@ -38,11 +42,14 @@ class Checkup:
         self._store_id: str | None = None
         self._frame: Frame | None = None
         self._topic_found = False
+        self._eviction: str | None = None
 
     def run(self) -> None:
         """In the order that the service needs them."""
         self._report("settings", self._check_settings)
         self._report("state", self._check_state)
+        if self._eviction:
+            self._report("redis", self._check_eviction)
         self._report("kafka", self._check_kafka)
         self._report("outputs", self._check_outputs)
         self._report("registry", self._check_registry)
@@ -53,6 +60,8 @@ class Checkup:
             outcome, colour, detail = "ok", "green", check()
         except Skipped as why:
             outcome, colour, detail = "skip", None, str(why)
+        except Risky as why:
+            outcome, colour, detail = "warn", "yellow", str(why)
         except (KrefError, OSError) as error:
             outcome, colour, detail = "FAIL", "red", " ".join(str(error).splitlines())
             self.failed = True
@@ -84,11 +93,18 @@ class Checkup:
         with closing(open_store(settings)) as store:
             self._store_id = read_id(store) or _UNUSED_STORE
             place = "Redis" if settings.redis else str(folder)
+            self._eviction = store.eviction_policy()
             if is_outdated(store):
                 return f"{place} has an earlier kref's state for {stream!r}, which serve upgrades"
             current = Frames(store).current()
         self._frame = current or self._frame
         return f"{place} has {f'frame {current.id}' if current else 'no frame yet'} for {stream!r}"
+
+    def _check_eviction(self) -> str:
+        raise Risky(
+            f"its maxmemory-policy is {self._eviction}, so when it is full it may drop kref's "
+            "state; set it to noeviction"
+        )
 
     def _check_kafka(self) -> str:
         settings = self._settings

@@ -12,7 +12,7 @@ class ServiceSettings(Group):
     """State, workers and the live feed."""
 
     redis: SecretStr | None = None
-    """A redis:// or rediss:// URL. Replicas that share it share one map."""
+    """A redis://, rediss:// or redis+sentinel:// URL. Replicas that share it share one map."""
     redis_cluster: bool = False
     """The Redis URL names a node of a Redis Cluster."""
     state_dir: Path = Path(".kref")
