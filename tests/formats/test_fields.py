@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from kref.formats import Decoder, roles
-from kref.formats.sheet import MOST_CANDIDATES, MOST_RARE
+from kref.formats import Decoder, plan
+from kref.formats.plan import MOST_CANDIDATES, MOST_RARE
 from kref.schemas.settings import Settings
 from tests.support.decoding import decode, encoded, frame_of, kinds_of, records_of, rows_of
 
@@ -51,7 +51,7 @@ def test_kept_values_are_as_they_came_batch_after_batch():
 def test_a_guessed_kind_follows_most_values_and_then_stays():
     decoder = Decoder(Settings())
     assert decoder.decode(encoded({"ms": None}), None).columns.numeric == ()
-    decoder.decode(encoded({"ms": "NA"}, {"ms": "3"}, {"ms": 4}), None)
+    assert decoder.decode(encoded({"ms": "NA"}, {"ms": "3"}, {"ms": 4}), None).columns.numeric
     assert decoder.decode(encoded({"ms": "NA"}), None).columns.numeric == ("ms",)
 
 
@@ -113,7 +113,7 @@ def test_candidates_in_a_batch_are_bounded():
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_endless_new_keys_neither_grow_memory_nor_hide_a_real_new_field(nested, monkeypatch):
-    monkeypatch.setattr(roles, "_MOST_REMEMBERED", 500)
+    monkeypatch.setattr(plan, "_MOST_REMEMBERED", 500)
     decoder, frame = Decoder(Settings()), frame_of(["ms"])
 
     def blocks_after(batches):
@@ -136,3 +136,22 @@ def test_a_new_category_in_every_record_is_forgotten_with_its_batch():
         zones = [f"z{batch}-{n}" for n in range(100)]
         columns = decoder.decode(encoded(*({"zone": zone} for zone in zones)), frame).columns
         assert sorted(columns.categories[0]) == sorted(zones)
+
+
+def test_a_derived_field_is_in_the_columns_and_in_the_sample_beside_its_source():
+    decoded = decode(encoded({"sent": 5, "ms": 1}, {"ms": 2}), frame_of(["sent.rate"]))
+    decoded.derive("sent", "rate", [0.5, None])
+    assert decoded.columns.numbers[0, 0] == 0.5
+    assert [list(r.items()) for r in records_of(decoded)] == [
+        [("sent", 5), ("sent.rate", 0.5), ("ms", 1)],
+        [("ms", 2)],
+    ]
+
+
+def test_a_sample_has_the_keys_that_no_column_has():
+    records = [{"ms": 1, f"k{n}": [n], "users": {f"u{n}": {"seen": n}}} for n in range(300)]
+    decoder = Decoder(Settings())
+    for frame in (None, frame_of(["ms"], left_out=["users.*"])):
+        decoded = decoder.decode(encoded(*records), frame)
+        assert {"k7.0", "users.u7.seen"}.isdisjoint(decoded.columns.numeric)
+        assert decoded.records([7]) == [{"ms": 1, "k7.0": 7, "users.u7.seen": 7}]

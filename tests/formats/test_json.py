@@ -4,8 +4,9 @@ import tracemalloc
 import pytest
 
 from kref.formats import Decoder
-from kref.formats.flat import LONGEST_PATH, LONGEST_TEXT
 from kref.formats.json_text import DEEPEST
+from kref.formats.plan import LONGEST_PATH
+from kref.records.scalars import LONGEST_TEXT
 from kref.schemas.settings import Settings
 from tests.support.decoding import decode, encoded, frame_of, records_of, rows_of
 

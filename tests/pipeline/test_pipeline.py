@@ -78,3 +78,10 @@ def test_a_point_too_large_for_its_topic_becomes_a_reject(frame):
     assert [point["id"] for _, point in sent["points"]] == ["t:3:11"]
     [(_, reject)] = sent["rejects"]
     assert (reject["id"], "--keep" in reject["reason"]) == ("t:3:10", True)
+
+
+@pytest.mark.parametrize("keep", [("log.template",), ("log",), ("log", "log.template")])
+def test_a_derived_field_is_kept_when_it_is_named(frame, keep):
+    [(_, point)] = outputs(frame, [GOOD | {"log": "Job 7 done"}], keep=keep)["points"]
+    both = {"log": "Job 7 done", "log.template": "Job <*> done"}
+    assert point["keep"] == {name: both[name] for name in keep}

@@ -1,19 +1,19 @@
-"""A batch of messages as columns."""
+"""A batch of messages as cells, and all that is read from those."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from kref.formats.flat import flatten
-from kref.formats.json_text import parse
+from kref.formats.flattener import Flattener
 from kref.formats.parser import Parser
-from kref.formats.roles import Roles
-from kref.formats.sheet import Sheet
-from kref.formats.walk import Walk
+from kref.formats.plan import FieldPlan
+from kref.formats.times import to_time
+from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
-from kref.records.paths import Paths
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -30,21 +30,75 @@ class Decoded:
 
     rows: Indices
     """The positions of the messages that are records, ascending."""
-    columns: Columns
-    """The frame's fields, then other candidates in this batch, each with a guessed kind."""
-    kept: list[dict[str, Any]] | None
-    """By row, the values of `--keep` and `--label`; None without those settings."""
-    times: list[int | None] | None
-    """By row, the `--time` field in epoch milliseconds; None without that setting."""
     rejects: dict[int, str]
     """The reason, by position."""
     tombstones: int
-    _texts: Sequence[Any] = field(repr=False)
-    _ignore: Paths = field(repr=False)
+    _flat: Flattener = field(repr=False)
+    _plan: FieldPlan = field(repr=False)
+    _settings: Settings = field(repr=False)
 
-    def records(self, indices: Iterable[int] | Indices) -> list[Record]:
-        """Some rows as flat records, with every field that is not ignored. This is for samples."""
-        return [flatten(parse(self._texts[self.rows[index]]), self._ignore) for index in indices]
+    @property
+    def cells(self) -> Cells:
+        """The values as they came. Nothing may be stored or shown straight from here."""
+        return self._flat.cells
+
+    def derive(self, source: str, name: str, values: list[Any]) -> None:
+        """Add the field `source.name`, with a value or None for each row, before `columns` or
+        `kept` is first read."""
+        path, rows = f"{source}.{name}", np.arange(len(values))
+        self.cells.add(source, (path,), values, rows)
+        # To keep a field is not to keep what is derived from it.
+        if path in self._plan.named or (path in self._plan.keep and source not in self._plan.keep):
+            self._flat.kept[path].append((values, rows))
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The frame's fields, then other candidates in this batch, each with a guessed kind."""
+        return self._plan.columns(self.cells)
+
+    @cached_property
+    def times(self) -> list[int | None] | None:
+        """By row, the `--time` field in epoch milliseconds; None without that setting."""
+        name, form = self._settings.time, self._settings.time_format
+        return [to_time(cell, form) for cell in self.cells.column(name)] if name else None
+
+    @cached_property
+    def kept(self) -> list[dict[str, Any]] | None:
+        """By row, the values of `--keep` and `--label`; None without those settings."""
+        if not self._plan.keep:
+            return None
+        kept: list[dict[str, Any]] = [{} for _ in self.rows]
+        ignore = self._plan.ignore
+        for path, parts in sorted(self._flat.kept.items()):
+            prune = bool(ignore) and path not in ignore
+            for values, rows in parts:
+                for row, value in zip(rows.tolist(), values, strict=True):
+                    if value is None:
+                        continue
+                    if prune:
+                        value = self._pruned(path, value)
+                    if path in kept[row]:
+                        value = max(kept[row][path], value, key=msgspec.json.encode)
+                    kept[row][path] = value
+        return kept
+
+    def records(self, rows: Iterable[int] | Indices) -> list[Record]:
+        """Some rows, ascending, as flat records with every field that is not ignored."""
+        records, ignore = self._flat.records(np.fromiter(rows, np.intp)), self._plan.ignore
+        if not ignore:
+            return records
+        return [{path: v for path, v in each.items() if path not in ignore} for each in records]
+
+    def _pruned(self, path: str, value: Any) -> Any:
+        """A kept value without the parts of it that are ignored."""
+        ignore = self._plan.ignore
+        if isinstance(value, dict):
+            inner = ((key, f"{path}.{key}") for key in value)
+            return {key: self._pruned(at, value[key]) for key, at in inner if at not in ignore}
+        if isinstance(value, list):
+            items = ((item, f"{path}.{index}") for index, item in enumerate(value))
+            return [None if at in ignore else self._pruned(at, item) for item, at in items]
+        return value
 
 
 class Decoder:
@@ -57,39 +111,27 @@ class Decoder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._frame: Frame | None = None
-        self._roles = Roles(settings, {}, {})
-        self._parser = Parser(settings, verbatim=self._roles.keep)
+        self._plan = FieldPlan(settings, {}, {})
+        self._parser = Parser(settings, verbatim=self._plan.keep)
 
     def decode(self, values: Sequence[bytes | None], frame: Frame | None) -> Decoded:
         """Raises `Unavailable` if a schema is needed and the registry cannot give it now."""
         if frame is not self._frame:
             kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
-            self._frame, self._roles = frame, Roles(self._settings, kinds, left_out)
-        roles = self._roles
-        sheet = Sheet(roles)
-        rows, texts, rejects = [np.empty(0, np.intp)], list[Any](), dict[int, str]()
+            self._frame, self._plan = frame, FieldPlan(self._settings, kinds, left_out)
+        flat = Flattener(self._plan)
+        rows, rejects = [np.empty(0, np.intp)], dict[int, str]()
         lengths = list(map(len, filter(None, values)))
         longest = max(lengths, default=0)
         step = max(_FEWEST_IN_SLICE, _SLICE_BYTES * len(values) // (1 + sum(lengths)))
         for start in range(0, len(values), step):
             parsed = self._parser.parse(values[start : start + step], longest)
-            added = sheet.grow(len(parsed.rows))
-            Walk(roles, sheet).enter("", parsed.documents, added, parsed.shape)
-            roles.tidy()
+            flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
             rows.append(start + parsed.rows)
-            texts += parsed.texts
             rejects.update((start + at, reason) for at, reason in parsed.rejects.items())
-        columns = sheet.columns()
-        return Decoded(
-            rows=np.concatenate(rows),
-            columns=columns,
-            kept=sheet.kept() if roles.keep else None,
-            times=sheet.times() if roles.time else None,
-            rejects=dict(sorted(rejects.items())),
-            tombstones=len(values) - len(columns) - len(rejects),
-            _texts=texts,
-            _ignore=roles.ignore,
-        )
+        tombstones = len(values) - flat.cells.height - len(rejects)
+        rejects = dict(sorted(rejects.items()))
+        return Decoded(np.concatenate(rows), rejects, tombstones, flat, self._plan, self._settings)
 
     def close(self) -> None:
         """Let go of the connection to the registry."""

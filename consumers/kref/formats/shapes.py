@@ -61,10 +61,12 @@ class Shape:
             for index, item in enumerate(value):
                 changed |= self.item.learn(item, verbatim, f"{prefix}{index}.", depth + 1)
             return changed
-        self.keys = keys = self.keys or {}
+        known = self.keys or {}
+        new = [key for key in value if key not in known]
+        # The widest object sets the order, which a sample's records then have.
+        order = [*value, *known] if new and len(value) > self._widest else [*known, *new]
+        self.keys = keys = {key: known.get(key) or Shape() for key in order}
         self._widest = max(self._widest, len(value))
-        new = [key for key in value if key not in keys]
-        keys.update((key, Shape()) for key in new)
         keys_are_data = len(keys) > min(64 + 8 * self._widest, _WIDEST)
         if keys_are_data or any(map(_UNNAMEABLE.search, new)) or _shuffled(value, keys):
             return self.loosen()

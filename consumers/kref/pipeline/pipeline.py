@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kref.formats import Decoded, Decoder
+from kref.pipeline.derive import Deriver
 from kref.pipeline.points import encode_points
 from kref.pipeline.stopwatch import Stopwatch
 from kref.projection.projector import Projector
@@ -41,11 +42,12 @@ class Processed:
 
 
 class Pipeline:
-    """Decodes, projects, scores and encodes. It learns nothing, and is not thread-safe."""
+    """Decodes, derives, projects, scores and encodes. It learns nothing, and is not thread-safe."""
 
     def __init__(self, settings: Settings, stopwatch: Stopwatch | None = None) -> None:
         self._timed = stopwatch or Stopwatch()
         self._decoder = Decoder(settings)
+        self._derive = Deriver(settings)
         self._projector: Projector | None = None
 
     @property
@@ -56,6 +58,7 @@ class Pipeline:
         """Project under this frame from now on."""
         if self.frame is None or self.frame.id != frame.id:
             self._projector = Projector(frame)
+            self._derive.use(frame)
 
     def screen(self, batch: Batch) -> Processed:
         """Decode, and find the rejects. Before the first frame no record is placed or rejected."""
@@ -65,6 +68,7 @@ class Pipeline:
                 values = [None if at in batch.faults else value for at, value in enumerate(values)]
             decoded = self._decoder.decode(values, frame)
             times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
+            self._derive(decoded, times)
             rejects = decoded.rejects | batch.faults
             if frame is None:
                 nowhere = np.zeros(len(decoded.rows), np.bool_)

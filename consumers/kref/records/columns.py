@@ -45,8 +45,7 @@ class Columns:
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], kinds: Mapping[str, Kind]) -> "Columns":
         """Lay flat records out as columns. This is for samples: it visits every value in Python."""
-        numeric = tuple(name for name, kind in kinds.items() if kind == "numeric")
-        nominal = tuple(name for name, kind in kinds.items() if kind == "nominal")
+        numeric, nominal = by_kind(kinds)
         numbers = np.empty((len(records), len(numeric)))
         for column, name in enumerate(numeric):
             numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
@@ -97,6 +96,12 @@ class Columns:
         table[self.absent()] = None
         rows: list[list[float | str | None]] = table.tolist()
         return rows
+
+
+def by_kind(kinds: Mapping[str, Kind]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The numeric fields, and the nominal ones."""
+    numeric = tuple(name for name, kind in kinds.items() if kind == "numeric")
+    return numeric, tuple(name for name, kind in kinds.items() if kind == "nominal")
 
 
 def as_number(value: Any) -> float:

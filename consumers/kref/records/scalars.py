@@ -4,15 +4,44 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from kref.formats.flat import LONGEST_TEXT, plain
-from kref.records.columns import LARGEST, MISSING, Floats, Indices, as_category
+from kref.records.columns import LARGEST, MISSING, Floats, Indices, as_category, as_number
+from kref.schemas.record import Scalar
+
+LONGEST_TEXT = 256
 
 _BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
+
+
+def plain(value: Scalar) -> Scalar:
+    """The value in a form of bounded size that any store can hold. Unequal texts stay unequal."""
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        value = str(value)
+    if not isinstance(value, str) or len(value) <= LONGEST_TEXT:
+        return value
+    if not math.isnan(number := as_number(value)):
+        return number
+    digest = blake2b(value.encode(), digest_size=8).hexdigest()
+    return f"{value[: LONGEST_TEXT - len(digest) - 1]}…{digest}"
+
+
+def greater(one: Any, other: Any) -> Any:
+    """Settle `{"a.b": 1, "a": {"b": 2}}` in a way that the order of the keys cannot change."""
+    if one is None or one == "":
+        return other
+    if other is None or other == "":
+        return one
+    return max(one, other, key=_rank)
+
+
+def _rank(value: Scalar) -> tuple[float, str, str]:
+    number = as_number(value)
+    return -math.inf if math.isnan(number) else number, as_category(plain(value)) or "", repr(value)
 
 
 def to_numbers(cells: list[Any]) -> Floats:

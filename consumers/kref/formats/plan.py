@@ -1,0 +1,131 @@
+"""What is wanted of each path, given the settings and a frame."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from kref.records.cells import Cells
+from kref.records.columns import Columns, as_number, by_kind
+from kref.records.paths import Paths, is_starred
+from kref.schemas.record import Kind
+from kref.schemas.settings import FieldSettings
+
+Keys = tuple[str, ...] | range
+"""An object's keys, or an array's indexes."""
+
+LONGEST_PATH = 512
+"""Fields with longer paths are not read: each would repeat its parents' keys."""
+MOST_CANDIDATES = 4096
+"""The most columns in a batch besides the frame's."""
+MOST_RARE = 256
+"""How many of those may be fields that under an eighth of the batch has."""
+_MOST_REMEMBERED = 20_000
+
+
+class TablePlan(NamedTuple):
+    """What to do with each column of a table of sibling values, by position."""
+
+    paths: tuple[str, ...]
+    unread: list[int]
+    kept: list[int]
+    put_off: set[int]
+    """Where objects and arrays hold nothing that a point or the totals need."""
+
+
+class FieldPlan:
+    """Which paths are columns, which are kept and which need no visit. Its memory is bounded."""
+
+    def __init__(
+        self, settings: FieldSettings, kinds: Mapping[str, Kind], left_out: Mapping[str, str]
+    ) -> None:
+        label = [settings.label] if settings.label else []
+        self.named = frozenset([*settings.keep, *label])
+        self.ignore = Paths(settings.ignore)
+        self.keep = Paths([*settings.keep, *label])
+        self._kinds, self._left_out = kinds, left_out
+        self._readable = {path: kind for path, kind in kinds.items() if path not in self.ignore}
+        self._only = Paths(settings.field)
+        self._codes = Paths(settings.nominal)
+        self._unwanted = Paths([*settings.ignore, *label, *filter(is_starred, left_out)])
+        self._keeps_any_key = any(map(is_starred, [*settings.keep, *label]))
+        named = [*kinds, *settings.keep, *label, *([settings.time] if settings.time else [])]
+        self._needed = {
+            ".".join(keys[:end])
+            for keys in (path.split(".") for path in named)
+            for end in range(1, len(keys) + 1)
+        }
+        self._guesses: dict[str, Kind | None] = {}
+        self._tables: dict[tuple[str, Keys], TablePlan] = {}
+        self._remembered = 0
+
+    @cached_property
+    def unnamed(self) -> "FieldPlan":
+        """A plan for values that are taken out of their place, where paths mean nothing."""
+        return FieldPlan(FieldSettings(), {}, {})
+
+    def needs(self, path: str) -> bool:
+        """Whether a point may depend on something at or under `path`."""
+        return path in self._needed or self._keeps_any_key or path in self.keep
+
+    def table(self, prefix: str, keys: Keys) -> TablePlan:
+        plan = self._tables.get((prefix, keys))
+        if plan is None:
+            if self._remembered > _MOST_REMEMBERED:  # Keys that are data pile up.
+                self._tables, self._remembered = {}, 0
+            plan = self._tables[prefix, keys] = self._plan(prefix, keys)
+            self._remembered += 1 + len(keys)
+        return plan
+
+    def columns(self, cells: Cells) -> Columns:
+        """The frame's fields, then the other candidates among the cells by name."""
+        candidates = self._candidates(cells)
+        columns = cells.columns(self._readable | candidates)
+        return columns.select(*by_kind({**self._kinds, **candidates}))
+
+    def _candidates(self, cells: Cells) -> dict[str, Kind]:
+        if len(self._guesses) > _MOST_REMEMBERED:
+            self._guesses = {}
+        others = sorted(path for path in cells if path not in self._kinds)
+        found = {path: kind for path in others if (kind := self._guess(path, cells))}
+        if len(found) <= MOST_RARE:
+            return found
+        counts = {path: cells.count(path) for path in found}
+        common = sum(8 * count >= cells.height for count in counts.values())
+        ranked = sorted(found, key=counts.__getitem__, reverse=True)
+        chosen = ranked[: min(common + MOST_RARE, MOST_CANDIDATES)]
+        return {path: found[path] for path in sorted(chosen)}
+
+    def _guess(self, path: str, cells: Cells) -> Kind | None:
+        """A candidate has the kind that most of its first values had."""
+        if path in self._guesses:
+            return self._guesses[path]
+        if (
+            path in self._left_out
+            or path in self._unwanted
+            or (self._only and path not in self._only)
+        ):
+            return self._guesses.setdefault(path, None)
+        if values := list(islice(cells.values(path), 15)):
+            numeric = 2 * sum(map(_is_quantity, values)) >= len(values) and path not in self._codes
+            return self._guesses.setdefault(path, "numeric" if numeric else "nominal")
+        return None
+
+    def _plan(self, prefix: str, keys: Keys) -> TablePlan:
+        paths = [f"{prefix}{key}" for key in keys]
+        plan = TablePlan(tuple(path[: LONGEST_PATH + 1] for path in paths), [], [], set())
+        inside_kept = bool(prefix) and prefix[:-1] in self.keep
+        for position, path in enumerate(paths):
+            if len(path) > LONGEST_PATH:
+                plan.unread.append(position)
+                continue
+            if not inside_kept and path in self.keep:
+                plan.kept.append(position)
+            if not self.needs(path) and f"{path}." in self._unwanted:
+                plan.put_off.add(position)
+        return plan
+
+
+def _is_quantity(value: object) -> bool:
+    return not isinstance(value, bool) and not math.isnan(as_number(value))

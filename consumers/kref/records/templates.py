@@ -1,0 +1,141 @@
+"""A text's template: its words, with `<*>` for whatever varies from one message to the next."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from kref.records.scalars import LONGEST_TEXT
+
+ANY = "<*>"
+
+_LONGEST = LONGEST_TEXT - 20
+"""Only the start that a sample keeps of a text is read, so both have the same template."""
+_MOST_WORDS = 20
+"""These say what kind of message it is. What follows is detail, such as a stack trace."""
+MOST_PATTERNS = 500
+"""For one field. Past that, texts still get the templates that the fixed rules give them."""
+_NAMES, _WORDS = 3, 8
+"""So many different names at one place show it to be data. Plain words need more, as a few of
+them are states, such as `started` and `failed`."""
+
+_MARKS = "=,;:()[]{}\"'|"
+_WORD = re.compile(rf"([^\s…{re.escape(_MARKS)}]+)")
+_NAME = re.compile(r"\w[./_-]+\w|[a-z][A-Z]")
+_CLASSES = np.array(
+    [(byte > 32 and chr(byte) not in _MARKS) + (chr(byte) in "0123456789") for byte in range(256)],
+    np.uint8,
+)
+"""0 for a byte between words, 2 for a digit, and 1 for any other."""
+_MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
+_DATA = re.compile(
+    r"\b[a-z]+://[^\s\"']+"  # a URL
+    r"|(?<=\x01)=[^\s\"'&]*&[^\s\"']*"  # the query of a path that had a digit
+    r"|(?<![^\s=:(\[{\"'])(?:\.{0,2}/|[A-Z]:\\)[\w.][^\s,;:)\]}\"']*"  # a path
+    r"|(?<![\w.+-])[\w.+-]+@[\w-]+\.[\w.-]+"  # an e-mail address
+    r"|\b(?:[a-f]{8,}|[A-F]{8,})\b"  # hex that happens to have no digit
+    r"|\b[a-fA-F]{2}(?=(?::[a-fA-F]{2})*:\x01:)|(?<=\x01:)[a-fA-F]{2,4}(?::[a-fA-F]{2,4})*\b"
+    rf"|\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\x01 )?(?:{_MONTH}) \x01"  # a date
+)
+_RUN = re.compile(r"\x01(?:[ ,:=]*\x01)*(?: [KMGT]?i?B\b)?")
+"""A list or a time is one value, whatever its length, and a size is one whatever its unit."""
+
+_Parts = tuple[str, ...]
+"""A template split up: what lies between words at even places, and the words at odd ones."""
+
+
+class Templates:
+    """Masks what fixed rules take for data, and then what `patterns` were learnt to.
+
+    A text that fits no pattern so has a template too, which is the same under every frame.
+    """
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self._patterns: defaultdict[_Parts, list[_Parts]] = defaultdict(list)
+        for parts in map(_split, patterns):
+            self._patterns[parts[::2]].append(parts)
+        self._template = lru_cache(8192)(self._finish)
+
+    def __call__(self, values: Sequence[object]) -> list[str | None]:
+        """The template of each value that is text."""
+        texts = [value[:_LONGEST] if type(value) is str else "" for value in values]
+        return list(map(self._template, _without_numbers(texts))) if texts else []
+
+    def _finish(self, text: str) -> str | None:
+        parts = _split(_RUN.sub(ANY, _DATA.sub("\x01", " ".join(text.split()))))
+        if len(parts) > 2 * _MOST_WORDS + 1:
+            parts = (*parts[: 2 * _MOST_WORDS], " …")
+        for pattern in self._patterns.get(parts[::2], ()):
+            if all(one in (ANY, other) for one, other in zip(pattern, parts, strict=True)):
+                return "".join(pattern)
+        return "".join(parts) or None
+
+
+def learn_patterns(values: Sequence[object], known: Sequence[str] = ()) -> list[str]:
+    """Patterns for the texts that differ only in data. Those `known` stay, so no name changes."""
+    counts = Counter(filter(None, Templates(known)(values)))
+    if len(known) >= MOST_PATTERNS:
+        known = [pattern for pattern in known if counts[pattern]]
+    plain = {_split(text): count for text, count in counts.items() if text not in known}
+    merged = _merge_words(_merge_names(plain))
+    new = ["".join(parts) for parts, count in merged.most_common() if count > plain.get(parts, 0)]
+    return [*known, *new][:MOST_PATTERNS]
+
+
+def _merge_names(counts: dict[_Parts, int]) -> Counter[_Parts]:
+    """Join templates that are the same but for names, such as a host's or a class's."""
+    alike = defaultdict(list)
+    for parts in counts:
+        masked = (
+            ANY if at % 2 and (_NAME.search(part) or parts[at - 1].startswith("=")) else part
+            for at, part in enumerate(parts)
+        )
+        alike[tuple(masked)].append(parts)
+    merged: Counter[_Parts] = Counter()
+    for group in alike.values():
+        pattern = tuple(
+            same[0] if len(set(same)) == 1 else ANY for same in zip(*group, strict=True)
+        )
+        joined = len(group) >= _NAMES and _says_something(pattern)
+        for parts in group:
+            merged[pattern if joined else parts] += counts[parts]
+    return merged
+
+
+def _merge_words(counts: Counter[_Parts]) -> Counter[_Parts]:
+    """Join templates that are the same but for one word, such as a user's name."""
+    variants = Counter(pattern for parts in counts for pattern in _one_masked(parts))
+    merged: Counter[_Parts] = Counter()
+    for parts, count in counts.items():
+        pattern = max(_one_masked(parts), key=variants.__getitem__, default=parts)
+        joined = variants[pattern] >= _WORDS and _says_something(pattern)
+        merged[pattern if joined else parts] += count
+    return merged
+
+
+def _one_masked(parts: _Parts) -> list[_Parts]:
+    return [(*parts[:at], ANY, *parts[at + 1 :]) for at in range(1, len(parts), 2)]
+
+
+def _says_something(pattern: _Parts) -> bool:
+    return sum(word != ANY for word in pattern[1::2]) >= 2
+
+
+def _split(text: str) -> _Parts:
+    return tuple(_WORD.split(text))
+
+
+def _without_numbers(texts: list[str]) -> list[str]:
+    """Each text with `\\x01` for every word that has a digit. numpy does them all at once."""
+    joined = "\0".join(texts)
+    if joined.count("\0") >= len(texts):
+        joined = "\0".join(text.replace("\0", " ") for text in texts)
+    text = np.frombuffer(f"{joined}\0".encode(errors="replace"), np.uint8).copy()
+    classes = _CLASSES.take(text)
+    starts = np.flatnonzero(np.diff(classes > 0, prepend=classes[0] == 0))
+    masked = np.maximum.reduceat(classes, starts) == 2
+    stays = np.repeat(~masked, np.diff(starts, append=len(text)))
+    stays[starts], text[starts[masked]] = True, 1
+    return bytes(text[stays]).decode().split("\0")[:-1]
