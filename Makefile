@@ -3,7 +3,7 @@ PYTHON ?= python3
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 PAGE := service/dashboard
-PAGE_SOURCES := $(shell find $(PAGE) -type f -not -path '*/node_modules/*')
+PAGE_SOURCES := $(shell find $(PAGE) -type f -not -path '*/node_modules/*' -not -name schema.d.ts)
 
 .PHONY: demo test lint package generate faults install
 
@@ -20,6 +20,7 @@ lint: .venv/dev  ## ruff, strict mypy, the import rules, and the page's linter a
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm --prefix $(PAGE) run lint
+	$(BIN)/python -m scripts.page_types | npm --prefix $(PAGE) run types
 	npm --prefix $(PAGE) run check
 
 package: .venv/dev  ## Install from a wheel, the git URL and the Dockerfile's steps, and run each

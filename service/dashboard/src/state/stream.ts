@@ -86,7 +86,7 @@ function holdBack(chunk: FeedChunk): void {
   while (excess > 0) {
     const [oldest] = waiting.splice(0, 1);
     excess -= weight(oldest);
-    onMissed({ points: oldest.points.length });
+    onMissed({ chunks: 1, points: oldest.points.length });
   }
   waitingPoints.value = waiting.reduce((sum, each) => sum + each.points.length, 0);
 }
