@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 from tests.support.servers import LOOPBACK, free_port
 
@@ -10,12 +11,13 @@ from tests.support.servers import LOOPBACK, free_port
 class Proxy:
     """Passes bytes to the loopback port `target`, which may change for later connections.
 
-    While `frozen`, connections stay open and nothing passes.
+    While `frozen`, connections stay open and nothing passes. Replies wait `delay` seconds.
     """
 
     def __init__(self, target, port=None):
         self.target, self.port = target, port or free_port()
         self.address = f"{LOOPBACK}:{self.port}"
+        self.delay = 0
         self._flowing = threading.Event()
         self._flowing.set()
         self._connections = set()
@@ -73,6 +75,8 @@ class Proxy:
     def _pump(self, source, sink, client):
         with contextlib.suppress(OSError):
             while (data := source.recv(1 << 20)) and self.passes(data, client, sink is client):
+                if self.delay and sink is client:
+                    time.sleep(self.delay)
                 self._flowing.wait()
                 sink.sendall(data)
         self._flowing.wait()

@@ -82,6 +82,11 @@ def committed(brokers, group, topic):
         consumer.close()
 
 
+def members(brokers, group):
+    admin = admin_of(brokers)
+    return admin.describe_consumer_groups([group])[group].result(PATIENCE).members
+
+
 class Reader:
     """Reads a topic from its start, in no group. `messages` are confluent-kafka's."""
 

@@ -4,7 +4,6 @@ import pytest
 
 from kref.connectors.kafka import open_sink, open_source
 from kref.schemas.settings import Settings
-from tests.support.front import Front
 
 
 @pytest.fixture(params=["kafka-python", "confluent-kafka"])
@@ -42,9 +41,3 @@ def source(closing):
 @pytest.fixture
 def sink(closing):
     return lambda settings, store_id="own": closing(open_sink(settings, store_id=store_id))
-
-
-@pytest.fixture
-def front(noida, closing):
-    """`front(**options)` stands before noida-db, whatever KREF_TEST_BROKERS says."""
-    return lambda **options: closing(Front(noida.port, **options))

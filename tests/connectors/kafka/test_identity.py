@@ -1,23 +1,37 @@
 """A topic that is deleted and made again, on brokers with topic ids and without."""
 
+from types import SimpleNamespace
+
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from kref.connectors.kafka.client import Commit
+from kref.connectors.kafka.confluent.admin import ConfluentAdmin
 from kref.connectors.kafka.identity import is_stale, marked
+from kref.connectors.kafka.standard.admin import StandardAdmin
 from kref.records.messages import Partition
 from kref.schemas.errors import Unavailable
 from tests.support.polling import numbered, poll_until, read, values_of
 from tests.support.topics import admin_of, create_topic, delete_records, delete_topic, produce
 
 
+@pytest.fixture
+def topic_ids(monkeypatch):
+    """While `topic_ids.given` is false, the clients see none, as before Kafka 2.8."""
+    switch = SimpleNamespace(given=True)
+    for admin in StandardAdmin, ConfluentAdmin:
+
+        def topics(self, names, ask=admin.topics):
+            found = ask(self, names)
+            return found if switch.given else {n: t._replace(id=None) for n, t in found.items()}
+
+        monkeypatch.setattr(admin, "topics", topics)
+    return switch
+
+
 @pytest.fixture(params=[True, False], ids=["topic ids", "no topic ids"])
-def brokers(request, front):
-    return front(topic_ids=request.param).address
-
-
-once = pytest.mark.parametrize("brokers", [False], indirect=True, ids=[""])
-"""For a test that brings its own brokers."""
+def with_and_without_ids(request, topic_ids):
+    topic_ids.given = request.param
 
 
 def remake(brokers, name, values):
@@ -26,6 +40,7 @@ def remake(brokers, name, values):
     produce(brokers, name, values)
 
 
+@pytest.mark.usefixtures("with_and_without_ids")
 def test_a_running_source_notices_and_its_late_commit_skips_nothing(
     brokers, topic, configure, source
 ):
@@ -50,6 +65,7 @@ def test_a_running_source_notices_and_its_late_commit_skips_nothing(
     assert not any(run.same_topic for run in runs)
 
 
+@pytest.mark.usefixtures("with_and_without_ids")
 def test_the_id_outlives_the_first_message_and_is_the_same_for_both_clients(
     brokers, client, topic, configure, source
 ):
@@ -68,58 +84,59 @@ def test_the_id_outlives_the_first_message_and_is_the_same_for_both_clients(
     assert {run.topic_id for run in runs} == ids
 
 
-@once
-def test_brokers_that_gain_topic_ids_still_have_the_same_topic(front, configure, source):
-    old, upgraded = front().address, front(topic_ids=True).address
-    name = create_topic(old)
-    produce(old, name, numbered(5))
-    first = source(configure(name, brokers=old))
+def test_brokers_that_gain_topic_ids_still_have_the_same_topic(
+    brokers, topic, topic_ids, configure, source
+):
+    name, topic_ids.given = topic(), False
+    produce(brokers, name, numbered(5))
+    first = source(configure(name))
     (known,) = {run.topic_id for run in read(first, 5)}
     first.commit({Partition(name, 0): 3})
     first.close()
+    topic_ids.given = True
 
-    runs = read(source(configure(name, brokers=upgraded)), 2)
+    runs = read(source(configure(name)), 2)
 
     assert values_of(runs) == [b"3", b"4"]
     assert all(run.same_topic and run.topic_id != known for run in runs)
 
 
-@once
-def test_a_topic_made_again_around_an_upgrade_is_read_from_its_start(front, configure, source):
-    old, upgraded = front().address, front(topic_ids=True).address
-    name = create_topic(old)
-    produce(old, name, numbered(5))
-    first = source(configure(name, brokers=old))
+def test_a_topic_made_again_around_an_upgrade_is_read_from_its_start(
+    brokers, topic, topic_ids, configure, source
+):
+    name, topic_ids.given = topic(), False
+    produce(brokers, name, numbered(5))
+    first = source(configure(name))
     read(first, 5)
-    remake(old, name, numbered(8, start=100))
+    remake(brokers, name, numbered(8, start=100))
     first.commit({Partition(name, 0): 5})
     first.close()
+    topic_ids.given = True
 
-    runs = read(source(configure(name, brokers=upgraded)), 1)
+    runs = read(source(configure(name)), 1)
 
     assert (values_of(runs)[0], runs[0].same_topic) == (b"100", False)
 
 
-@once
 def test_an_upgrade_between_reading_and_committing_is_told_to_the_next_owner(
-    front, configure, source, monkeypatch
+    brokers, topic, topic_ids, configure, source, monkeypatch
 ):
-    brokers = front()
-    name = create_topic(brokers.address)
-    produce(brokers.address, name, numbered(5))
-    first = source(configure(name, brokers=brokers.address))
+    name, topic_ids.given = topic(), False
+    produce(brokers, name, numbered(5))
+    first = source(configure(name))
     read(first, 5)
-    brokers.give_topic_ids()
+    topic_ids.given = True
     monkeypatch.setattr("kref.connectors.kafka.source.IDLE_CHECK_SECONDS", 0)
     assert not first.poll(0)
     first.commit({Partition(name, 0): 3})
     first.close()
 
-    runs = read(source(configure(name, brokers=brokers.address)), 2)
+    runs = read(source(configure(name)), 2)
 
     assert all(run.same_topic for run in runs)
 
 
+@pytest.mark.usefixtures("with_and_without_ids")
 def test_an_operator_may_move_the_group(brokers, topic, configure, source):
     name = topic()
     produce(brokers, name, numbered(5))

@@ -108,10 +108,17 @@ def test_a_few_records_on_two_replicas_come_out_at_the_time_limit_under_one_fram
 
 
 @pytest.mark.parametrize("step", ["flush", "store"])
-def test_a_death_before_the_commit_leaves_no_gap_and_counts_once(front, replicas, step):
-    brokers = front(session=3).address
-    name, good = create_topic(brokers, 2), records(100)
-    one, two = replicas(name, "--warmup-records", 100, brokers=brokers)
+def test_a_death_before_the_commit_leaves_no_gap_and_counts_once(brokers, topic, replicas, step):
+    name, good = topic(2), records(100)
+    one, two = replicas(
+        name,
+        "--warmup-records",
+        100,
+        "--kafka-option",
+        "session.timeout.ms=4000",
+        "--kafka-option",
+        "heartbeat.interval.ms=500",
+    )
     doomed, heir = (one, two) if step == "flush" else (two, one)
     (partition,) = owned(doomed)
     arm(doomed, step)
@@ -127,25 +134,25 @@ def test_a_death_before_the_commit_leaves_no_gap_and_counts_once(front, replicas
     assert counts == Counter(record["zone"] for record in good)
 
 
-def test_lag_follows_a_partition_to_its_new_owner_and_a_stop_is_prompt(front, replicas):
-    broker = front()
-    name = create_topic(broker.address, 2)
+def test_lag_follows_a_partition_to_its_new_owner_and_a_stop_is_prompt(kafka, proxy, replicas):
+    name = create_topic(kafka.address, 2)
     options = ("--warmup-records", 10, "--broker-timeout", 5)
-    (first,) = replicas(name, *options, brokers=broker.address, clients=["kafka-python"])
-    produce(broker.address, name, encoded(records(50)))
+    (first,) = replicas(name, *options, brokers=proxy.address, clients=["kafka-python"])
+    produce(kafka.address, name, encoded(records(50)))
     first.counted(50)
     assert owned(first) == {0, 1}
 
-    (second,) = replicas(name, *options, brokers=broker.address, clients=["confluent-kafka"])
+    (second,) = replicas(name, *options, brokers=proxy.address, clients=["confluent-kafka"])
 
     (moved,) = owned(second)
     wait_for(lambda: owned(first) == {1 - moved})
     assert f'partition="{moved}"' not in first.http.get("/metrics").text
 
-    broker.refusal = 19
-    produce(f"127.0.0.1:{broker.broker_port}", name, encoded(records(50)))
-    wait_for(lambda: broker.refused)
-    broker.frozen = True
+    # Points reach the broker, but its acknowledgements will never arrive.
+    proxy.delay = 0.5
+    produce(kafka.address, name, encoded(records(50)))
+    consume(kafka.address, f"{name}.points", 51)
+    proxy.frozen = True
     deadline = time.monotonic() + 10
     for replica in (first, second):
         replica.process.terminate()

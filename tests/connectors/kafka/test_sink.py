@@ -66,14 +66,13 @@ def test_a_message_of_the_largest_size_fits_a_topic_with_a_small_limit(
 
 
 def test_sending_past_the_bound_waits_for_what_is_in_flight(
-    noida, front, configure, sink, monkeypatch
+    kafka, proxy, configure, sink, monkeypatch
 ):
     monkeypatch.setattr(sink_module, "MOST_IN_FLIGHT", 100_000)
-    broker = front()
-    output = sink(configure(create_topic(noida.address), brokers=broker.address, broker_timeout=2))
+    output = sink(configure(create_topic(kafka.address), brokers=proxy.address, broker_timeout=2))
     output.send("points", [bytes(1000)] * 60, None)
     output.flush()
-    broker.frozen = True
+    proxy.frozen = True
     output.send("points", [bytes(1000)] * 60, None)
 
     with pytest.raises(KrefError, match="Cannot write"):

@@ -1,4 +1,4 @@
-"""Brokers that go away, freeze or refuse: nothing hangs, and nothing passes for delivered."""
+"""Brokers that go away or freeze: nothing hangs, and nothing passes for delivered."""
 
 import threading
 
@@ -9,22 +9,19 @@ from kref.records.messages import Partition
 from kref.schemas.errors import Unavailable
 from tests.support.polling import numbered, poll_until, read, values_of
 from tests.support.servers import wait_for
-from tests.support.topics import add_partitions, create_topic, produce
-
-NOT_ENOUGH_REPLICAS = 19
-TOPIC_AUTHORIZATION_FAILED = 29
+from tests.support.topics import add_partitions, members, produce
 
 
 @pytest.fixture
-def broker(front):
-    return front()
+def brokers(kafka):
+    return kafka.address
 
 
 @pytest.fixture
-def settings(noida, broker, configure):
-    name = create_topic(noida.address)
-    produce(noida.address, name, numbered(3))
-    return configure(name, brokers=broker.address, broker_timeout=1.5)
+def settings(brokers, topic, proxy, configure):
+    name = topic()
+    produce(brokers, name, numbered(3))
+    return configure(name, brokers=proxy.address, broker_timeout=2)
 
 
 def finishes(call, seconds=10):
@@ -35,55 +32,40 @@ def finishes(call, seconds=10):
 
 
 @pytest.mark.parametrize("outage", ["down", "frozen"])
-def test_every_call_gives_up_in_an_outage(broker, settings, source, sink, outage):
+def test_every_call_gives_up_in_an_outage(proxy, settings, source, sink, outage):
     reader, output = source(settings), sink(settings)
     read(reader, 3)
     output.send("points", [b"before"], None)
     output.flush()
     if outage == "down":
-        broker.stop()
+        proxy.stop()
     else:
-        broker.frozen = True
+        proxy.frozen = True
 
     with pytest.raises(Unavailable, match="Cannot write"):
         output.send("points", [b"during"], None)
         output.flush()
     with pytest.raises(Unavailable, match="Cannot commit"):
         reader.commit({Partition(settings.prefix, 0): 3})
-    with pytest.raises(Unavailable, match=broker.address):
+    with pytest.raises(Unavailable, match=proxy.address):
         poll_until(reader, lambda _: False)
     assert finishes(lambda: (reader.close(), output.close()))
 
 
-@pytest.mark.parametrize(
-    ("code", "remedy"),
-    [(TOPIC_AUTHORIZATION_FAILED, "Write on the output topics"), (NOT_ENOUGH_REPLICAS, "in sync")],
-)
-def test_a_refused_write_fails_every_flush_from_then_on(broker, settings, sink, code, remedy):
-    output = sink(settings)
-    broker.refusal = code
-    output.send("points", [b"refused"], None)
-
-    with pytest.raises(Unavailable, match=f"Cannot write.*{remedy}"):
-        output.flush()
-    with pytest.raises(Unavailable):
-        output.flush()
-
-
-def test_a_publisher_recovers_by_itself(broker, settings, closing):
+def test_a_publisher_recovers_by_itself(proxy, settings, closing):
     publisher = closing(Publisher(settings))
     publisher.publish([b"3"])
-    broker.stop()
+    proxy.stop()
     with pytest.raises(Unavailable):
         publisher.publish([b"lost, and reported so"])
 
-    broker.start()
+    proxy.start()
 
     assert publisher.publish([b"4"]) == [(Partition(settings.prefix, 0), 4)]
 
 
-def test_failed_attempts_leave_no_threads_behind(broker, settings, source, sink):
-    broker.stop()
+def test_failed_attempts_leave_no_threads_behind(proxy, settings, source, sink):
+    proxy.stop()
     before = set(threading.enumerate())
     for attempt in (source, sink):
         with pytest.raises(Unavailable):
@@ -91,26 +73,28 @@ def test_failed_attempts_leave_no_threads_behind(broker, settings, source, sink)
     wait_for(lambda: set(threading.enumerate()) <= before, 10)
 
 
-def test_a_member_that_was_expelled_rejoins(front, settings, source):
-    broker = front(session=1)
-    reader = source(settings.model_copy(update={"brokers": broker.address, "broker_timeout": 20}))
+def test_a_member_that_was_expelled_rejoins(brokers, topic, proxy, configure, source):
+    name = topic()
+    produce(brokers, name, numbered(3))
+    options = {"session.timeout.ms": "1500"}
+    reader = source(configure(name, brokers=proxy.address, kafka_option=options))
     read(reader, 3)
-    broker.frozen = True
-    wait_for(lambda: broker.expired)
-    broker.frozen = False
+    proxy.frozen = True
+    wait_for(lambda: not members(brokers, f"g-{name}"))
+    proxy.frozen = False
 
     assert values_of(read(reader, 3)) == numbered(3)
 
 
 def test_an_added_partition_is_read_even_if_the_rebalance_outlasts_a_poll(
-    noida, broker, settings, source
+    brokers, proxy, settings, source
 ):
     reader = source(settings.model_copy(update={"broker_timeout": 20}))
     read(reader, 3)
     reader.commit({Partition(settings.prefix, 0): 3})
-    broker.join_delay = 0.35
+    proxy.delay = 0.15
 
-    add_partitions(noida.address, settings.prefix, 2)
-    produce(noida.address, settings.prefix, [b"new"], partition=1)
+    add_partitions(brokers, settings.prefix, 2)
+    produce(brokers, settings.prefix, [b"new"], partition=1)
 
     assert values_of(read(reader, 1)) == [b"new"]
