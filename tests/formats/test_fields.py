@@ -153,5 +153,5 @@ def test_a_sample_has_the_keys_that_no_column_has():
     decoder = Decoder(Settings())
     for frame in (None, frame_of(["ms"], left_out=["users.*"])):
         decoded = decoder.decode(encoded(*records), frame)
-        assert {"k7.0", "users.u7.seen"}.isdisjoint(decoded.columns.numeric)
-        assert decoded.records([7]) == [{"ms": 1, "k7.0": 7, "users.u7.seen": 7}]
+        assert {"k207.0", "users.u207.seen"}.isdisjoint(decoded.columns.numeric)
+        assert decoded.records([207]) == [{"ms": 1, "k207.0": 207, "users.u207.seen": 207}]

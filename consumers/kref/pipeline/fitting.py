@@ -6,6 +6,7 @@ from kref.projection.fields import choose_fields
 from kref.projection.fit import fit_frame
 from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
+from kref.records.templates import with_templates
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
@@ -20,6 +21,7 @@ def fit_records(
 ) -> Frame:
     """Choose the fields and fit a frame to them, lined up with `previous`."""
     choice = choose_fields(records, settings, previous)
+    records = with_templates(records, choice.templates)
     # The pipeline rejects records with none of the fields, so they must not shape the frame.
     usable = [record for record in records if not choice.kinds.keys().isdisjoint(record)]
     if not usable:
@@ -36,6 +38,7 @@ def fit_records(
         order=list(choice.kinds),
         left_out=choice.left_out,
         by=choice.by,
+        templates=choice.templates,
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
@@ -45,5 +48,5 @@ def moved(old: Frame | None, new: Frame, records: Sequence[Record]) -> dict[str,
     """How far these records move from one frame to the next, by view."""
     if old is None or not records:
         return None
-    spaced = records[:: len(records) // _MOVED_RECORDS + 1]
+    spaced = with_templates(records[:: len(records) // _MOVED_RECORDS + 1], new.templates)
     return movement(old, new, Columns.of(spaced, old.kinds | new.kinds))

@@ -23,6 +23,7 @@ def fit_frame(
     order: Sequence[str] = (),
     left_out: Mapping[str, str] | None = None,
     by: Sequence[GroupField] = (),
+    templates: Mapping[str, list[str]] | None = None,
     previous: Frame | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> Frame:
@@ -49,6 +50,7 @@ def fit_frame(
             given_for=chart.given_for,
             baseline=fit_baseline(columns, kref, settings, seed=settings.seed),
             groups=Groups(by=list(by)),
+            templates=dict(templates or {}),
         )
     )
 

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from kref.records.scalars import LONGEST_TEXT
+from kref.schemas.record import Record
 
 ANY = "<*>"
+SUFFIX = ".template"
 
 _LONGEST = LONGEST_TEXT - 20
 """Only the start that a sample keeps of a text is read, so both have the same template."""
@@ -70,7 +72,18 @@ class Templates:
         for pattern in self._patterns.get(parts[::2], ()):
             if all(one in (ANY, other) for one, other in zip(pattern, parts, strict=True)):
                 return "".join(pattern)
-        return "".join(parts) or None
+        return "".join(parts)[:LONGEST_TEXT] or None
+
+
+def with_templates(records: Sequence[Record], patterns: Mapping[str, list[str]]) -> list[Record]:
+    """Sampled records with the templates of these fields, whichever frame they were read under."""
+    for path, own in patterns.items():
+        found = Templates(own)([record.get(path) for record in records])
+        records = [
+            record | {path + SUFFIX: template} if template else record
+            for record, template in zip(records, found, strict=True)
+        ]
+    return list(records)
 
 
 def learn_patterns(values: Sequence[object], known: Sequence[str] = ()) -> list[str]:

@@ -87,6 +87,10 @@ class Frame(Struct, frozen=True, kw_only=True):
     ] = []
     baseline: Baseline
     groups: Groups = msgspec.field(default_factory=Groups)
+    templates: Annotated[
+        dict[str, list[str]],
+        Meta(description="For each text field that has a template, the patterns that were learnt."),
+    ] = {}
 
     @property
     def numeric(self) -> tuple[str, ...]:

@@ -47,6 +47,7 @@ def test_an_ordinary_record_is_judged_alike_however_few_there_are(count, rng):
     ]
     choice = choose_fields(records, FieldSettings())
     assert choice.kinds == {
+        "what.template": "nominal",
         "ms": "numeric",
         "kb": "numeric",
         "zone": "nominal",

@@ -10,11 +10,13 @@ from msgspec.structs import astuple
 from kref.projection.fields import verdict
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
+from kref.projection.fields.texts import learn_templates
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
 from kref.projection.groups.finder import find_groups
 from kref.records.names import natural
 from kref.records.paths import Paths
+from kref.records.templates import SUFFIX, with_templates
 from kref.records.times import epoch_span
 from kref.schemas.frame import Frame
 from kref.schemas.groups import GroupField
@@ -41,12 +43,17 @@ class Choice:
     """Fields too rare to judge yet, commonest first, with how many records have them."""
     by: list[GroupField]
     """The fields that name kinds and entities. An entity need not be on the map."""
+    templates: dict[str, list[str]]
+    """The patterns of each text field that has a template."""
 
 
 def choose_fields(
     records: Sequence[Record], settings: FieldSettings, previous: Frame | None = None
 ) -> Choice:
     """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
+    settled = previous if previous and previous.records >= SETTLED else None
+    templates = learn_templates(records, settings, settled.templates if settled else {})
+    records = with_templates(records, templates)
     columns: defaultdict[str, list[Scalar]] = defaultdict(list)
     debuts: list[int] = []
     for at, record in enumerate(records):
@@ -55,7 +62,6 @@ def choose_fields(
         debuts += [at] * (len(columns) - len(debuts))
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
-    settled = previous if previous and previous.records >= SETTLED else None
     had, lacked = (_mapped(settled), settled.left_out) if settled else ({}, {})
     wanted = Paths(settings.field or ["*"])
     labels = Paths([settings.label] if settings.label else [])
@@ -93,6 +99,8 @@ def choose_fields(
             verdicts[path] = Verdict("nominal", "named by --nominal")
         elif path in named:
             verdicts[path] = Verdict(field.kind(past), "named by --field")
+        elif path.endswith(SUFFIX) and path.removesuffix(SUFFIX) in templates:
+            verdicts[path] = verdict.TEMPLATE
         else:
             verdicts[path] = field.judge(past, clocks)
     for name, role, _ in map(astuple, by):
@@ -112,7 +120,10 @@ def choose_fields(
         taken = [field.name for field in previous.fields]
     elif not settings.sort_fields:
         taken = agreed_order(records, set(taken))
-    return _choice(taken, verdicts, undecided, by)
+    needed = {*taken, *(field.name for field in by)}
+    asked = settings.derived(SUFFIX)
+    templates = {p: own for p, own in templates.items() if p + SUFFIX in needed or p in asked}
+    return _choice(taken, verdicts, undecided, by, templates)
 
 
 def _mapped(frame: Frame) -> dict[str, Kind]:
@@ -154,6 +165,7 @@ def _choice(
     verdicts: Mapping[str, Verdict],
     undecided: Mapping[str, int],
     by: list[GroupField],
+    templates: dict[str, list[str]],
 ) -> Choice:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
@@ -164,4 +176,5 @@ def _choice(
         reasons={path: verdicts[path].reason for path in taken},
         undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
         by=by,
+        templates=templates,
     )

@@ -95,7 +95,7 @@ class Values:
                 return self._few_or(verdict.CODE, verdict.IDENTIFIER, past)
             status = name.status and numbers.min() >= 100 and numbers.max() < 600
             if name.code or status or (self.textual and self._padded() and not name.measure):
-                return verdict.CODE if self._repeats(past, strict=False) else verdict.IDENTIFIER
+                return verdict.CODE if self.repeats(past, strict=False) else verdict.IDENTIFIER
         if is_counter(numbers, name, was_taken=past.kind is not None):
             return verdict.COUNTER
         # A counter may stand still for a whole sample, and a time may be zero for "never".
@@ -128,14 +128,14 @@ class Values:
             return self._few_or(verdict.CATEGORY, verdict.FREE_TEXT, past)
         if self.name.identity or self.name.serial:
             return self._few_or(verdict.CATEGORY, verdict.SELDOM_REPEATS, past)
-        if len(self.values) < ENOUGH_TO_COUNT or self._repeats(past, strict=False):
+        if len(self.values) < ENOUGH_TO_COUNT or self.repeats(past, strict=False):
             return verdict.CATEGORY
         return verdict.SELDOM_REPEATS
 
     def _few_or(self, taken: Verdict, otherwise: Verdict, past: Past) -> Verdict:
-        return taken if self._repeats(past, strict=True) else otherwise
+        return taken if self.repeats(past, strict=True) else otherwise
 
-    def _repeats(self, past: Past, *, strict: bool) -> bool:
+    def repeats(self, past: Past, *, strict: bool) -> bool:
         """Whether the next record is likely to bring a value that has been seen before.
 
         The share of values that occur once estimates the chance that it will not (Good–Turing).

@@ -17,6 +17,7 @@ NUMBER_AS_TEXT = Verdict("numeric", "a number written as text")
 CONSTANT = Verdict("numeric", "constant so far")
 BOOLEAN = Verdict("nominal", "true or false")
 CATEGORY = Verdict("nominal", "a category")
+TEMPLATE = Verdict("nominal", "the text without its data")
 CODE = Verdict("nominal", "a number that is a code")
 
 KIND = Verdict("nominal", "it names a kind of record")

@@ -29,3 +29,12 @@ class FieldSettings(Group):
     """The most fields on the map. Those that vary and are most often present come first."""
     sort_fields: bool = False
     """Order the fields by name even where all records agree on an order, as a table's do."""
+
+    @property
+    def named(self) -> set[str]:
+        """The fields that are asked for by name."""
+        return {*self.field, *self.nominal, *self.by, *self.keep, self.label or ""} - {""}
+
+    def derived(self, suffix: str) -> set[str]:
+        """The fields of which a derived one, such as `.template`, is asked for."""
+        return {name.removesuffix(suffix) for name in self.named if name.endswith(suffix)}

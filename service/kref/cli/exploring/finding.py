@@ -9,6 +9,7 @@ from kref.pipeline.fitting import fit_records
 from kref.projection.exploration.search import MEASURES, Exploration, assign, classify, explore
 from kref.projection.projector import Projector
 from kref.records.columns import Columns, Floats, Indices
+from kref.records.templates import with_templates
 from kref.schemas.errors import KrefError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -42,7 +43,9 @@ class Finding:
 
     def classify(self, records: Sequence[Record]) -> Indices:
         """`clusters`, for records that were not sampled."""
-        others = self.projector.place(Columns.of(records, self.projector.frame.kinds)).features
+        frame = self.projector.frame
+        columns = Columns.of(with_templates(records, frame.templates), frame.kinds)
+        others = self.projector.place(columns).features
         return classify(others, self.features, self.exploration)
 
 
@@ -57,6 +60,7 @@ def find(records: Sequence[Record], settings: Settings, count: int | None = None
     }
     frame = frames[layouts[0]]
     kinds = frame.kinds
+    records = with_templates(records, frame.templates)
     usable = [record for record in records if not kinds.keys().isdisjoint(record)]
     columns = Columns.of(usable, kinds)
     projector = Projector(frame)
