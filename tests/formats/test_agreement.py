@@ -1,5 +1,6 @@
 """However a message is parsed, and whatever came before or beside it, it means the same."""
 
+import itertools
 import json
 import random
 
@@ -42,7 +43,9 @@ def outcomes(decoded, count, frame):
     kept = [json.dumps(values) for values in decoded.kept]
     found = zip(rows, kept, decoded.times, strict=True)
     by_position = dict(zip(decoded.rows.tolist(), found, strict=True)) | decoded.rejects
-    return [by_position.get(position) for position in range(count)]
+    events = map(by_position.get, itertools.count())
+    sizes = (len(decoded.several.get(at, ())) or 1 for at in range(count))
+    return [list(itertools.islice(events, size)) for size in sizes]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -104,8 +107,8 @@ def test_familiar_messages_take_the_quick_path_and_a_new_field_joins_it():
         return all(isinstance(document, msgspec.Struct) for document in documents)
 
     assert not quick({"ms": 1, "at": [{"x": 1}]})
-    assert quick({"ms": "fast", "at": [{"x": None}, {}]})
-    assert quick({"ms": float("nan")})
+    assert quick({"ms": 2.5, "at": [{"x": None}, {"x": "fast"}]})
+    assert quick({"ms": 1, "at": [{"x": float("nan")}]})
     assert not quick({"ms": 1, "kb": 2})
     assert quick({"ms": 1, "kb": 2})
 

@@ -154,12 +154,12 @@ def test_objects_and_arrays_count_as_values():
 
 def test_too_many_values_are_refused_without_being_parsed():
     message = b'{"x":[' + b'{"":[]},' * 60_000 + b"0]}"
-    settings = Settings()
+    settings = Settings(max_record_values=1000)
     tracemalloc.start()
     rejects = Decoder(settings).decode([message], None).rejects
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert "20,000 values" in rejects[0]
+    assert "100,000 values in a message" in rejects[0]
     assert peak < 10 * len(message)  # Parsing it takes about thirty times its size.
 
 

@@ -64,9 +64,11 @@ def mutations(message, count, seed=0, spare=0):
 
 
 def assert_sound(values, decoded):
-    """Every message has one outcome, and the columns are those of the flat records."""
+    """Every event has one outcome, and the columns are those of the flat records."""
     outcomes = [*decoded.rows.tolist(), *decoded.rejects]
-    assert len(set(outcomes)) == len(outcomes) == len(values) - decoded.tombstones
+    positions = len(values) + sum(len(each) - 1 for each in decoded.several.values() if each)
+    assert len(set(outcomes)) == len(outcomes) == positions - decoded.tombstones
+    assert all(position < positions for position in outcomes)
     records = records_of(decoded)
     assert rows_of(decoded.columns) == rows_of(Columns.of(records, kinds_of(decoded.columns)))
     assert all(len(set(names)) == len(names) for names in decoded.columns.categories)

@@ -26,13 +26,18 @@ _FEWEST_IN_SLICE = 64
 
 @dataclass(frozen=True)
 class Decoded:
-    """Each message of a batch is a row, a reject or a tombstone."""
+    """Each position of a batch is a row, a reject or a tombstone.
+
+    A message has one position, or if it holds several events, one for each of those.
+    """
 
     rows: Indices
-    """The positions of the messages that are records, ascending."""
+    """The positions that are records, ascending."""
     rejects: dict[int, str]
     """The reason, by position."""
     tombstones: int
+    several: dict[int, list[bytes]]
+    """By message, for those that hold several events or none: each as a message of its own."""
     _flat: Flattener = field(repr=False)
     _plan: FieldPlan = field(repr=False)
     _settings: Settings = field(repr=False)
@@ -119,7 +124,8 @@ class Decoder:
         if frame is not self._frame:
             kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
             self._frame, self._plan = frame, FieldPlan(self._settings, kinds, left_out)
-        flat = Flattener(self._plan)
+            self._parser.use(frame)
+        flat, several, positions = Flattener(self._plan), dict[int, list[bytes]](), 0
         rows, rejects = [np.empty(0, np.intp)], dict[int, str]()
         lengths = list(map(len, filter(None, values)))
         longest = max(lengths, default=0)
@@ -127,11 +133,15 @@ class Decoder:
         for start in range(0, len(values), step):
             parsed = self._parser.parse(values[start : start + step], longest)
             flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
-            rows.append(start + parsed.rows)
-            rejects.update((start + at, reason) for at, reason in parsed.rejects.items())
-        tombstones = len(values) - flat.cells.height - len(rejects)
-        rejects = dict(sorted(rejects.items()))
-        return Decoded(np.concatenate(rows), rejects, tombstones, flat, self._plan, self._settings)
+            rows.append(positions + parsed.rows)
+            rejects.update((positions + at, reason) for at, reason in parsed.rejects.items())
+            several.update((start + at, events) for at, events in parsed.several.items())
+            positions += min(step, len(values) - start)
+            positions += sum(len(events) - 1 for events in parsed.several.values() if events)
+        tombstones = positions - flat.cells.height - len(rejects)
+        return Decoded(
+            np.concatenate(rows), rejects, tombstones, several, flat, self._plan, self._settings
+        )
 
     def close(self) -> None:
         """Let go of the connection to the registry."""

@@ -169,7 +169,8 @@ def _read_connect_schema(text: bytes) -> Convert | bool:
         return True
     schema = parse(text) if text.startswith(b"{") else {}
     is_struct = schema.get("type") == "struct" and isinstance(schema.get("fields"), list)
-    if is_struct or (schema.get("type") == "map" and "keys" in schema):
+    parts = {"map": "keys", "array": "items", "string": "optional"}.get(str(schema.get("type")))
+    if is_struct or parts in schema:
         return _connect_converter(schema) or True
     return False
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ _LONGEST_INTEGER = 4300  # Characters, beyond which neither msgspec nor Python c
 _STRINGS = re.compile(rb'"[^"]*+"?')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_ARRAY_OR_STRING = re.compile(rb'\[\s*+(?:[{\["]|[-\d.,\s]*+\]?$)|"\s*+[{\[]|"(?:[^"\\]++|\\.)*+"$')
 _KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 
@@ -30,20 +32,36 @@ def too_deep() -> Refused:
     )
 
 
-def too_many_values(most: int) -> Refused:
+def too_many_values(most: int, where: str = "record") -> Refused:
     return Refused(
-        f"expected at most {most:,} values in a record, got more; "
-        "send smaller records or raise --max-record-values"
+        f"expected at most {most:,} values in a {where}, got more; "
+        f"send smaller {where}s or raise --max-record-values"
     )
 
 
-def check_values(text: bytes, most: int) -> None:
+def not_an_object(value: object) -> Refused:
+    kind = _KINDS.get(type(value), "a number")
+    return Refused(f"expected a JSON object, got {kind}; send each record as one object")
+
+
+def is_json(start: bytes) -> bool:
+    """Whether a line is meant as JSON, sound or not. `[main] ready` and `"Done" at 9` are not."""
+    return start.startswith(b"{") or bool(_ARRAY_OR_STRING.match(start))
+
+
+def is_whole(line: bytes) -> bool:
+    """Whether a line of JSON closes all that it opens, as the first of an indented one does not."""
+    structure = _structure(line)
+    return sum(map(structure.count, b"[{")) == sum(map(structure.count, b"]}"))
+
+
+def check_values(text: bytes, most: int, where: str = "record") -> None:
     """Refuse before parsing, which takes some fifty times a message's size at worst."""
     if len(text) > most and _separators(text) > most:
         structure = _structure(text).translate(None, b" \t\r\n")
         if _separators(structure) - structure.count(b"[]") - structure.count(b"{}") > most:
             check_depth(structure)  # The more telling of the two faults.
-            raise too_many_values(most)
+            raise too_many_values(most, where)
 
 
 def _separators(text: bytes) -> int:
@@ -54,20 +72,38 @@ def _separators(text: bytes) -> int:
 def parse(text: bytes) -> Document:
     """The object in `text`."""
     check_depth(text)
-    try:
-        document = msgspec.json.decode(text)
-    except ValueError:
-        document = msgspec.json.decode(repair(text))
-    if not isinstance(document, dict):
-        kind = _KINDS.get(type(document), "a number")
-        raise Refused(f"expected a JSON object, got {kind}; send each record as one object")
+    if not isinstance(document := parse_value(text), dict):
+        raise not_an_object(document)
     return document
 
 
-def check_depth(text: bytes) -> None:
-    if text.count(b"{") + text.count(b"[") > DEEPEST:
+def parse_value(text: bytes) -> Any:
+    """Any JSON, whose depth has been checked."""
+    try:
+        return msgspec.json.decode(text)
+    except ValueError:
+        return msgspec.json.decode(repair(text))
+
+
+def parse_events(text: bytes) -> Any:
+    """JSON that may hold many records, with the faults of single ones left for later to find.
+
+    One may be nested somewhat too deep, or have lone surrogates for bytes that are not UTF-8.
+    """
+    check_depth(text, 2 * DEEPEST)
+    try:
+        return parse_value(text)
+    except Refused:
+        if b"[" in text and not text.isascii():
+            with suppress(ValueError):
+                return _LENIENT.decode(text.decode(errors="surrogateescape"))
+        raise
+
+
+def check_depth(text: bytes, deepest: int = DEEPEST) -> None:
+    if text.count(b"{") + text.count(b"[") > deepest:
         steps = np.frombuffer(_structure(text).translate(_STEPS, _NOT_BRACKETS), np.int8)
-        if steps.cumsum(dtype=np.int32).max(initial=0) > DEEPEST:
+        if steps.cumsum(dtype=np.int32).max(initial=0) > deepest:
             raise too_deep()
 
 

@@ -1,19 +1,25 @@
 """A batch of messages as documents, by the quickest way that each allows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from kref.formats.json_text import Refused, parse, without_nan
+from kref.formats.events import Events
+from kref.formats.json_text import Document, Refused, without_nan
+from kref.formats.screen import Screen
 from kref.formats.shapes import Shape
 from kref.formats.unwrap import Unwrapper
 from kref.records.columns import Indices
 from kref.records.paths import Paths
+from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
+_OBJECT_STARTS = b"{ \t\r\n\xef\0\1"
+"""With a byte-order mark and the wire format."""
 _LESSONS = 32
 """How many misfits a shape learns from at a time."""
 _BYTES_A_PLACE = 200
@@ -25,68 +31,99 @@ _SHAPE_LIFE = 2**19
 
 @dataclass(frozen=True)
 class Parsed:
+    """A position counts the events of a message that holds several, and any other message once."""
+
     rows: Indices
     documents: list[Any]
     """For each of `rows`: a struct that fits `shape`, or a dict."""
     shape: Shape
-    texts: Sequence[Any]
-    """By position in the batch: the JSON that a document came from."""
     rejects: dict[int, str]
+    several: dict[int, list[bytes]]
+    """By message, for those that hold several events or none: each as a message of its own."""
 
 
 class Parser:
-    """Parses into structs what fits the shape of earlier messages, and the rest into dicts."""
+    """Parses into structs the plain records that fit the shape of earlier ones.
+
+    All else goes to `Events`, and comes back as dicts.
+    """
 
     def __init__(self, settings: Settings, verbatim: Paths) -> None:
+        self._settings = settings
         self._unwrapper = Unwrapper(settings)
         self._verbatim = verbatim
         self._lessons: list[Any] = []
         self._mostly_wrapped = False
         self._age = 0
         self._start_afresh()
+        self.use(None)
+
+    def use(self, frame: Frame | None) -> None:
+        self._events = Events(self._settings, frame, self._unwrapper)
 
     def parse(self, values: Sequence[bytes | None], longest: int) -> Parsed:
         """`longest` is at least the length of each value."""
         self._learn()
         self._age += len(values)
-        texts, rejects = list(values), dict[int, str]()
-        # A short message that fits a shape with no envelope's keys needs no unwrapping.
-        unwrap_all = self._mostly_wrapped or self._may_hide_envelope
-        if unwrap_all := unwrap_all or self._unwrapper.may_be_too_big(longest):
-            for position in range(len(texts)):
-                self._unwrap(texts, position, rejects)
+        unwrap_all = self._mostly_wrapped or self._unwrapper.may_be_too_big(longest)
+        texts: list[Any] = list(map(self._unwrapped, values) if unwrap_all else values)
         documents, misfits = self._parse_fitting(texts)
-        gaps = []
-        for position in misfits:
-            if not unwrap_all:
-                self._unwrap(texts, position, rejects)
-            text = texts[position]
-            try:
-                if text is not None:
-                    documents[position] = self._parse_misfit(text, text is not values[position])
-                    continue
-            except Refused as refusal:
-                rejects[position] = str(refusal)
-            gaps.append(position)
+        doubtful = set()
+        for at in misfits:
+            text = texts[at] if unwrap_all else self._unwrapped(texts[at])
+            if text and (mended := without_nan(text)) is not texts[at]:
+                with suppress(ValueError):
+                    documents[at] = self._decode(mended)
+            if documents[at] is None:
+                doubtful.add(at)
+            texts[at] = text
         changed = range(len(texts)) if unwrap_all else misfits
         wrapped = sum(texts[at] is not values[at] and texts[at] is not None for at in changed)
         self._mostly_wrapped = 2 * wrapped > len(values)
-        usable = np.ones(len(values), bool)
-        for position in reversed(gaps):
-            usable[position] = False
-            del documents[position]
-        (rows,) = usable.nonzero()
-        return Parsed(rows, documents, self._shape, texts, rejects)
+        if self._screen and doubtful:
+            fit = [at for at in range(len(values)) if at not in doubtful]
+            found = self._screen.doubtful([documents[at] for at in fit], [texts[at] for at in fit])
+            doubtful.update(fit[at] for at in found)
+        elif self._screen:
+            doubtful = self._screen.doubtful(documents, texts)
+        if not doubtful:
+            return Parsed(np.arange(len(values)), documents, self._shape, {}, {})
+        return self._with_events(values, documents, doubtful)
 
     def close(self) -> None:
         self._unwrapper.close()
 
-    def _unwrap(self, texts: list[bytes | None], position: int, rejects: dict[int, str]) -> None:
-        if (value := texts[position]) is not None:
-            try:
-                texts[position] = self._unwrapper.unwrap(value)
-            except Refused as refusal:
-                texts[position], rejects[position] = None, str(refusal)
+    def _unwrapped(self, value: bytes | None) -> bytes | None:
+        """None for whatever has no one object to try a struct on."""
+        if not value or value[0] not in _OBJECT_STARTS:
+            return None
+        try:
+            return self._unwrapper.unwrap(value)
+        except Refused:
+            return None
+
+    def _with_events(
+        self, values: Sequence[bytes | None], structs: list[Any], doubtful: set[int]
+    ) -> Parsed:
+        documents, rejects, several = list[Any](), dict[int, str](), dict[int, list[bytes]]()
+        for at, value in enumerate(values):
+            if at not in doubtful:
+                documents.append(structs[at])
+                continue
+            events = [] if value is None else self._events.read(value)
+            if len(events) != 1 and value is not None:
+                several[at] = [event.text for event in events]
+            if not events:
+                documents.append(None)
+            for text, record, fault in events:
+                if fault:
+                    rejects[len(documents)] = fault
+                elif record and structs[at] is None:
+                    self._note_misfit(record, len(text))
+                documents.append(record)
+        usable = [at for at, document in enumerate(documents) if document is not None]
+        records = [documents[at] for at in usable]
+        return Parsed(np.array(usable, np.intp), records, self._shape, rejects, several)
 
     def _parse_fitting(self, texts: Sequence[Any]) -> tuple[list[Any], list[int]]:
         documents: list[Any] = []
@@ -100,17 +137,10 @@ class Parser:
                 documents.append(None)
         return documents, misfits
 
-    def _parse_misfit(self, text: bytes, unwrapped: bool) -> Any:
-        if (mended := without_nan(text)) is not text or unwrapped:
-            try:
-                return self._decode(mended)
-            except ValueError:
-                pass
-        document = parse(text)
-        self._misfit_bytes += len(text)
+    def _note_misfit(self, record: Document, size: int) -> None:
+        self._misfit_bytes += size
         if len(self._lessons) < _LESSONS and self._misfit_bytes >= self._size * _BYTES_A_PLACE:
-            self._lessons.append(document)
-        return document
+            self._lessons.append(record)
 
     def _learn(self) -> None:
         """Widen the shape, between batches, once misfits have cost as much as doing so will."""
@@ -135,4 +165,4 @@ class Parser:
     def _build(self) -> None:
         shape = self._shape
         self._decode = msgspec.json.Decoder(shape.object_type()).decode
-        self._may_hide_envelope = shape.loose or self._unwrapper.may_be_envelope(shape.keys or ())
+        self._screen = Screen(shape) if self._settings.envelope == "auto" else None

@@ -1,10 +1,9 @@
 """From a message in any format and envelope to its record as JSON."""
 
 from codecs import BOM_UTF8
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from kref.formats.envelopes import Envelopes, may_be_envelope
+from kref.formats.envelopes import Envelopes
 from kref.formats.json_text import Refused, check_values, parse
 from kref.formats.wire import HEADER_LENGTHS, schema_id
 from kref.schemas.settings import Settings
@@ -30,28 +29,31 @@ class Unwrapper:
         """Whether a bare message of this many bytes might be past a limit."""
         return length > min(self._most_bytes, self._most_values)
 
-    def may_be_envelope(self, keys: Collection[str]) -> bool:
-        return self._envelopes is not None and may_be_envelope(keys)
-
     def unwrap(self, value: bytes) -> bytes | None:
-        """The record's JSON, which is `value` itself if that is bare; None for a tombstone."""
+        """The JSON of a message that is one record, which is `value` itself if that is bare."""
+        text = self.unframe(value)
+        check_values(text, self._most_values)
+        record = self.open(text)
+        if record and record is not text:  # It may have been hidden in a string.
+            check_values(record, self._most_values)
+        return record
+
+    def open(self, text: bytes) -> bytes | None:
+        """What an envelope holds, or else `text` itself. None for a tombstone."""
+        return self._envelopes.open(text) if self._envelopes else text
+
+    def unframe(self, value: bytes) -> bytes:
+        """Without the wire format or a byte-order mark."""
         if len(value) > self._most_bytes:
             raise Refused(
                 f"expected a message of at most {self._most_bytes:,} bytes, got {len(value):,}; "
                 "send smaller messages or raise --max-message-bytes"
             )
-        text = value
         if value and value[0] != 0x7B:  # "{"
             length = HEADER_LENGTHS.get(value[0])
             if length and len(value) >= length:
-                text = self._read(value[:length], value[length:])
-            elif value.startswith(BOM_UTF8):
-                text = value[len(BOM_UTF8) :]
-        check_values(text, self._most_values)
-        record = self._envelopes.open(text) if self._envelopes else text
-        if record and record is not text:  # It may have been hidden in a string.
-            check_values(record, self._most_values)
-        return record
+                return self._read(value[:length], value[length:])
+        return value.removeprefix(BOM_UTF8)
 
     def close(self) -> None:
         if self._schemas:

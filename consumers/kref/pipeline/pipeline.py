@@ -18,9 +18,10 @@ from kref.schemas.settings import Settings
 
 @dataclass(frozen=True)
 class Processed:
-    """What became of a batch. A position counts messages; a row counts decodable records."""
+    """What became of a batch. A position counts events; a row counts decodable records."""
 
     batch: Batch
+    """With its events in place of each message that holds several."""
     decoded: Decoded
     times: Sequence[int | None]
     """By row."""
@@ -67,6 +68,8 @@ class Pipeline:
             if batch.faults:
                 values = [None if at in batch.faults else value for at, value in enumerate(values)]
             decoded = self._decoder.decode(values, frame)
+            if decoded.several:
+                batch = batch.split(decoded.several)
             times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
             self._derive(decoded, times)
             rejects = decoded.rejects | batch.faults
@@ -95,7 +98,7 @@ class Pipeline:
         with self._timed("encode"):
             points = encode_points(
                 self._projector.frame,
-                pick(batch.ids, screened.positions),
+                pick(screened.batch.ids, screened.positions),
                 pick(screened.times, rows),
                 columns,
                 projection,
@@ -108,9 +111,11 @@ class Pipeline:
     def process_within(self, batch: Batch, largest: int) -> Processed:
         """The same, but a point that its topic would refuse for ever becomes a reject."""
         processed = self.process(batch)
+        batch = processed.batch
         longest_key = max(map(len, filter(None, batch.keys)), default=0)
         if max(map(len, processed.points), default=0) + longest_key <= largest:
             return processed
+        batch.faults |= processed.decoded.rejects
         for position, point in zip(processed.positions.tolist(), processed.points, strict=True):
             if (size := len(point) + len(batch.keys[position] or b"")) > largest:
                 batch.faults[position] = (

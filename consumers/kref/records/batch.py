@@ -1,8 +1,9 @@
 """Partition batches laid end to end, so that the pipeline works on all of them at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from kref.records.columns import Indices
 from kref.records.messages import PartitionBatch
@@ -32,6 +33,35 @@ class Batch:
 
     def __len__(self) -> int:
         return self.starts[-1]
+
+    def split(self, several: Mapping[int, Sequence[bytes]]) -> "Batch":
+        """With these events in place of the messages at these positions.
+
+        Events share their message's offset, key and time, so they are counted all or none.
+        """
+        parts, numbers = [], list[int | None]()
+        for start, part in zip(self.starts, self.parts, strict=False):
+            sources, values, faults = list[int](), list[bytes | None](), {}
+            for at, value in enumerate(part.values):
+                if start + at in self.faults:
+                    faults[len(values)] = self.faults[start + at]
+                events = several.get(start + at)
+                values += events or [value]
+                numbers += range(len(events)) if events else [None]
+                sources += [at] * (len(values) - len(sources))
+            offsets, keys, times = (
+                each and [each[at] for at in sources]
+                for each in cast(Any, (part.offsets, part.keys, part.times))
+            )
+            parts.append(
+                replace(part, offsets=offsets, values=values, keys=keys, times=times, faults=faults)
+            )
+        batch = Batch(parts, self.names)
+        batch.ids = [
+            name if number is None else f"{name}:{number}"
+            for name, number in zip(batch.ids, numbers, strict=True)
+        ]
+        return batch
 
 
 def pick(items: Sequence[T], rows: Indices) -> Sequence[T]:

@@ -6,4 +6,7 @@ Scalar = float | int | str | bool
 Record = dict[str, Scalar]
 """Null, empty and non-finite values are absent. Array items are `path.0`, `path.1` and so on."""
 
+LINE = "__line"
+"""True in a record that came as a line of text. A frame that lists it reads such lines."""
+
 Kind = Literal["numeric", "nominal"]

@@ -1,0 +1,175 @@
+"""Lines of text as records: Influx line protocol, logfmt, access logs, syslog and CRI.
+
+Every pattern is anchored and possessive, so that a line takes linear time.
+"""
+
+import re
+from typing import Any
+
+from line_protocol_parser import (  # type: ignore[import-untyped]
+    LineFormatError,
+    parse_line,
+)
+
+from kref.formats.json_text import Document
+
+_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+_ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d++)?+(?:Z|[+-]\d\d:?\d\d)?+"
+_BSD_TIME = r"[A-Z][a-z]{2} [ \d]?\d (?:\d{4} )?\d\d:\d\d:\d\d(?:\.\d++)?+"
+_LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|severe|crit(?:ical)?|fatal|panic)\b"
+
+may_have_fields = re.compile(
+    rf'<\d|\[?\d{{4}}[-/]|{_BSD_TIME}|[^ =]*+(?:=| [^ =]++=)|[^"]*+"[A-Z]++ |\S++ \S++ \S++ \[\d'
+).match
+"""A quick test that every line passes which `fields_of` can read."""
+
+_COLOURS = re.compile(r"\x1b\[[\d;]*+m")
+_ESCAPE = re.compile(r'\\(["\\])')
+
+# The library takes quadratic time over tags. A word and one pair, as in `error code=5`, is prose.
+_NAME = r"(?:[^\\ ,=]++|\\.)++"
+_INFLUX = re.compile(rf"{_NAME}(?:(?:,{_NAME}=(?:[^\\ ,]++|\\.)++){{1,256}}+ |(?P<bare> )){_NAME}=")
+
+_KEY = r"[^\W\d][\w.@/-]*+|@\w++"
+_PAIR = re.compile(rf'({_KEY})(?:=({_QUOTED}|(?!["=])\S*+))?(?:\s++|$)')
+
+_REQUEST = r"(?P<method>[A-Z]++) (?P<path>[^\s\"?]*+)(?:\?(?P<query>[^\s\"]*+))? (?P<protocol>HTTP/"
+_REQUEST += r"[\d.]++)"
+_COMMON_LOG = re.compile(
+    r"(?:(?P<host>\S++) )??(?P<client>(?:[^\s,]++, )*+\S++) \S++ (?P<user>\S++) "
+    rf'\[(?P<time>\d[^\]]{{9,40}}+)\] (?:"{_REQUEST}"|(?P<request>{_QUOTED})) '
+    r"(?P<status>\d{3}) (?P<bytes>\d++|-)"
+    rf"(?: (?P<referer>{_QUOTED}) (?P<user_agent>{_QUOTED}))?(?= |$)"
+)
+_ANY_REQUEST = re.compile(rf'([^"]*+)"{_REQUEST}"')
+_TOKEN = re.compile(
+    rf'(?:({_KEY})=)?({_QUOTED}|".*+|\[[^\]\[]*+\]|(?:[\d.-]++(?:, | : )(?=[\d-]))*+\S++)'
+)
+_MOMENT = re.compile(rf"{_ISO}|\d\d/[A-Z][a-z]{{2}}/\d{{4}}[: ]\d\d:\d\d:\d\d")
+_STATUS = re.compile(r"[1-5]\d\d")
+
+_SYSLOG = re.compile(
+    rf"(?:<(?P<priority>\d{{1,3}})>)?(?P<time>{_BSD_TIME}|{_ISO}) "
+    rf"(?!{_LEVEL})(?:(?P<host>[\w.:-]++)(?<!:) )?(?P<app>[\w./()@-]++)(?:\[(?P<pid>\d++)\])?: "
+)
+_ELEMENT = re.compile(rf'\[([^\s\]="]++)((?: [^\s\]="]++={_QUOTED})*+)\]')
+_PARAMETER = re.compile(rf" ([^=]++)=({_QUOTED})")
+_SYSLOG_5424 = re.compile(
+    r"<(?P<priority>\d{1,3})>1 (?P<time>\S++) (?P<host>\S++) (?P<app>\S++) (?P<pid>\S++) "
+    rf"(?P<type>\S++) (?P<data>-|(?:{_ELEMENT.pattern})+)(?: \ufeff?|$)"
+)
+_SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")
+_CRI = re.compile(rf"(?P<time>{_ISO}) (?P<stream>stdout|stderr) [FP](?: |$)")
+_STAMP = re.compile(rf"\[?(?P<time>{_ISO})\]?[ \t-]++(?:\[?(?P<level>{_LEVEL})\]?[ \t:-]*+)?")
+
+
+def read_line(line: str) -> Document:
+    """The line's fields, or else the whole line as `message`, with any time and level before it."""
+    if "\x1b" in line:
+        line = _COLOURS.sub("", line)
+    if may_have_fields(line):
+        if fields := _fields(line):
+            return fields
+        if stamp := _STAMP.match(line):
+            return _named(stamp) | {"message": line}
+    return {"message": line}
+
+
+def fields_of(line: str) -> Document | None:
+    """None for free text."""
+    return _fields(line.strip()) if may_have_fields(line) else None
+
+
+def _fields(line: str) -> Document | None:
+    if "\n" in line:
+        return None
+    if header := _CRI.match(line) or _SYSLOG_5424.match(line) or _SYSLOG.match(line):
+        return _header(header) | {"message": line[header.end() :]}
+    if fields := _influx(line) or _logfmt(line):
+        return fields
+    if stamp := _STAMP.match(line):
+        rest = line[stamp.end() :]
+        if fields := {"message": rest} if rest.startswith('{"') else _logfmt(rest):
+            return _named(stamp) | fields
+    return _access_log(line) if '"' in line else None
+
+
+def _header(header: re.Match[str]) -> Document:
+    fields = _named(header)
+    if priority := fields.pop("priority", None):
+        facility, severity = divmod(int(priority), 8)
+        fields |= {"facility_code": facility, "level": _SEVERITIES[severity]}
+    if data := fields.get("data"):
+        fields["data"] = {
+            name: {key: _unquoted(value) for key, value in _PARAMETER.findall(parameters)}
+            for name, parameters in _ELEMENT.findall(data)
+        }
+    return fields
+
+
+def _influx(line: str) -> Document | None:
+    """Under the names that Telegraf's JSON has, so that one frame serves both."""
+    if not (start := _INFLUX.match(line)):
+        return None
+    try:
+        point = parse_line(line)
+    except (LineFormatError, ValueError, OverflowError):
+        return None
+    if not point or (start["bare"] and point["time"] is None and len(point["fields"]) < 2):
+        return None
+    name, time = point["measurement"], point["time"]
+    return {"name": name, "tags": point["tags"], "fields": point["fields"], "timestamp": time}
+
+
+def _logfmt(line: str) -> Document | None:
+    """A key with no value is true. Where those are as many as the pairs, it is a sentence."""
+    fields: Document = {}
+    at = pairs = words = 0
+    while at < len(line):
+        if not (pair := _PAIR.match(line, at)):
+            return None
+        key, value = pair.groups()
+        if value is None:
+            fields[key], words = True, words + 1
+            if words >= pairs:
+                return None
+        else:
+            fields[key], pairs = _unquoted(value), pairs + 1
+        at = pair.end()
+    if pairs == 1 and (not value or "=" in value):  # Base64, or a URL's query.
+        return None
+    return None if any(str(value).endswith(",") for value in fields.values()) else fields
+
+
+def _access_log(line: str) -> Document | None:
+    """The common and combined formats by name. In any other, cells go by their place."""
+    if common := _COMMON_LOG.match(line):
+        return _cells(line[common.end() :], "extra") | _named(common)
+    other = _ANY_REQUEST.match(line)
+    if not other or not (moment := _MOMENT.search(other[1])):
+        return None
+    cells = _cells(line[other.end() :], "extra") | _cells(other[1], "column")
+    fields = {key: cell for key, cell in cells.items() if moment[0] not in cell}
+    places = ["extra_1", *(key for key in fields if key.startswith("column"))]
+    if status := next((key for key in places if _STATUS.fullmatch(fields.get(key, ""))), None):
+        fields["status"] = fields.pop(status)
+    time = next((cell for cell in cells.values() if moment[0] in cell), moment[0])
+    return fields | _named(other) | {"time": time.strip("[]")}
+
+
+def _cells(text: str, prefix: str) -> dict[str, str]:
+    tokens = enumerate(_TOKEN.findall(text), 1)
+    cells = {key or f"{prefix}_{number}": _unquoted(cell) for number, (key, cell) in tokens}
+    return {key: cell for key, cell in cells.items() if cell != "-"}
+
+
+def _named(match: re.Match[str]) -> dict[str, Any]:
+    """The named groups. A dash stands for no value."""
+    groups = match.groupdict().items()
+    return {key: _unquoted(value) for key, value in groups if value not in (None, "-", '"-"')}
+
+
+def _unquoted(value: str) -> str:
+    if len(value) < 2 or value[0] != '"' or value[-1] != '"':
+        return value
+    return _ESCAPE.sub(r"\1", value[1:-1]) if "\\" in value else value[1:-1]
