@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import data_parser, load, stream_names
 from benchmarks.playback import play_file, play_records
-from kref.monitor.policy import Refit
-from kref.monitor.tracker import Tracker
+from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records
 from kref.projection.anomaly import Scorer, fit_baseline
 from kref.records.columns import Columns
@@ -122,19 +121,21 @@ def clean():
 def after_refits(make, random, count):
     """A steady stream calls for no refits, so they are forced, one for each 1,000 records."""
     settings = Settings()
-    tracker, forced = Tracker(settings), Refit("forced")
+    coordinator = Coordinator(settings)
     for step in range(count + 1):
         records = make(random, 1000)
-        flags = play_records(records, tracker.frame).flags.tolist() if step else [False] * 1000
+        flags = play_records(records, coordinator.frame).flags.tolist() if step else [False] * 1000
         sample = [
             Sampled(f"{step}:{at}", *pair)
             for at, pair in enumerate(zip(records, flags, strict=True))
         ]
         summary = Summary(population=len(sample), sample=sample)
         summary.totals.projected, summary.totals.anomalies = len(flags), sum(flags)
-        tracker.absorb(summary)
-        tracker.use(fit_records(tracker.records_for(forced), settings, tracker.frame), forced)
-    return tracker.frame
+        coordinator.absorb(summary, 0)
+        coordinator.request("forced")
+        fit = coordinator.step(0).fit
+        coordinator.fitted(fit, fit_records(fit.records, settings, fit.previous))
+    return coordinator.frame
 
 
 def planted():

@@ -19,7 +19,7 @@ def kill_after(step, rig):
 
 
 def kill_whoever_reaches(step, rig):
-    """For the keeper's steps, which only one replica takes."""
+    """For the leader's steps, which only one replica takes."""
     fuses = [arm(replica, step) for replica in rig.replicas]
     _first_to_die(rig, rig.replicas)
     for fuse in fuses:
@@ -35,7 +35,7 @@ def kill_only_the_worker(rig):
 
 
 def kill_in_warm_up(rig):
-    """First a replica that holds records, then the keeper with the first frame half made."""
+    """First a replica that holds records, then the leader with the first frame half made."""
     fuses = [arm(replica, "fit") for replica in rig.replicas]
     holder = rig.any_replica()
     arm(holder, "offer")
@@ -212,7 +212,7 @@ FAULTS = {
         for step in ("send", "flush", "store", "commit")
     },
     "kill -9 of a worker alone": kill_only_the_worker,
-    "kill -9 of the keeper in mid-fold": partial(kill_whoever_reaches, "fold"),
+    "kill -9 of the leader in mid-fold": partial(kill_whoever_reaches, "fold"),
     "kill -9 in a refit": partial(settings_changed, "fit"),
     "kill -9 after a refit is published": partial(settings_changed, "publish"),
     "restart with changed settings": partial(settings_changed, None),

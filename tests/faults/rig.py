@@ -153,7 +153,7 @@ class Rig:
             self.wait(lambda r=replica: r.answers("/readyz"), "a replica to be ready again")
         self.wait(lambda: not self.audit.missing(), "every message's point or reject")
         self.wait(self._is_committed, "the offsets to be committed")
-        self.wait(self._is_folded, "the keeper to fold the journal")
+        self.wait(self._is_folded, "the leader to fold the journal")
         stats = self.any_replica().get("/v1/stats")
         if self.emptied:
             self.audit.forget(stats)

@@ -1,17 +1,19 @@
 import numpy as np
 import pytest
 
-from kref.monitor.reservoir import MOST, Reservoir, entrants
-from kref.schemas.summary import Sampled
+from kref.monitor import reservoir
+from kref.monitor.reservoir import MOST, Reservoir
+from kref.schemas.summary import Sampled, Summary
 
 
 def ranked(first, count, population=None, age=0.0, record=None):
     sample = [Sampled(str(first + at), record or {"n": first + at}) for at in range(count)]
-    return entrants(sample, population or count, first, age, np.random.default_rng(first))
+    summary = Summary(sample=sample, population=population or count)
+    return reservoir.ranked(summary, [False] * count, first, age, np.random.default_rng(first))
 
 
 def share_from(reservoir, order):
-    return np.mean([entrant.order >= order for entrant in reservoir.members.values()])
+    return np.mean([member.order >= order for member in reservoir])
 
 
 def test_it_is_bounded_and_keeps_stream_order():

@@ -2,7 +2,7 @@ import sqlite3
 import time
 from contextlib import closing
 
-from kref.runtime.leader.keeper import Keeper
+from kref.runtime.leader.election import Election
 from kref.schemas.settings import Settings
 from kref.state.frames import Frames
 from kref.state.opening import claim_id, open_store
@@ -17,17 +17,20 @@ def test_a_slow_step_is_reported_and_earns_a_longer_lease(tmp_path):
     ):
 
         def lease_left():
-            return other.execute("SELECT expires FROM leases").fetchone()[0] - time.time()
+            return (
+                other.execute("SELECT expires FROM leases WHERE name = 'keeper'").fetchone()[0]
+                - time.time()
+            )
 
-        keeper = Keeper(store, claim_id(store), Frames(store), settings)
-        keeper.start()
+        election = Election(store, claim_id(store), Frames(store), settings)
+        election.start()
         try:
-            assert keeper.failure is None
+            assert election.failure is None
             usual = lease_left()
             other.execute("BEGIN IMMEDIATE")
-            assert "stuck" in wait_for(lambda: keeper.failure)
+            assert "stuck" in wait_for(lambda: election.failure)
             other.execute("ROLLBACK")
-            wait_for(lambda: keeper.failure is None)
+            wait_for(lambda: election.failure is None)
             wait_for(lambda: lease_left() > usual + 3)
         finally:
-            keeper.stop(time.monotonic() + 5)
+            election.stop(time.monotonic() + 5)

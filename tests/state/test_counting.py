@@ -9,11 +9,11 @@ from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.records.messages import Partition, PartitionBatch
 from kref.records.totals import add
-from kref.runtime.leader.archive import Archive
 from kref.runtime.worker.ledger import Ledger
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Totals
 from kref.state.inbox import Inbox
+from kref.state.leader import LeaderState
 from tests.support.traffic import encoded, records
 
 SETTINGS = Settings()
@@ -41,7 +41,7 @@ def store_spans(ledger, pipeline, *spans, **marks):
 
 def totals_in(store):
     totals = Totals()
-    for entry in Archive(store, SETTINGS).unfolded():
+    for entry in LeaderState(store).unfolded():
         add(totals, entry.summary.totals)
     return totals
 
@@ -96,5 +96,5 @@ def test_values_outside_the_chosen_fields_are_not_stored(store):
     pipeline = Pipeline(settings)
     pipeline.use(fit_records(RECORDS, settings))
     store_spans(Ledger(store, settings), pipeline, (0, 100))
-    [entry] = Archive(store, settings).unfolded()
+    [entry] = LeaderState(store).unfolded()
     assert [s.record for s in entry.summary.sample] == [r | {"zone": True} for r in RECORDS]

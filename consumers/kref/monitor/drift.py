@@ -6,10 +6,10 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
-from msgspec import Struct
 
 from kref.records.columns import MISSING, Columns, Floats
 from kref.schemas.record import Kind, Record
+from kref.schemas.stored.leader import Reference
 
 if TYPE_CHECKING:
     from river.drift import PageHinkley
@@ -23,18 +23,6 @@ _MATTERS = 0.1
 _SMOOTHING = 0.3
 _COMMON = 0.05
 """A field that this share of records have is part of the stream's shape."""
-
-
-class Reference(Struct, frozen=True, kw_only=True):
-    """A histogram of each field in the records that a frame was fitted to."""
-
-    frame: str
-    records: int
-    edges: list[list[float]]
-    categories: list[list[str]]
-    shares: list[list[float]]
-    presence: dict[str, float]
-    """For every common field, on the map or not: the share of records that have it."""
 
 
 def reference_of(frame: str, records: Sequence[Record], kinds: Mapping[str, Kind]) -> Reference:

@@ -6,10 +6,11 @@ from operator import attrgetter
 
 from msgspec import Struct, field
 
-from kref.monitor.clock import Moment, Period
+from kref.monitor.periods import Period
 from kref.schemas.baseline import Baseline
 from kref.schemas.point import Point
 from kref.schemas.report import Incident
+from kref.schemas.stored.leader import Moment
 from kref.schemas.summary import Flagged, Summary
 
 GAP = Period(seconds=30, records=1000)
@@ -45,9 +46,9 @@ class Incidents(Struct, kw_only=True):
     excess: float = 0
     share: float = 0
     """Of the latest records, how many more than the false-alarm rate were flagged."""
-    surged: Moment = Moment()
+    surged: Moment = field(default_factory=lambda: Moment(0, None))
     """When the last anomaly of a surge came."""
-    last: Moment = Moment()
+    last: Moment = field(default_factory=lambda: Moment(0, None))
     """When the newest incident last grew."""
 
     @property
@@ -81,7 +82,7 @@ class Incidents(Struct, kw_only=True):
         if self.listed:
             # A summary may itself be longer than the gap, so quiet ends where its anomalies start.
             began = Moment(now.records - summary.population, flagged.start if flagged else None)
-            if (began if stands_out else now).since(self.last, GAP) >= 1:
+            if GAP.between(self.last, began if stands_out else now) >= 1:
                 self.listed[0].ongoing = False
         if flagged:
             self.recent = [*reversed(flagged.points), *self.recent][:_RECENT]
@@ -91,7 +92,7 @@ class Incidents(Struct, kw_only=True):
     def _quiet(self, now: Moment) -> bool:
         """Time alone proves nothing: in a slow stream even anomalies come minutes apart."""
         since = self.surged
-        return now.since(since, GAP) >= 1 and now.records - since.records >= _QUIET_RECORDS
+        return GAP.between(since, now) >= 1 and now.records - since.records >= _QUIET_RECORDS
 
     def _extend(self, summary: Summary, flagged: Flagged, now: Moment) -> None:
         start = now.records - summary.population if flagged.start is None else flagged.start

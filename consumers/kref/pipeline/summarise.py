@@ -55,8 +55,6 @@ def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Gener
         columns = piece.processed.columns
         add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
         anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
-        latest = max(filter(None, pick(piece.processed.times, piece.rows())), default=None)
-        summary.time = max(filter(None, (summary.time, latest)), default=None)
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
     summary.partitions = _partition_times(pieces)
     summary.reject_reason = _commonest_reason(pieces)
@@ -65,6 +63,13 @@ def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Gener
         summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
         summary.flagged = _flagged(anomalies)
     return summary
+
+
+def offer(pieces: Sequence[Piece], random: np.random.Generator) -> Summary:
+    """Records for the first frame. They are counted later, when they are projected."""
+    _, sample = draw_sample(pieces, sum(len(piece.rows()) for piece in pieces), random)
+    heard = {name: PartitionTime([], caught_up=False) for name in _partition_times(pieces)}
+    return Summary(sample=sample, partitions=heard)
 
 
 def draw_sample(

@@ -1,31 +1,27 @@
 """Replays a file as a stream. Refits happen in line, at record counts, so it is repeatable."""
 
+import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from kref.monitor.policy import Refit
-from kref.monitor.tracker import WATCHFUL, Tracker
+from kref.monitor.coordinator import USUAL_RATE, Coordinator, Fit
+from kref.monitor.redaction import check_readable
 from kref.pipeline.delivery import deliver
 from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
-from kref.pipeline.summarise import Piece, draw_sample, summarise
+from kref.pipeline.summarise import Piece, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch, Sink
 from kref.runtime.collector import rare_collections
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
-from kref.schemas.record import Record
 from kref.schemas.report import FrameEntry, Overview
 from kref.schemas.settings import Settings
-from kref.schemas.summary import Summary
+from kref.schemas.summary import PartitionTime
 
-_STEP = 1000
-"""The tracker hears a summary, and may call for a refit, after each so many messages."""
-_SETTLED_STEP = 4000
-"""While nothing changes. Larger batches cost less a record."""
 _LONGEST_WARMUP = 100_000
 
 
@@ -53,25 +49,31 @@ def replay(
             player.play(part)
         player.end_step(last=True)
     sink.flush()
-    tracker = player.tracker
-    return Replayed(tracker.overview(tracker.quality()), tracker.frame, player.history)
+    coordinator = player.coordinator
+    return Replayed(coordinator.overview(coordinator.quality()), coordinator.frame, player.history)
 
 
 class _Player:
+    """A worker and a leader in one. Its wall clock stands still, so only records move time."""
+
     def __init__(
         self, sink: Sink, settings: Settings, frame: Frame | None, with_features: bool
     ) -> None:
         self.pipeline = Pipeline(settings)
-        self.tracker = Tracker(settings)
+        self.coordinator = Coordinator(settings)
         self.history: list[FrameEntry] = []
         self._sink, self._settings, self._with_features = sink, settings, with_features
-        self._fixed = frame is not None
+        self._now = round(time.time() * 1000)
         self._random = np.random.default_rng(settings.seed)
-        self._seen, self._step, self._step_ends = 0, _STEP, min(settings.warmup_records, _STEP)
+        self._seen, self._step_ends = 0, min(settings.warmup_records, self.coordinator.stride)
         self._pieces: list[Piece] = []
         self._held: list[Batch] = []
+        self._unoffered: list[Piece] = []
         if frame:
-            self._use(frame, None, [])
+            check_readable(frame, settings, "Leave that --ignore out, or fit a frame with it.")
+            self._use(frame, "given", None)
+            self.coordinator.follow(frame)
+            self.coordinator.pinned = True
 
     def play(self, part: PartitionBatch) -> None:
         """Steps end at counts of messages, whatever the lengths of the parts."""
@@ -84,65 +86,59 @@ class _Player:
             if self._seen == self._step_ends:
                 self.end_step(last=False)
                 # Steps double at first, so that a small first frame soon improves.
-                self._step = _SETTLED_STEP if self.tracker.appetite < WATCHFUL else _STEP
-                self._step_ends += min(self._seen, self._step)
-
-    def _send(self, batch: Batch) -> None:
-        processed = self.pipeline.process(batch, with_features=self._with_features)
-        self._pieces.append(Piece.whole(processed))
-        if self.tracker.frame or not (self._held or len(processed.decoded.rows)):
-            deliver(processed, self._sink)
-        else:
-            self._held.append(batch)
+                self._step_ends += min(self._seen, self.coordinator.stride)
 
     def end_step(self, last: bool) -> None:
+        coordinator = self.coordinator
         if self._held and not self._warm_up(last):
             return
         pieces, self._pieces = self._pieces, []
-        share = min(self.tracker.appetite, WATCHFUL if self._fixed else 1)
-        self.tracker.absorb(summarise(pieces, round(share * self._step), self._random))
-        if not self._fixed and not last and (refit := self.tracker.due()):
-            self._refit(refit)
+        rate = min(coordinator.sampling_rate, USUAL_RATE if coordinator.pinned else 1)
+        summary = summarise(pieces, round(rate * coordinator.stride), self._random)
+        if last:
+            summary.partitions.setdefault("", PartitionTime([], True)).caught_up = True
+        coordinator.absorb(summary, self._now)
+        if (fit := coordinator.step(self._now).fit) and not last:
+            with suppress(KrefError):
+                self._fit(fit)
+
+    def _send(self, batch: Batch) -> None:
+        processed = self.pipeline.process(batch, with_features=self._with_features)
+        if self.pipeline.frame or not (self._held or len(processed.decoded.rows)):
+            self._pieces.append(Piece.whole(processed))
+            deliver(processed, self._sink)
+        else:
+            self._held.append(batch)
+            self._unoffered.append(Piece.whole(processed))
 
     def _warm_up(self, last: bool) -> bool:
         """Fit the first frame if it is time, and play the held records under it."""
-        population = sum(len(piece.rows()) for piece in self._pieces)
-        last = last or sum(map(len, self._held)) >= _LONGEST_WARMUP
-        if population < self._settings.warmup_records and not last:
-            return False
-        _, sample = draw_sample(self._pieces, population, self._random)
-        records = [sampled.record for sampled in sample]
-        try:
-            frame = fit_records(records, self._settings)
-        except KrefError:
-            if last:
-                raise
-            return False
-        self.tracker.absorb(Summary(sample=sample))
-        self._use(frame, Refit("first frame"), records)
-        held, self._held = self._held, []
-        del self._pieces[-len(held) :]
-        for batch in held:
-            self._send(batch)
-        return True
+        pieces, self._unoffered = self._unoffered, []
+        self.coordinator.absorb(offer(pieces, self._random), self._now)
+        if last := last or sum(map(len, self._held)) >= _LONGEST_WARMUP:
+            self.coordinator.request("first frame")
+        if fit := self.coordinator.step(self._now).fit:
+            with nullcontext() if last else suppress(KrefError):
+                self._fit(fit)
+        if self.pipeline.frame:
+            for batch in self._held:
+                self._send(batch)
+            self._held = []
+        return not self._held
 
-    def _refit(self, refit: Refit) -> None:
-        records = self.tracker.records_for(refit)
+    def _fit(self, fit: Fit) -> None:
         try:
-            frame = fit_records(records, self._settings, self.tracker.frame)
-        except KrefError:
-            self.tracker.give_up()
-        else:
-            self._use(frame, refit, records)
+            frame = fit_records(fit.records, self._settings, fit.previous)
+        except KrefError as error:
+            self.coordinator.failed(str(error), self._now)
+            raise
+        self.coordinator.fitted(fit, frame)
+        self._use(frame, fit.refit.reason, moved(fit.previous, frame, fit.records))
 
-    def _use(self, frame: Frame, refit: Refit | None, records: list[Record]) -> None:
+    def _use(self, frame: Frame, reason: str, movement: dict[str, float] | None) -> None:
+        time, records = self.coordinator.moment.time or 0, frame.records
         entry = FrameEntry(
-            id=frame.id,
-            time=self.tracker.progress.now.time or 0,
-            reason=refit.reason if refit else "given",
-            records=frame.records,
-            movement=moved(self.tracker.frame, frame, records),
+            id=frame.id, time=time, reason=reason, records=records, movement=movement
         )
         self.history.append(entry)
-        self.tracker.use(frame, refit, len(records))
         self.pipeline.use(frame)

@@ -1,24 +1,24 @@
-"""One replica: its workers, its keeper, and all that the API may ask of it."""
+"""One replica: its workers, its leader thread, and all that the API may ask of it."""
 
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple, Self
 
 from kref.connectors import kafka
 from kref.connectors.inbox import PARTITION
+from kref.monitor.redaction import check_readable
 from kref.monitor.reservoir import Reservoir
-from kref.pipeline.fitting import fit_records, moved
+from kref.pipeline.fitting import moved
 from kref.pipeline.pipeline import Pipeline, Processed
 from kref.projection.feature_space import feature_space
 from kref.projection.projector import Projector
 from kref.records.batch import Batch
 from kref.records.columns import Columns
 from kref.records.messages import PartitionBatch
-from kref.runtime.leader.archive import read_sample
-from kref.runtime.leader.keeper import Keeper
+from kref.runtime.leader.election import Election
 from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor
 from kref.schemas.errors import KrefError, SettingsError, Unavailable
@@ -26,17 +26,19 @@ from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import Overview, Status, WorkerReport
 from kref.schemas.settings import Settings
-from kref.state.bulletin import read_overview
+from kref.state.documents import Damaged
 from kref.state.feed import Feed
 from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import latest_suffixes
+from kref.state.leader import read_overview, read_sample, read_status
 from kref.state.opening import claim_id, open_store
+from kref.state.refit_requests import request_refit
 
 _SLICE = 2000
 _WORKERS_STOP_SECONDS = 6
-_KEEPER_STOP_SECONDS = 1
+_LEADER_STOP_SECONDS = 1
 
 
 class Accepted(NamedTuple):
@@ -65,7 +67,7 @@ class Service:
 
     def __enter__(self) -> Self:
         settings = self.settings
-        seed = settings.frame and read_frame(settings.frame)
+        seed = read_frame(settings.frame) if settings.frame else None
         with ExitStack() as opened:
             opened.callback(self._pipeline.close)
             self._store = opened.enter_context(closing(open_store(settings)))
@@ -75,10 +77,11 @@ class Service:
             if settings.brokers:
                 kafka.prepare_topics(settings, store_id=store_id)
                 self._publisher = opened.enter_context(closing(kafka.Publisher(settings)))
+            self._check_fixed_frame(seed)
             if seed:
                 self.frames.publish(seed, "seeded", only_if=lambda history: not history.current)
-            self._keeper = Keeper(self._store, store_id, self.frames, settings)
-            self._keeper.start()
+            self._election = Election(self._store, store_id, self.frames, settings)
+            self._election.start()
             self._workers: list[Supervisor] = []
             opened.callback(self._stop)
             for number in range(1, settings.workers + 1):
@@ -90,11 +93,11 @@ class Service:
         self._opened.close()
 
     def status(self) -> Status:
-        return status_of(self.settings, self._keeper, self._workers, self._file)
+        return status_of(self.settings, self._election, self._workers, self._file)
 
     def unhealthy(self) -> str | None:
         """Why a restart would help. An outage elsewhere is no such reason."""
-        troubles = [worker.trouble() for worker in self._workers] + [self._keeper.failure]
+        troubles = [worker.trouble() for worker in self._workers] + [self._election.failure]
         return " ".join(filter(None, troubles)) or None
 
     def unready(self) -> str | None:
@@ -112,7 +115,7 @@ class Service:
         """Add records to the stream. They are durable when this returns."""
         if not values:
             return Accepted([], {})
-        rejects = self._process(values, self._keeper.frame, self._pipeline.screen).rejects
+        rejects = self._process(values, self._election.frame, self._pipeline.screen).rejects
         # Nothing may fail once the records are written, or the client would send them again.
         suffixes = latest_suffixes(self._store)
         if self._publisher:
@@ -133,20 +136,26 @@ class Service:
 
     def adopt(self, frame: Frame, reason: str) -> None:
         """Switch every replica to this frame. If the last one was pinned, so is this."""
-        self.frames.publish(frame, reason, moved(self._keeper.frame, frame, self._sample()))
+        check_readable(frame, self.settings, "Fit one without it.")
+        self.frames.publish(frame, reason, moved(self._election.frame, frame, self._sample()))
 
-    def refit(self) -> Frame:
-        """Fit a frame to the reservoir now, and switch every replica to it."""
+    def refit(self) -> None:
+        """Have the leader fit a frame to the sample now, and switch every replica to it."""
         if (history := self.frames.history()).pinned:
             raise KrefError(f"Frame {history.current} is pinned. Unpin it before a refit.")
-        previous, records = self.frames.current(), self._sample()
-        if not records:
+        if not read_status(self._store).sampled:
             raise Unavailable("There are no records to fit a frame to yet. Send some first.")
-        frame = fit_records(records, self.settings, previous)
-        movement = moved(previous, frame, records)
-        if not self.frames.publish(frame, "requested", movement, only_if=lambda h: not h.pinned):
-            raise KrefError("A frame was pinned during the refit, and stays. Unpin it first.")
-        return frame
+        request_refit(self._store)
+
+    def _check_fixed_frame(self, seed: Frame | None) -> None:
+        """Any other frame that uses an ignored field is refitted."""
+        history = self.frames.history()
+        if seed and not history.current:
+            check_readable(seed, self.settings, "Give --frame one that was fitted without it.")
+        with suppress(Damaged):
+            if history.pinned and (frame := self.frames.current()):
+                remedy = "It is pinned: start without that --ignore, unpin it, and start again."
+                check_readable(frame, self.settings, remedy)
 
     def _frame(self) -> Frame:
         if frame := self.frames.current():
@@ -180,7 +189,7 @@ class Service:
             worker.stop()
         for worker in self._workers:
             worker.join(deadline)
-        self._keeper.stop(time.monotonic() + _KEEPER_STOP_SECONDS)
+        self._election.stop(time.monotonic() + _LEADER_STOP_SECONDS)
 
 
 def check_source(settings: Settings) -> None:

@@ -65,8 +65,6 @@ class Summary(Struct, kw_only=True):
     """All that is remembered of a stretch of the stream."""
 
     totals: Totals = field(default_factory=Totals)
-    time: int | None = None
-    """The latest time among the records, if they have one."""
     population: int = 0
     """How many records `sample` was drawn from."""
     sample: list[Sampled] = field(default_factory=list)
@@ -78,7 +76,7 @@ class Summary(Struct, kw_only=True):
 
 
 class Entry(Struct, kw_only=True):
-    """One line of the journal that workers write and the keeper reads."""
+    """One line of the journal that workers write and the leader reads."""
 
     writer: str
     time: int

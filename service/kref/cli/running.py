@@ -70,7 +70,7 @@ def _set_up(settings: Settings) -> str:
 
 
 def _log_recoveries(service: Service, stop: threading.Event) -> None:
-    """Workers and the keeper each log what they wait for; this says when none of them does."""
+    """Workers and the leader each log what they wait for; this says when none of them does."""
     waiting = False
     while not stop.wait(0.5):
         waited, waiting = waiting, service.status().state == "waiting"

@@ -43,10 +43,9 @@ if "kref.runtime.worker.process" in sys.orig_argv:
     after(Ledger, "store", "store")
     after(KafkaSource, "commit", "commit")
 elif "serve" in sys.orig_argv:
-    from kref.runtime.leader import refitter
-    from kref.runtime.leader.term import Term
+    from kref.runtime.leader import leadership
     from kref.state.frames import Frames
 
-    after(Term, "_fold", "fold")
-    after(refitter, "fit_records", "fit")
+    after(leadership.Leadership, "_fold", "fold")
+    after(leadership, "fit_records", "fit")
     after(Frames, "publish", "publish")

@@ -1,1 +1,1 @@
-"""The keeper: one replica at a time folds the journal, measures quality and refits."""
+"""The leader: one replica at a time drives the coordinator, and stores what it learns."""

@@ -16,8 +16,8 @@ from kref.runtime.worker.allowance import Allowance
 from kref.runtime.worker.narrowing import narrowed
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Entry, Summary
-from kref.state.bulletin import read_bulletin
 from kref.state.journal import Journal, Lane
+from kref.state.leader import read_status
 from kref.state.store import Store
 
 _SAMPLE_RATE = 250
@@ -48,7 +48,7 @@ class Ledger:
 
     def store(self, pending: Sequence[Processed]) -> None:
         """If another worker got to some offsets first, the summary is made again without them."""
-        now, writers = _now(), read_bulletin(self._store).writers
+        now, writers = _now(), read_status(self._store).writers
         points = sum(len(processed.points) for processed in pending)
         records = sum(len(processed.decoded.rows) for processed in pending)
         largest = max(pending, key=lambda processed: len(processed.decoded.rows))

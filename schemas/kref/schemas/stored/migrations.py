@@ -16,7 +16,44 @@ def _list_frames_with_a_revision(tables: Tables) -> None:
         listed["frames"] = [{"replaced": None, **entry} for entry in listed["frames"]]
 
 
+def _split_the_leaders_books(tables: Tables) -> None:
+    meta = tables["meta"]
+    meta.pop("bulletin", None)
+    for table in "sample", "held":
+        for row in tables[table].values():
+            row["quarantined"] = row.pop("suspect", False)
+    if (books := meta.get("totals")) is None:
+        return
+    old, warmup = books["progress"], books["warmup"]
+    onsets, incidents = old["policy"]["onsets"], old["incidents"]
+    if "foreign" in onsets:
+        onsets["unmatched"] = onsets.pop("foreign")
+    surge = onsets.pop("incident", {"began": None, "fields": []})
+    # Its time was the greatest ever seen, which may be a wrong one. Records will set it anew.
+    clocks: dict[str, Any] = {"partitions": {}, "time": None, "lateness": [0] * 13, "grace": 2000}
+    offered = len(tables["sample"]) if warmup["began"] else 0
+    meta["totals"], meta["incidents"] = old["totals"], incidents
+    meta["progress"] = {
+        "records": old["now"]["records"],
+        "clocks": clocks,
+        "age": 4 * old["age"],
+        "warmup": {"began": warmup["began"], "records": offered, "heard": warmup["heard"]},
+        "offered": old["offered"],
+        "settings": books["settings"],
+        "symptoms": old["policy"],
+        "surge": {
+            "excess": incidents["excess"],
+            "share": incidents["share"],
+            "began": surge["began"],
+            "last": incidents["surged"],
+            "fields": dict.fromkeys(surge["fields"], 1),
+        },
+        "unmappable": old["strangers"]["useless"],
+        "rejections": {},
+    }
+
+
 STEPS: dict[int, list[Callable[[Tables], None]]] = {
-    1: [_list_frames_with_a_revision],
+    1: [_split_the_leaders_books, _list_frames_with_a_revision],
 }
 """By the format that they start from."""

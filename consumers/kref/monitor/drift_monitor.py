@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from kref.monitor.clock import Moment
-from kref.monitor.drift import Drift, Reference
+from kref.monitor.drift import Drift
 from kref.projection.projector import Projector
 from kref.projection.quality import measure_quality, pearson_quality
 from kref.records.columns import Columns
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import FieldHealth, Quality
+from kref.schemas.stored.leader import Moment, Reference
 
 _WINDOW = 200
 _RECENT = 1000
@@ -22,7 +22,7 @@ _FIRST_WINDOWS, _MEASURE_EVERY = 5, 3
 _SETTLED_WINDOWS, _STILL = 10, 0.04
 
 
-class Sighting(NamedTuple):
+class DriftReport(NamedTuple):
     """What one window showed."""
 
     began: Moment
@@ -31,8 +31,8 @@ class Sighting(NamedTuple):
     pearson: float | None
 
 
-class Watch:
-    """None of this is stored: a new keeper catches up within a few windows."""
+class DriftMonitor:
+    """Measures drift and quality. It stores nothing: a new leader catches up in a few windows."""
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
@@ -40,7 +40,7 @@ class Watch:
         self._drift: Drift | None = None
         self._recent: deque[Record] = deque(maxlen=_RECENT)
         self._window: list[Record] = []
-        self._began = Moment()
+        self._began = Moment(0, None)
         self._windows = 0
 
     @property
@@ -54,13 +54,13 @@ class Watch:
             return False
         return max(self._drift.distance.values()) < _STILL
 
-    def forget_drift(self) -> None:
+    def reset(self) -> None:
         self._drift, self._window = None, []
 
     def observe(
         self, records: list[Record], began: Moment, reference: Reference | None
-    ) -> Sighting | None:
-        """Take records that the frame was not fitted to. There is a sighting if a window fills."""
+    ) -> DriftReport | None:
+        """Take records that the frame was not fitted to. There is a report if a window fills."""
         self._recent += records
         if not self._window:
             self._began = began
@@ -77,7 +77,7 @@ class Watch:
         pearson = None
         if self._windows <= _FIRST_WINDOWS or self._windows % _MEASURE_EVERY == 0:
             pearson = pearson_quality(self._projector, columns.take(slice(_WINDOW)))
-        return Sighting(self._began, self._drift.reshaped(window), self._drift.worst(), pearson)
+        return DriftReport(self._began, self._drift.reshaped(window), self._drift.worst(), pearson)
 
     def quality(self, sample: Sequence[Record]) -> Quality | None:
         """On recent records or, until there are enough of those, on `sample`."""

@@ -1,4 +1,4 @@
-"""The thread, in every replica, that watches the store and stands by to be keeper."""
+"""The thread, in every replica, that watches the store and stands by to lead."""
 
 import logging
 import secrets
@@ -6,53 +6,59 @@ import threading
 import time
 from contextlib import suppress
 
-from kref.runtime.leader.term import Term
+from kref.runtime.leader.leadership import Leadership
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
-from kref.state.bulletin import Bulletin, read_bulletin
+from kref.schemas.settings.shaping import SHAPING
 from kref.state.frames import Frames
+from kref.state.leader import no_status, read_status
 from kref.state.opening import claim_id
+from kref.state.settings import settle
 from kref.state.store import Store
 
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.4
 _FITTING_STEP_SECONDS = 0.1
-_LEASE_SECONDS = 5
+_LEASE, _LEASE_SECONDS = "keeper", 5
 _INSPECT_SECONDS = 10
 _FORGETTING = 0.99
 
 
-class Keeper:
-    """Its attributes are what it last saw, so that health checks never wait for the store."""
+class Election:
+    """Seeks the lease, and leads while it has it.
+
+    Its attributes are what it last saw, so that health checks never wait for the store.
+    """
 
     def __init__(self, store: Store, store_id: str, frames: Frames, settings: Settings) -> None:
         self.frame: Frame | None = None
         self.pinned = False
-        self.bulletin = Bulletin()
+        self.leader = no_status()
+        self.disagreement: str | None = None
         self.waiting_for: str | None = None
         self._failure: str | None = None
         self._stepped_at, self._slowest = time.monotonic(), 0.0
         self._store, self._store_id = store, store_id
         self._frames, self._settings = frames, settings
         self._holder = secrets.token_hex(8)
-        self._term: Term | None = None
+        self._leadership: Leadership | None = None
         self._renew_at = self._inspect_at = 0.0
         self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="keeper", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="leader", daemon=True)
 
     @property
     def failure(self) -> str | None:
-        """Why the keeper is unhealthy. One that waits for an outage to end is not."""
+        """Why the leader is unhealthy. One that waits for an outage to end is not."""
         if (silence := time.monotonic() - self._stepped_at) > self._settings.stall_seconds:
-            return f"The keeper is stuck: one step has taken {silence:.0f} s."
+            return f"The leader is stuck: one step has taken {silence:.0f} s."
         return self._failure
 
     def start(self) -> None:
         """A refit that is already due, for changed settings say, lands before any record does."""
         self._step()
-        while self._term and self._term.busy:
+        while self._leadership and self._leadership.busy:
             time.sleep(_FITTING_STEP_SECONDS)
             self._step()
         self._thread.start()
@@ -63,32 +69,35 @@ class Keeper:
 
     def _run(self) -> None:
         while not self._stop.wait(
-            _FITTING_STEP_SECONDS if self._term and self._term.busy else _STEP_SECONDS
+            _FITTING_STEP_SECONDS if self._leadership and self._leadership.busy else _STEP_SECONDS
         ):
             self._step()
-        if self._term:
+        if self._leadership:
             self._step()  # For the workers' last summaries.
             with suppress(Unavailable):
-                self._store.lease("keeper", self._holder, 0)
+                self._store.lease(_LEASE, self._holder, 0)
 
     def _step(self) -> None:
         self._stepped_at = time.monotonic()
         try:
             self._tend()
-            if self._term and not self._term.step():
-                self._term, self._renew_at = None, 0
+            if self._leadership and not self._leadership.step():
+                self._leadership, self._renew_at = None, 0
             self._slowest = max(time.monotonic() - self._stepped_at, self._slowest * _FORGETTING)
         except KrefError as error:
-            self._term = None
+            self._leadership = None
             self._wait(error)
             return
         except Exception as error:
-            log.exception("The keeper failed, and starts again from the store.")
-            self._term, self._failure = None, f"The keeper failed with {type(error).__name__}."
+            log.exception("The leader failed, and starts again from the store.")
+            self._leadership, self._failure = (
+                None,
+                f"The leader failed with {type(error).__name__}.",
+            )
             return
         try:
             self.frame, self.pinned = self._frames.current(), self._frames.history().pinned
-            self.bulletin = read_bulletin(self._store)
+            self.leader = read_status(self._store)
         except KrefError as error:
             self._wait(error)
         else:
@@ -106,11 +115,27 @@ class Keeper:
             self._inspect_at = now + _INSPECT_SECONDS
         if now >= self._renew_at:
             # With very wide records one step can outlast the usual lease.
-            if not self._store.lease("keeper", self._holder, _LEASE_SECONDS + 2 * self._slowest):
-                self._term = None
-            elif self._term is None:
-                self._term = Term(self._store, self._frames, self._settings)
+            leads = self._store.lease(_LEASE, self._holder, _LEASE_SECONDS + 2 * self._slowest)
+            settings = self._settle(alone=leads)
+            if not leads:
+                self._leadership = None
+            elif self._leadership is None or self._leadership.settings != settings:
+                self._leadership = Leadership(self._store, self._frames, settings)
             self._renew_at = now + _LEASE_SECONDS / 5
+
+    def _settle(self, alone: bool) -> Settings:
+        own, starting, disagreement = self._settings, not self._thread.is_alive(), None
+        settings = settle(self._store, own, starting=starting, alone=alone)
+        if names := [name for name in SHAPING if getattr(own, name) != getattr(settings, name)]:
+            flags = ", ".join(f"--{name.replace('_', '-')}" for name in names)
+            disagreement = (
+                f"Another replica was started with a different {flags}, and frames follow that "
+                "one. Give all replicas the same settings."
+            )
+            if disagreement != self.disagreement:
+                log.warning("%s", disagreement)
+        self.disagreement = disagreement
+        return settings
 
     def _wait(self, error: KrefError) -> None:
         log.warning("Waiting: %s", error)

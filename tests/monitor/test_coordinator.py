@@ -1,4 +1,4 @@
-"""The tracker as a service drives it: many small summaries, with times."""
+"""The coordinator as a service drives it: many small summaries, with times."""
 
 import itertools
 import uuid
@@ -7,15 +7,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from kref.monitor.clock import Moment
-from kref.monitor.policy import Refit
-from kref.monitor.tracker import Progress, Tracker
+from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Piece, summarise
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
+from kref.schemas.stored.leader import Progress
 from kref.schemas.summary import Sampled, Summary
 from tests.support.traffic import encoded, records
 
@@ -24,11 +23,11 @@ SETTINGS = Settings(placement="corners", axes="even", adopt_after_seconds=120)
 
 class Stream:
     def __init__(self):
-        self.pipeline, self.tracker = Pipeline(SETTINGS), Tracker(SETTINGS)
+        self.pipeline, self.coordinator = Pipeline(SETTINGS), Coordinator(SETTINGS)
         self.random, self.seeds = np.random.default_rng(0), itertools.count()
         self.offset, self.time, self.reasons = 0, 1_767_225_600_000, []
-        self.tracker.absorb(self._summary(records(4096, -1), 4096))
-        self.refit(Refit("first frame"))
+        self.coordinator.absorb(self._summary(records(4096, -1), 4096), self.time)
+        self.refit()
 
     def run(self, seconds, each=50, every=2, change=lambda record: record, sampled=50):
         """Returns the share of the records that were flagged."""
@@ -36,17 +35,20 @@ class Stream:
         for _ in range(int(seconds / every)):
             self.time += int(every * 1000)
             summary = self._summary(map(change, records(each, next(self.seeds) + 2)), sampled)
-            self.tracker.absorb(summary)
+            self.coordinator.absorb(summary, self.time)
             flagged.append(summary.totals.anomalies / each)
-            if refit := self.tracker.due():
-                self.reasons.append(refit.reason)
-                self.refit(refit)
+            if fit := self.coordinator.step(self.time).fit:
+                self.reasons.append(fit.refit.reason)
+                self._fit(fit)
         return np.mean(flagged)
 
-    def refit(self, refit):
-        sample = self.tracker.records_for(refit)
-        frame = fit_records(sample, SETTINGS, self.tracker.frame)
-        self.tracker.use(frame, refit, len(sample))
+    def refit(self):
+        self.coordinator.request("asked for")
+        self._fit(self.coordinator.step(self.time).fit)
+
+    def _fit(self, fit):
+        frame = fit_records(fit.records, SETTINGS, fit.previous)
+        self.coordinator.fitted(fit, frame)
         self.pipeline.use(frame)
 
     def _summary(self, items, sampled):
@@ -55,7 +57,9 @@ class Stream:
         self.offset += len(values)
         run = PartitionBatch(None, offsets, values, times=[self.time] * len(values))
         processed = self.pipeline.process(Batch([run], [""]), with_features=False)
-        return summarise([Piece.whole(processed)], sampled, self.random)
+        summary = summarise([Piece.whole(processed)], sampled, self.random)
+        summary.partitions[""].caught_up = True
+        return summary
 
 
 @pytest.fixture
@@ -85,16 +89,16 @@ def test_a_trickle_is_adopted_once_there_is_enough_of_it_to_learn(stream):
 
 def test_a_refit_during_an_incident_does_not_learn_it(stream):
     stream.run(60, change=slow, each=100, sampled=100)
-    stream.refit(Refit("asked for"))
+    stream.refit()
     assert stream.run(10, change=slow) == 1
 
 
 def test_an_incident_that_has_ended_is_flagged_again_after_a_refit(stream):
     stream.run(60, change=slow, each=100, sampled=100)
     stream.run(60)
-    assert not stream.tracker.overview(None).incidents[0].ongoing
-    assert not len(stream.tracker.held)
-    stream.refit(Refit("asked for"))
+    assert not stream.coordinator.overview(None).incidents[0].ongoing
+    assert not len(stream.coordinator.recent)
+    stream.refit()
     assert stream.run(10, change=slow) == 1
 
 
@@ -102,63 +106,62 @@ def test_short_lulls_neither_split_an_incident_nor_restart_its_clock(stream):
     for _ in range(7):
         stream.run(10, change=slow)
         stream.run(10, each=200)
-    assert len(stream.tracker.overview(None).incidents) == 1
+    assert len(stream.coordinator.overview(None).incidents) == 1
     assert "adopted a lasting change: ms" in stream.reasons
 
 
 def test_false_alarms_are_listed_but_are_no_incident(stream):
     assert stream.run(100, each=100) > 0
-    overview = stream.tracker.overview(None)
+    overview = stream.coordinator.overview(None)
     assert overview.recent
     assert overview.incidents == []
 
 
-def test_another_keeper_takes_over_an_incident_where_it_stood(stream):
+def test_another_leader_takes_over_an_incident_where_it_stood(stream):
     stream.run(100, change=slow)
-    old = stream.tracker
+    old = stream.coordinator
     progress = msgspec.json.decode(msgspec.json.encode(old.progress), type=Progress)
-    samples = old.sample.members.values(), old.held.members.values()
-    stream.tracker = Tracker(SETTINGS, progress, *samples, old.reference)
-    stream.tracker.use(old.frame)
+    stream.coordinator = Coordinator(SETTINGS, old.snapshot()._replace(progress=progress))
+    stream.coordinator.follow(old.frame)
     stream.run(24, change=slow)
     assert stream.reasons == ["adopted a lasting change: ms"]
 
 
 def test_drift_is_reported_for_its_field_alone(stream):
     stream.run(20, each=100, sampled=100, change=lambda r: r | {"kb": r["kb"] * 0.5 + 2.6})
-    fields = stream.tracker.quality().fields
+    fields = stream.coordinator.quality().fields
     assert [name for name, health in fields.items() if health.drifting] == ["kb"]
     assert fields["kb"].drift > 0.2 > 0.05 > fields["ms"].drift
 
 
 @pytest.mark.parametrize(("later", "reason"), [(0.88, None), (0.8, "quality fell")])
 def test_a_lasting_fall_in_quality_calls_for_a_refit(stream, later, reason):
-    progress = stream.tracker.progress
+    coordinator = stream.coordinator
     for pearson in [0.9] * 5 + [later] * 5:
-        progress.policy.note_quality(pearson, progress.now)
-    assert stream.tracker.due() is None
-    progress.now = Moment(progress.now.records + 3000)
-    refit = stream.tracker.due()
-    assert (refit and refit.reason) == reason
+        coordinator.refits.note_quality(coordinator.progress.symptoms, pearson, coordinator.moment)
+    stream.run(28, each=10, sampled=1)
+    assert stream.reasons == []
+    stream.run(4, each=10, sampled=1)
+    assert stream.reasons == ([reason] if reason else [])
 
 
 def test_a_sample_that_is_full_but_cannot_double_is_fitted_for_calibration():
     settings = SETTINGS.model_copy(update={"false_alarm_rate": 1e-5})
     notes = dict.fromkeys(map(str, range(400)), "x")
     sample = [Sampled(str(at), record | notes) for at, record in enumerate(records(3000))]
-    tracker = Tracker(settings)
-    tracker.use(fit_records(records(1500), settings))
-    assert not tracker.frame.calibrated
-    tracker.absorb(Summary(population=3000, sample=sample))
-    assert 2000 < len(tracker.sample) < 3000
-    assert tracker.due().reason == "the sample grew"
+    coordinator = Coordinator(settings)
+    coordinator.follow(fit_records(records(1500), settings))
+    assert not coordinator.frame.calibrated
+    coordinator.absorb(Summary(population=3000, sample=sample), 0)
+    assert 2000 < len(coordinator.sample) < 3000
+    assert coordinator.step(0).fit.refit.reason == "the sample grew"
 
 
 def test_a_burst_on_a_quiet_topic_ends_and_is_never_adopted(stream):
     stream.run(2, each=200, sampled=200, change=slow)
     stream.run(300, each=1, every=10)
     assert stream.reasons == []
-    assert "incident" not in stream.tracker.progress.policy.onsets
+    assert stream.coordinator.progress.surge.began is None
     assert stream.run(2, change=slow) == 1
     assert stream.reasons == []
 
@@ -175,7 +178,7 @@ def test_anomalies_that_come_minutes_apart_are_still_a_lasting_change(stream):
 def test_heartbeats_do_not_replace_the_fields(stream, beat, each):
     stream.run(66, each=each, every=11, change=beat, sampled=100)
     assert stream.reasons == []
-    assert len(stream.tracker.sample) == 4096
+    assert len(stream.coordinator.sample) == 4096
     stream.run(22, each=100, every=11, change=lambda record: {"v2.ms": record["ms"]})
     assert stream.reasons == ["the fields were replaced"]
 
@@ -188,25 +191,23 @@ def test_totals_of_keys_that_are_data_go_once_a_frame_knows_them_as_such(stream)
 
     stream.run(10, each=1, change=with_user)
     stream.run(4, each=400, sampled=400, change=with_user)
-    assert any("@" in name for name in stream.tracker.overview(None).stats.fields)
-    stream.refit(Refit("asked for"))
-    assert stream.tracker.overview(None).stats.fields.keys() == {"ms", "kb", "zone"}
+    assert any("@" in name for name in stream.coordinator.overview(None).stats.fields)
+    stream.refit()
+    assert stream.coordinator.overview(None).stats.fields.keys() == {"ms", "kb", "zone"}
 
 
-def test_a_newly_ignored_field_is_purged_from_all_that_is_stored(stream):
+def test_a_newly_ignored_field_is_removed_from_all_that_is_stored(stream):
     stream.run(4, change=lambda record: record | {"zone": "secret"})
-    old = stream.tracker
-    old.progress.incidents.recent[0].keep = {"zone": "secret", "ms": 1}
+    old = stream.coordinator
+    old.incidents.recent[0].keep = {"zone": "secret", "ms": 1}
 
-    def stored(tracker):
-        samples = tracker.sample.records(), tracker.held.records()
-        return msgspec.json.encode([tracker.progress, samples, tracker.reference])
+    def stored(coordinator):
+        return msgspec.json.encode(tuple(coordinator.snapshot()))
 
     assert b"secret" in stored(old)
-    samples = old.sample.members.values(), old.held.members.values()
     settings = SETTINGS.model_copy(update={"ignore": ("zone",)})
-    new = Tracker(settings, old.progress, *samples, old.reference)
+    new = Coordinator(settings, old.snapshot())
     assert b"secret" not in stored(new)
     assert b"zone" not in stored(new)
-    assert new.progress.incidents.recent[0].keep == {"ms": 1}
+    assert new.incidents.recent[0].keep == {"ms": 1}
     assert new.sample.records()[0].keys() == {"ms", "kb"}

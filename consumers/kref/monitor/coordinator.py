@@ -1,0 +1,340 @@
+"""The one control loop, which a service's leader, a file replay and the tests all drive."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from kref.monitor.drift import reference_of
+from kref.monitor.drift_monitor import DriftMonitor
+from kref.monitor.incidents import Incidents
+from kref.monitor.periods import Period
+from kref.monitor.quarantine import QuarantinePolicy, calm
+from kref.monitor.redaction import ignored_fields, redacted
+from kref.monitor.refits import Refit, RefitPolicy, no_symptoms, note
+from kref.monitor.reservoir import Reservoir, ranked
+from kref.monitor.watermark import Watermark
+from kref.projection.fields import choose_fields
+from kref.records.paths import Paths, is_starred
+from kref.records.totals import add, forget, stats_of
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.report import Overview, Quality
+from kref.schemas.settings import Settings
+from kref.schemas.settings.shaping import digest, shaping
+from kref.schemas.stored.leader import Moment, Progress, Snapshot, Warmup
+from kref.schemas.summary import Summary, Totals
+
+USUAL_RATE, _SETTLED_RATE = 0.1, 0.025
+"""The shares of records to sample as a rule, and once nothing has changed for a while."""
+
+_STRIDE, _SETTLED_STRIDE = 1000, 4000
+_HORIZON = 4
+"""A record's chance of being in the sample falls by e over this many adoption periods."""
+_RETRY = Period(seconds=5, records=1000)
+_STAND_IN = 1000
+_FEWEST_UNMATCHED = 50
+"""Fewer records with none of the frame's fields are no reason to give up the sample."""
+_UNMAPPABLE = 100
+_MANY_REJECTS = 50
+
+
+class Fit(NamedTuple):
+    """A frame to fit. Whoever does so answers with `fitted` or `failed`."""
+
+    refit: Refit
+    records: list[Record]
+    previous: Frame | None
+
+
+class Actions(NamedTuple):
+    """What the coordinator asks of its driver."""
+
+    fit: Fit | None
+
+
+class Coordinator:
+    """Takes summaries, commands and the time, and returns actions.
+
+    Give it each summary with `absorb`, and then call `step`. Every `now` is the wall clock in
+    epoch milliseconds; a replay holds that still.
+    """
+
+    def __init__(self, settings: Settings, snapshot: Snapshot | None = None) -> None:
+        snapshot = redacted(snapshot or Snapshot(), Paths(settings.ignore))
+        self.totals = snapshot.totals or Totals()
+        self.progress = snapshot.progress or _beginning()
+        self.incidents = snapshot.incidents or Incidents()
+        self.watermark = Watermark(self.progress.clocks)
+        self.sample = Reservoir(snapshot.sample)
+        self.recent = Reservoir(snapshot.recent)
+        """Records since a symptom or a surge began, the quarantined ones among them."""
+        self.refits = RefitPolicy(
+            Period(settings.adopt_after_seconds, settings.adopt_after_records)
+        )
+        self.quarantine = QuarantinePolicy(settings.false_alarm_rate)
+        self.drift: DriftMonitor | None = None
+        self.pinned = self.fitting = False
+        self._reference = snapshot.reference
+        self._settings, self._digest = settings, digest(shaping(settings))
+        self._warmup = Period(settings.warmup_seconds, settings.warmup_records)
+        self._requested: str | None = None
+        self._failure: tuple[Moment, str] | None = None
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.drift.frame if self.drift else None
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.progress.records, self.progress.clocks.time)
+
+    @property
+    def sampling_rate(self) -> float:
+        """The share of records worth sampling: all, to fill the sample or to learn a change."""
+        room = self.sample.capacity
+        if len(self.sample) < room:
+            return 1
+        if beginnings := self._beginnings():
+            since = sum(member.order >= max(beginnings) for member in self.recent)
+            return 1 if since < room / 3 else USUAL_RATE
+        return _SETTLED_RATE if self.drift and self.drift.settled else USUAL_RATE
+
+    @property
+    def stride(self) -> int:
+        """How many records of a file or a backlog to read between steps."""
+        return _SETTLED_STRIDE if self.sampling_rate < USUAL_RATE else _STRIDE
+
+    @property
+    def problem(self) -> str | None:
+        """What an operator should know."""
+        rejections = Counter(self.progress.rejections)
+        if rejections.total() >= (_MANY_REJECTS if len(self.sample) else 1):
+            [(reason, _)] = rejections.most_common(1)
+            return f"Records are being rejected. The commonest reason: {reason}"
+        if self._failure:
+            return f"No frame could be fitted. {self._failure[1]}"
+        if self.pinned and self.progress.settings != self._digest:
+            return "The settings have changed. They take effect when the frame is unpinned."
+        return None
+
+    def absorb(self, summary: Summary, now: int, inputs: Collection[str] = ()) -> None:
+        """Learn from a summary made at `now`. `inputs` are all the partitions, if it knows them."""
+        progress, before = self.progress, self.moment
+        if inputs:
+            self.watermark.expect(inputs)
+        self.watermark.observe(summary.partitions, summary.population, now)
+        progress.records += summary.population
+        progress.age += self.refits.adoption.between(before, self.moment)
+        add(self.totals, summary.totals, self.frame.kinds if self.frame else ())
+        self._count_rejects(summary)
+        first = before.records
+        if self.drift:
+            self._judge(summary, self.drift, Moment(first, self.moment.time))
+        elif summary.sample:
+            warmup, first = progress.warmup, progress.warmup.records
+            warmup.began, warmup.records = warmup.began or now, first + len(summary.sample)
+            warmup.heard.update(summary.partitions)
+        self._keep_sample(summary, first)
+
+    def step(self, now: int) -> Actions:
+        refit = None if self.fitting or not len(self.sample) else self._due(now)
+        if refit is None:
+            return Actions(None)
+        self.fitting, self._requested = True, None
+        return Actions(Fit(refit, self._sample_for(refit).records(), self.frame))
+
+    def request(self, reason: str) -> None:
+        """Fit a frame at the next step that can, whatever the policy and the pin."""
+        self._requested = reason
+
+    def follow(self, frame: Frame) -> None:
+        """Take up a frame from elsewhere: given, imported, rolled back or an earlier leader's."""
+        if self._reference is None or self._reference.frame != frame.id:
+            self._reference, self.progress.symptoms = None, no_symptoms()
+        # Keys that are data are not fields, and may be private.
+        keys, own = Paths(filter(is_starred, frame.left_out)), frame.kinds
+        forget(self.totals, lambda name: name in keys and name not in own)
+        self.progress.settings = self.progress.settings or self._digest
+        self.drift = DriftMonitor(frame)
+        self._find_reference(frame)
+
+    def fitted(self, fit: Fit, frame: Frame | None) -> None:
+        """The frame is in use or, with None, was overtaken by one from elsewhere."""
+        self.fitting, self._failure = False, None
+        if frame:
+            self.sample, self._reference = self._sample_for(fit.refit), None
+            self.progress.offered, self.progress.settings = len(fit.records), self._digest
+            self.progress.warmup = Warmup(None, 0, set())
+            if fit.refit.adopts_surge:
+                self.recent, self.progress.surge = Reservoir(), calm()
+                self.incidents.calm()
+            self.follow(frame)
+
+    def failed(self, reason: str, now: int) -> None:
+        """No frame came of the fit, so symptoms must last all over again."""
+        self.fitting, self._failure = False, (self._wall(now), reason)
+        self.progress.symptoms, self.progress.offered = no_symptoms(), len(self.sample)
+        self.progress.surge.began = self.progress.surge.began and self.moment
+
+    def quality(self) -> Quality | None:
+        """Measure the frame on recent records. This takes about a tenth of a second."""
+        return self.drift.quality(self.sample.records()) if self.drift else None
+
+    def overview(self, quality: Quality | None) -> Overview:
+        return Overview(
+            stats=stats_of(self.totals, self.frame),
+            quality=quality,
+            incidents=self.incidents.listed,
+            recent=self.incidents.recent,
+            leading_fields=self.totals.leading_fields,
+        )
+
+    def snapshot(self) -> Snapshot:
+        samples = tuple(self.sample), tuple(self.recent)
+        return Snapshot(self.totals, self.progress, self._reference, *samples, self.incidents)
+
+    def _due(self, now: int) -> Refit | None:
+        frame, progress, policy = self.frame, self.progress, self.refits
+        if self._requested:
+            return Refit(self._requested)
+        if self._failure and not _RETRY.passed_either_way(self._failure[0], self._wall(now)):
+            return None
+        if frame is None:
+            return Refit("first frame") if self._warm(now) else None
+        if self.pinned:
+            return None
+        if progress.settings != self._digest or ignored_fields(frame, self._settings):
+            return Refit("the settings changed")
+        surge = progress.surge if self.quarantine.surging(progress.surge) else None
+        widespread = self.quarantine.widespread(progress.surge)
+        patience = policy.patience(frame, progress.surge, self.moment, progress.age)
+        return (
+            self._for_replaced_fields(frame)
+            or policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)
+            or policy.for_growth(frame, progress.offered, len(self.sample), self.sample.capacity)
+        )
+
+    def _wall(self, now: int) -> Moment:
+        return Moment(self.progress.records + self.progress.warmup.records, now)
+
+    def _warm(self, now: int) -> bool:
+        warmup, sample = self.progress.warmup, self.sample
+        enough = len(sample) >= min(self._warmup.records, sample.capacity)
+        heard = warmup.heard.issuperset(self.watermark.backlog)
+        if enough and heard and warmup.records >= self._warmup.records:
+            return True
+        return warmup.began is None or now - warmup.began >= 1000 * self._warmup.seconds
+
+    def _for_replaced_fields(self, frame: Frame) -> Refit | None:
+        """Records are being rejected, so this is as urgent as a warm-up, and as short."""
+        progress = self.progress
+        onset = progress.symptoms.onsets.get("unmatched")
+        if onset is None or not self._warmup.passed_either_way(onset.began, self.moment):
+            return None
+        since = onset.began.records
+        unmatched = self._unmatched((m.record for m in self.recent if m.order >= since), frame)
+        if len(unmatched) < _FEWEST_UNMATCHED:
+            return None
+        if choose_fields(unmatched, self._settings).kinds:
+            return Refit("the fields were replaced", since)
+        tried = sorted({path for record in unmatched for path in record} - {*progress.unmappable})
+        progress.unmappable = (progress.unmappable + tried)[:_UNMAPPABLE]
+        note(progress.symptoms, "unmatched", None, self.moment)
+        return None
+
+    def _unmatched(self, records: Iterable[Record], frame: Frame) -> list[Record]:
+        """Those with none of the frame's fields, but with one that has not been tried."""
+        known, tried = frame.kinds.keys(), set(self.progress.unmappable)
+        return [record for record in records if known.isdisjoint(record) and record.keys() - tried]
+
+    def _judge(self, summary: Summary, drift: DriftMonitor, began: Moment) -> None:
+        """Compare a summary with the frame."""
+        frame, totals = drift.frame, summary.totals
+        symptoms, surge = self.progress.symptoms, self.progress.surge
+        self.incidents.absorb(summary, self.moment, self._settings.false_alarm_rate, frame.baseline)
+        if totals.projected and totals.projected >= summary.population / 2:
+            note(symptoms, "unmatched", None, began)
+        elif totals.rejected and self._unmatched((s.record for s in summary.sample), frame):
+            note(symptoms, "unmatched", [], began)
+
+        was_active, was_widespread = surge.began, self.quarantine.widespread(surge)
+        self.quarantine.update(surge, totals, frame.baseline.background, self.moment)
+        widespread = self.quarantine.widespread(surge)
+        if was_active and not surge.began:
+            self._end_quarantine()
+        if was_widespread and not widespread:
+            drift.reset()
+
+        self._find_reference(frame)
+        unseen = [s.record for s in summary.sample if s.id not in self.sample.members]
+        if report := drift.observe(unseen, began, self._reference):
+            note(symptoms, "fields", report.reshaped or None, report.began)
+            # What looks like drift or lost quality in a wide surge is the surge itself.
+            note(symptoms, "drift", None if widespread else report.drifting or None, report.began)
+            if widespread:
+                note(symptoms, "quality", None, report.began)
+            elif report.pearson is not None:
+                self.refits.note_quality(symptoms, report.pearson, report.began)
+
+    def _end_quarantine(self) -> None:
+        room = int(self.quarantine.trace * len(self.sample))
+        held = [member for member in self.recent if member.quarantined]
+        trace = heapq.nlargest(room, held, attrgetter("priority"))
+        self.sample.offer(replace(member, quarantined=False) for member in trace)
+        self.recent = Reservoir(member for member in self.recent if not member.quarantined)
+
+    def _keep_sample(self, summary: Summary, first: int) -> None:
+        progress = self.progress
+        random = np.random.default_rng([self._settings.seed, first])
+        held = [self.quarantine.holds(progress.surge, s.anomaly) for s in summary.sample]
+        members = ranked(summary, held, first, progress.age / _HORIZON, random)
+        self.sample.offer(member for member in members if not member.quarantined)
+        if self._beginnings():
+            self.recent.offer(members)
+        elif len(self.recent):
+            self.recent = Reservoir()
+
+    def _beginnings(self) -> list[int]:
+        """The records at which each symptom began, and the surge."""
+        moments = [onset.began for onset in self.progress.symptoms.onsets.values()]
+        return [moment.records for moment in (*moments, self.progress.surge.began) if moment]
+
+    def _sample_for(self, refit: Refit) -> Reservoir:
+        if refit.since is None:
+            return self.sample
+        newer = (m for m in self.recent if refit.adopts_surge or not m.quarantined)
+        return self.sample.renewed(newer, refit.since, refit.old_per_new)
+
+    def _find_reference(self, frame: Frame) -> None:
+        # A frame from elsewhere brings no sample, so the first traffic stands in for it.
+        if self._reference is None and len(self.sample) >= min(frame.records, _STAND_IN):
+            self._reference = reference_of(frame.id, self.sample.records(), frame.kinds)
+
+    def _count_rejects(self, summary: Summary) -> None:
+        usable = summary.totals.projected if self.frame else len(summary.sample)
+        if usable > summary.totals.rejected:
+            self.progress.rejections = {}
+        elif summary.reject_reason:
+            rejections = Counter(self.progress.rejections)
+            rejections[summary.reject_reason] += summary.totals.rejected
+            self.progress.rejections = dict(rejections.most_common(_MANY_REJECTS))
+
+
+def _beginning() -> Progress:
+    return Progress(
+        records=0,
+        clocks=Watermark().clocks,
+        age=0,
+        warmup=Warmup(None, 0, set()),
+        offered=0,
+        settings=None,
+        symptoms=no_symptoms(),
+        surge=calm(),
+        unmappable=[],
+        rejections={},
+    )

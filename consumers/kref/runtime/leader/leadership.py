@@ -1,0 +1,184 @@
+"""One replica's spell as leader: the coordinator, joined to the store, the clock and a thread."""
+
+import logging
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from kref.connectors.background import in_background
+from kref.monitor.coordinator import Coordinator, Fit
+from kref.monitor.incidents import GAP, Incidents
+from kref.pipeline.fitting import fit_records, moved
+from kref.projection.fields import misspelt_fields
+from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
+from kref.schemas.report import FrameHistory, Tick
+from kref.schemas.settings import Settings
+from kref.schemas.stored.leader import LeaderStatus
+from kref.schemas.summary import Entry, PartitionTime
+from kref.state import refit_requests
+from kref.state.documents import Damaged
+from kref.state.frames import Frames
+from kref.state.leader import OVERVIEW, STATUS, LeaderState, read_overview
+from kref.state.store import Store
+
+log = logging.getLogger(__name__)
+
+_TIMELINE = 900
+_QUALITY_MS = 10_000
+_WRITER_MS = 3000
+
+
+class _Job(NamedTuple):
+    fit: Fit
+    replaces: str | None
+    requests: list[str]
+    result: Future[tuple[Frame, dict[str, float] | None]]
+
+
+class Leadership:
+    """After any error its memory may be ahead of the store, so it is dropped and loaded anew."""
+
+    def __init__(self, store: Store, frames: Frames, settings: Settings) -> None:
+        self.settings = settings
+        self._store, self._frames, self._state = store, frames, LeaderState(store)
+        self._coordinator = Coordinator(settings, self._state.load(Incidents))
+        overview = read_overview(store)
+        self._quality, self._timeline = overview.quality, overview.timeline
+        self._job: _Job | None = None
+        self._damaged = self._unmeasured = False
+        self._writers: dict[str, int] = {}
+        self._measured_at, self._heard_at = 0, _now()
+        self._status: LeaderStatus | None = None
+
+    @property
+    def busy(self) -> bool:
+        """Whether a fit is under way. It has a thread of its own, so that totals stay live."""
+        return self._job is not None
+
+    def step(self) -> bool:
+        """Fold, refit and publish what is due. False if another leader has been at work."""
+        if not self._state.is_current():
+            return False
+        history, changed = self._frames.history(), False
+        if self._job and self._job.result.done():
+            self._finish(self._job)
+            history, changed = self._frames.history(), True
+        changed |= self._follow(history)
+        for entry in self._state.unfolded():
+            self._fold(entry)
+            changed = True
+        requests = [] if self._job else refit_requests.unanswered(self._store)
+        if not self._job and (requests or self._damaged):
+            self._coordinator.request("requested" if requests else "the stored frame was damaged")
+        if fit := self._coordinator.step(_now()).fit:
+            self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
+        listed = self._coordinator.incidents.listed
+        if listed and listed[0].ongoing and _now() - self._heard_at > 1000 * GAP.seconds:
+            listed[0].ongoing, changed = False, True
+        return self._save(self._measure() or changed)
+
+    def _follow(self, history: FrameHistory) -> bool:
+        coordinator = self._coordinator
+        coordinator.pinned = history.pinned
+        try:
+            frame, self._damaged = self._frames.current(), False
+        except Damaged:
+            frame, self._damaged = None, True
+        if frame is None or (coordinator.frame and coordinator.frame.id == frame.id):
+            return False
+        coordinator.follow(frame)
+        return True
+
+    def _fold(self, entry: Entry) -> None:
+        totals, frame = entry.summary.totals, self._coordinator.frame
+        entry.summary.partitions |= {name: PartitionTime([], False) for name in entry.heard}
+        self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
+        if not (entry.summary.sample or totals.projected + totals.rejected):
+            return
+        self._writers[entry.writer] = self._heard_at = _now()
+        self._unmeasured = True
+        if frame is None or not totals.projected + totals.rejected:
+            return
+        second = entry.time // 1000 * 1000
+        if not self._timeline or self._timeline[-1].time < second:
+            tick = Tick(time=second, records=0, anomalies=0, rejects=0, quality=None, frame="")
+            self._timeline = [*self._timeline, tick][-_TIMELINE:]
+        tick = self._timeline[-1]
+        tick.records += totals.projected
+        tick.anomalies += totals.anomalies
+        tick.rejects += totals.rejected
+        tick.frame = frame.id
+        if self._quality and "kref" in self._quality.views:
+            tick.quality = self._quality.views["kref"].pearson
+
+    def _fit(self, fit: Fit) -> tuple[Frame, dict[str, float] | None]:
+        # The sample never holds ignored fields, so only `kref check` can check their names.
+        paths = {path for record in fit.records for path in record}
+        for sentence in misspelt_fields({*paths, *self.settings.ignore}, self.settings):
+            log.warning("%s", sentence)
+        previous = fit.previous or self._last_readable()
+        frame = fit_records(fit.records, self.settings, previous)
+        return frame, moved(previous, frame, fit.records)
+
+    def _last_readable(self) -> Frame | None:
+        for entry in reversed(self._frames.history().frames):
+            with suppress(Damaged):
+                return self._frames.get(entry.id)
+        return None
+
+    def _finish(self, job: _Job) -> None:
+        self._job, reason, error = None, job.fit.refit.reason, ""
+
+        def still_wanted(now: FrameHistory) -> bool:
+            return now.current == job.replaces and (self._damaged or not now.pinned)
+
+        if failure := job.result.exception():
+            if not isinstance(failure, KrefError):
+                log.error("A fit failed.", exc_info=failure)
+            self._coordinator.failed(error := str(failure) or repr(failure), _now())
+        else:
+            frame, movement = job.result.result()
+            if published := self._frames.publish(frame, reason, movement, only_if=still_wanted):
+                log.info(
+                    "Frame %s, fitted to %d records: %s", frame.id, len(job.fit.records), reason
+                )
+            else:
+                error = "Another frame was pinned or put in use during the refit, and stays."
+            self._coordinator.fitted(job.fit, frame if published else None)
+        refit_requests.answer(self._store, job.requests, error)
+
+    def _measure(self) -> bool:
+        drift, quality = self._coordinator.drift, self._quality
+        if drift is None:
+            return False
+        outdated = quality is not None and quality.frame != drift.frame.id
+        improved = quality is not None and drift.held_out and not quality.held_out
+        waited = quality is None or _now() - self._measured_at > _QUALITY_MS
+        if due := outdated or improved or (self._unmeasured and waited):
+            self._quality = self._coordinator.quality()
+            self._measured_at, self._unmeasured = _now(), False
+        return due
+
+    def _save(self, changed: bool) -> bool:
+        coordinator, lately = self._coordinator, _now() - _WRITER_MS
+        self._writers = {writer: at for writer, at in self._writers.items() if at > lately}
+        status = LeaderStatus(
+            sampled=len(coordinator.sample),
+            writers=max(len(self._writers), 1),
+            problem=coordinator.problem,
+        )
+        before, self._status = self._status, status
+        if status.problem and status.problem != (before and before.problem):
+            log.error("%s", status.problem)
+        if not changed and status == before:
+            return True
+        overview = coordinator.overview(self._quality)
+        overview.timeline = self._timeline
+        return self._state.save(coordinator.snapshot(), {OVERVIEW: overview, STATUS: status})
+
+
+def _now() -> int:
+    return round(time.time() * 1000)
