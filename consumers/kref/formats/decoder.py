@@ -11,9 +11,9 @@ import numpy as np
 from kref.formats.flattener import Flattener
 from kref.formats.parser import Parser
 from kref.formats.plan import FieldPlan
-from kref.formats.times import to_time
 from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
+from kref.records.timestamps import to_time
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings

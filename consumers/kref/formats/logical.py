@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from kref.formats.times import EPOCH
+from kref.records.timestamps import EPOCH
 
 Convert = Callable[[Any], Any]
 """Gives None for a value that is out of range or malformed, so that it alone goes missing."""

@@ -18,6 +18,7 @@ from kref.monitor.redaction import ignored_fields, redacted
 from kref.monitor.refits import Refit, RefitPolicy, no_symptoms, note
 from kref.monitor.reservoir import Reservoir, ranked
 from kref.monitor.watermark import Watermark
+from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields
 from kref.records.paths import Paths, is_starred
 from kref.records.totals import add, forget, stats_of
@@ -183,7 +184,9 @@ class Coordinator:
 
     def quality(self) -> Quality | None:
         """Measure the frame on recent records. This takes about a tenth of a second."""
-        return self.drift.quality(self.sample.records()) if self.drift else None
+        if self.drift is None:
+            return None
+        return self.drift.quality(with_derived(self.sample.records(), self.drift.frame))
 
     def overview(self, quality: Quality | None) -> Overview:
         return Overview(
@@ -313,7 +316,8 @@ class Coordinator:
     def _find_reference(self, frame: Frame) -> None:
         # A frame from elsewhere brings no sample, so the first traffic stands in for it.
         if self._reference is None and len(self.sample) >= min(frame.records, _STAND_IN):
-            self._reference = reference_of(frame.id, self.sample.records(), frame.kinds)
+            records = with_derived(self.sample.records(), frame)
+            self._reference = reference_of(frame.id, records, frame.kinds)
 
     def _count_rejects(self, summary: Summary) -> None:
         usable = summary.totals.projected if self.frame else len(summary.sample)

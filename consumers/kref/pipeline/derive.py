@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from kref.formats import Decoded
+from kref.projection.counters.rates import Rates, milliseconds
+from kref.records.columns import Floats, Mask
 from kref.records.templates import SUFFIX, Templates
+from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
@@ -13,6 +18,7 @@ class Deriver:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._rates = Rates(Counters())
         self.use(None)
 
     def use(self, frame: Frame | None) -> None:
@@ -20,9 +26,43 @@ class Deriver:
         learnt = frame.templates if frame else {}
         sources = sorted({*learnt, *self._settings.derived(SUFFIX)})
         self._templates = {source: Templates(learnt.get(source, ())) for source in sources}
+        self.count(frame.counters if frame else Counters())
 
-    def __call__(self, decoded: Decoded, times: Sequence[int | None]) -> None:
-        """`times` are by row. A batch may come twice, as those of the warm-up do."""
+    def count(self, counters: Counters) -> None:
+        """Derive these counters' rates from now on."""
+        earlier, self._rates = self._rates, Rates(counters)
+        self._rates.inherit(earlier)
+
+    def forget(self) -> None:
+        """Take the next readings for the first."""
+        self._rates = Rates(self._rates.counters)
+
+    def __call__(self, decoded: Decoded, times: Sequence[int | None]) -> Mask:
+        """`times` are by row. It returns the rows that have a reading of some counter."""
         for source, templates in self._templates.items():
             if source in decoded.cells:
                 decoded.derive(source, "template", templates(decoded.cells.column(source)))
+        counters, cells = self._rates.counters, decoded.cells
+        if not counters.fields:
+            return np.zeros(cells.height, np.bool_)
+        if counters.time in (None, self._settings.time):
+            moments = np.array(times, np.float64)
+        else:
+            moments = milliseconds(cells.column(counters.time or ""), counters.time_format)
+        columns = cells.columns(self._rates.kinds)
+        readings, rates = (
+            self._rates.readings(columns),
+            self._rates.advance(columns, moments).rates(),
+        )
+        for counter, read, rate in zip(counters.fields, readings.T, rates.T, strict=True):
+            decoded.derive(counter.name, "rate", _cells(rate))
+            if counter.where:
+                decoded.derive(counter.name, "reading", _cells(read))
+                cells.erase(counter.name, np.flatnonzero(~np.isnan(read)))
+        return np.asarray(~np.isnan(readings).all(axis=1))
+
+
+def _cells(numbers: Floats) -> list[float | None]:
+    cells = numbers.astype(object)
+    cells[np.isnan(numbers)] = None
+    return list(cells.tolist())

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from kref.projection.counters import as_they_came
+from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields
 from kref.projection.fit import fit_frame
 from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
-from kref.records.templates import with_templates
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
@@ -21,7 +22,9 @@ def fit_records(
 ) -> Frame:
     """Choose the fields and fit a frame to them, lined up with `previous`."""
     choice = choose_fields(records, settings, previous)
-    records = with_templates(records, choice.templates)
+    records = with_derived(
+        as_they_came(records, previous.counters) if previous else records, choice
+    )
     # The pipeline rejects records with none of the fields, so they must not shape the frame.
     usable = [record for record in records if not choice.kinds.keys().isdisjoint(record)]
     if not usable:
@@ -39,6 +42,7 @@ def fit_records(
         left_out=choice.left_out,
         by=choice.by,
         templates=choice.templates,
+        counters=choice.counters,
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
@@ -48,5 +52,5 @@ def moved(old: Frame | None, new: Frame, records: Sequence[Record]) -> dict[str,
     """How far these records move from one frame to the next, by view."""
     if old is None or not records:
         return None
-    spaced = with_templates(records[:: len(records) // _MOVED_RECORDS + 1], new.templates)
+    spaced = with_derived(records, new)[:: len(records) // _MOVED_RECORDS + 1]
     return movement(old, new, Columns.of(spaced, old.kinds | new.kinds))

@@ -12,6 +12,7 @@ from kref.pipeline.stopwatch import Stopwatch
 from kref.projection.projector import Projector
 from kref.records.batch import Batch, pick
 from kref.records.columns import Columns, Indices, Mask
+from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
@@ -43,9 +44,16 @@ class Processed:
 
 
 class Pipeline:
-    """Decodes, derives, projects, scores and encodes. It learns nothing, and is not thread-safe."""
+    """Decodes, derives, projects, scores and encodes. It is not thread-safe.
 
-    def __init__(self, settings: Settings, stopwatch: Stopwatch | None = None) -> None:
+    All that it keeps from one batch to the next is the counters' last readings, and only if the
+    batches are `consecutive` parts of a stream.
+    """
+
+    def __init__(
+        self, settings: Settings, stopwatch: Stopwatch | None = None, *, consecutive: bool = True
+    ) -> None:
+        self._consecutive = consecutive
         self._timed = stopwatch or Stopwatch()
         self._decoder = Decoder(settings)
         self._derive = Deriver(settings)
@@ -61,6 +69,10 @@ class Pipeline:
             self._projector = Projector(frame)
             self._derive.use(frame)
 
+    def count(self, counters: Counters) -> None:
+        """Derive these counters' rates, while there is no frame to name them."""
+        self._derive.count(counters)
+
     def screen(self, batch: Batch) -> Processed:
         """Decode, and find the rejects. Before the first frame no record is placed or rejected."""
         with self._timed("decode"):
@@ -71,13 +83,15 @@ class Pipeline:
             if decoded.several:
                 batch = batch.split(decoded.several)
             times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
-            self._derive(decoded, times)
+            if not self._consecutive:
+                self._derive.forget()
+            readings = self._derive(decoded, times)
             rejects = decoded.rejects | batch.faults
             if frame is None:
                 nowhere = np.zeros(len(decoded.rows), np.bool_)
                 return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
             columns = decoded.columns.select(frame.numeric, frame.nominal)
-            placed = columns.occupied()
+            placed = columns.occupied() | readings
             if not placed.all():
                 columns = columns.take(placed)
                 rejects |= dict.fromkeys(decoded.rows[~placed].tolist(), _foreign(frame))
@@ -85,7 +99,9 @@ class Pipeline:
 
     def process(self, batch: Batch, *, with_features: bool = False) -> Processed:
         """Screen, and give each placed record its point."""
-        screened = self.screen(batch)
+        return self._project(self.screen(batch), with_features=with_features)
+
+    def _project(self, screened: Processed, *, with_features: bool = False) -> Processed:
         if self._projector is None:
             return screened
         columns, kept, rows = screened.columns, screened.decoded.kept, screened.placed.nonzero()[0]
@@ -115,14 +131,17 @@ class Pipeline:
         longest_key = max(map(len, filter(None, batch.keys)), default=0)
         if max(map(len, processed.points), default=0) + longest_key <= largest:
             return processed
-        batch.faults |= processed.decoded.rejects
+        rejects = dict(processed.rejects)
         for position, point in zip(processed.positions.tolist(), processed.points, strict=True):
             if (size := len(point) + len(batch.keys[position] or b"")) > largest:
-                batch.faults[position] = (
+                rejects[position] = (
                     f"expected a point and key of at most {largest:,} bytes, got {size:,}; "
                     "shorten the key, or the fields named in --keep"
                 )
-        return self.process(batch)
+        # Decoding the batch again would take its counters' readings for repeats.
+        placed = ~np.isin(processed.decoded.rows, list(rejects))
+        columns = processed.columns.take(placed[processed.placed])
+        return self._project(replace(processed, placed=placed, rejects=rejects, columns=columns))
 
     def close(self) -> None:
         self._decoder.close()

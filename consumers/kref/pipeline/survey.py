@@ -1,6 +1,6 @@
 """A bounded, uniform sample of a whole input, for the commands that do not stream."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -8,14 +8,18 @@ import numpy as np
 
 from kref.formats import Decoded
 from kref.pipeline.pipeline import Pipeline
+from kref.projection.counters import as_they_came, find_counters
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
+from kref.schemas.counters import Counters
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 
 _MOST = 8192
 _FEWEST = 1000
 _VALUES = 2_000_000
+_SEARCHED = (8000, 64_000)
+"""Counters are looked for after this many messages."""
 
 
 @dataclass
@@ -33,8 +37,15 @@ class Survey:
 def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
     """Read all the parts. The sample does not depend on how they are cut."""
     found, lottery, extremes = Survey(), _Lottery(settings.seed), _Extremes()
+    counters = Counters()
     with closing(Pipeline(settings)) as pipeline:
-        for part in parts:
+        for part in _cut(parts, _SEARCHED):
+            if part is None:
+                # Rates need consecutive readings, which the sample of a long input will lack.
+                if not counters.fields:
+                    counters = find_counters([r for _, r in lottery.records], settings, counters)
+                    pipeline.count(counters)
+                continue
             name = part.partition.id_prefix() if part.partition else ""
             processed = pipeline.screen(Batch([part], [name]))
             found.rejected += len(processed.rejects)
@@ -47,8 +58,21 @@ def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
                     extremes.add(processed.decoded, found.total)
                 found.total += decoded_count
     sample = dict([*lottery.records, *extremes.records.values()])
-    found.records = [sample[number] for number in sorted(sample)]
+    found.records = list(as_they_came([sample[number] for number in sorted(sample)], counters))
     return found
+
+
+def _cut(parts: Iterable[PartitionBatch], counts: Iterable[int]) -> Iterator[PartitionBatch | None]:
+    """The same messages, with a None after each of these numbers of them."""
+    seen = 0
+    for part in parts:
+        start, size = 0, len(part.values)
+        for end in (count - seen for count in counts if seen < count <= seen + size):
+            yield from (part.between(start, end), None)
+            start = end
+        if start < size:
+            yield part.between(start, size) if start else part
+        seen += size
 
 
 class _Lottery:

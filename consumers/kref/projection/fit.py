@@ -10,6 +10,7 @@ from kref.projection.chart import fit_chart
 from kref.projection.features import Normaliser
 from kref.projection.references import distances
 from kref.records.columns import Columns
+from kref.schemas.counters import Counters
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import FARTHEST, Frame, identified
 from kref.schemas.groups import GroupField, Groups
@@ -24,6 +25,7 @@ def fit_frame(
     left_out: Mapping[str, str] | None = None,
     by: Sequence[GroupField] = (),
     templates: Mapping[str, list[str]] | None = None,
+    counters: Counters | None = None,
     previous: Frame | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> Frame:
@@ -32,6 +34,7 @@ def fit_frame(
     `order` is the fields' order in the input, which the features follow. The map is lined up with
     `previous`, whatever its fields and settings. `labels` are read only for VDM.
     """
+    counters = counters or Counters()
     chart = fit_chart(columns, settings, order=order, previous=previous, labels=labels)
     normalise = Normaliser(chart.fields)
     columns = columns.select(normalise.numeric, normalise.nominal)
@@ -48,9 +51,12 @@ def fit_frame(
             axes_applied=chart.axes_applied,
             settings=chart.settings,
             given_for=chart.given_for,
-            baseline=fit_baseline(columns, kref, settings, seed=settings.seed),
+            baseline=fit_baseline(
+                columns, kref, settings, seed=settings.seed, optional=counters.rates
+            ),
             groups=Groups(by=list(by)),
             templates=dict(templates or {}),
+            counters=counters,
         )
     )
 

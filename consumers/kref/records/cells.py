@@ -73,6 +73,12 @@ class Cells:
         for position, path in enumerate(paths):
             self._places.setdefault(path, []).append((table, position))
 
+    def erase(self, path: str, rows: Indices) -> None:
+        """Make a field missing in some rows, which are ascending."""
+        for table, position in self._places.get(path, []):
+            for _, at in common(rows, table.rows):
+                table.values[at * len(table.paths) + position] = None
+
     def column(self, path: str) -> list[Any]:
         """One field's value in every row."""
         places = self._places.get(path, [])

@@ -31,7 +31,8 @@ _MEASURES = _words(
 )
 _TALLIES = _words(
     "total count counter sum sent received rx tx requests errors uptime offset index idx row "
-    "time t tick step cumulative odometer"
+    "time t tick step cumulative odometer xx fails failed failures dropped drops discarded "
+    "packets restarts retries"
 )
 
 

@@ -13,6 +13,7 @@ from kref.monitor.redaction import check_readable
 from kref.monitor.reservoir import Reservoir
 from kref.pipeline.fitting import moved
 from kref.pipeline.pipeline import Pipeline, Processed
+from kref.projection.derived import with_derived
 from kref.projection.feature_space import feature_space
 from kref.projection.projector import Projector
 from kref.records.batch import Batch
@@ -63,7 +64,10 @@ class Service:
         """`file` says that the records are a file's, and not a stream."""
         check_source(settings)
         self.settings, self._file = settings, file
-        self._pipeline, self._pipeline_turn = Pipeline(settings), threading.Lock()
+        self._pipeline, self._pipeline_turn = (
+            Pipeline(settings, consecutive=False),
+            threading.Lock(),
+        )
 
     def __enter__(self) -> Self:
         settings = self.settings
@@ -132,7 +136,8 @@ class Service:
 
     def feature_space(self) -> dict[str, list[float]]:
         frame = self._frame()
-        return feature_space(Projector(frame), Columns.of(self._sample(), frame.kinds))
+        sample = with_derived(self._sample(), frame)
+        return feature_space(Projector(frame), Columns.of(sample, frame.kinds))
 
     def adopt(self, frame: Frame, reason: str) -> None:
         """Switch every replica to this frame. If the last one was pinned, so is this."""

@@ -27,7 +27,7 @@ class Tails(Struct, frozen=True, array_like=True):
     above: Side
 
 
-class NumberField(Struct, frozen=True):
+class NumberField(Struct, frozen=True, omit_defaults=True):
     """The usual values of a numeric field."""
 
     name: str
@@ -40,6 +40,8 @@ class NumberField(Struct, frozen=True):
     """The unit in which this field is compared with others; 0 if it is constant."""
     missing: Index
     """How many records had no value."""
+    optional: bool = False
+    """Whether having no value is never a surprise, as with a counter's rate after a restart."""
 
 
 class CategoryField(Struct, frozen=True):

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kref.schemas.baseline import Baseline
+from kref.schemas.counters import Counters
 from kref.schemas.errors import KrefError, NewerFormat
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.groups import Groups
@@ -91,6 +92,7 @@ class Frame(Struct, frozen=True, kw_only=True):
         dict[str, list[str]],
         Meta(description="For each text field that has a template, the patterns that were learnt."),
     ] = {}
+    counters: Counters = msgspec.field(default_factory=Counters)
 
     @property
     def numeric(self) -> tuple[str, ...]:

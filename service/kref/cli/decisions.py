@@ -9,9 +9,11 @@ from kref.cli.terminal import counted, printable
 from kref.connectors.files import replacing
 from kref.projection.fields import Choice
 from kref.records.names import natural
+from kref.schemas.counters import Counter, Counters
 from kref.schemas.settings import Settings
 
 MOST_RARE_SHOWN = 20
+MOST_METRICS_SHOWN = 5
 SHORTEST_SERIES = 9
 """A vector of this many items is shown on one line."""
 
@@ -26,6 +28,9 @@ def describe_fields(choice: Choice) -> list[str]:
         "Judging each record within its group:": _folded(
             {field.name: f"{field.role:<7}  {printable(field.reason)}" for field in choice.by}
         ),
+        _counters_title(choice.counters): _folded(
+            {counter.name: _counter_reason(counter) for counter in choice.counters.fields}
+        ),
         f"Leaving out {len(choice.left_out):,}:": _folded(choice.left_out),
         f"Too rare to judge yet, {len(rare):,}:": _folded(rare)[:MOST_RARE_SHOWN],
     }
@@ -35,6 +40,20 @@ def describe_fields(choice: Choice) -> list[str]:
         if rows:
             lines += [title, *(f"  {name:<{width}}  {reason}" for name, reason in rows)]
     return lines
+
+
+def _counters_title(counters: Counters) -> str:
+    each = f" for each {' and '.join(counters.by)}" if counters.by else ""
+    clock = counters.time or "each message's own time, where it has one"
+    return printable(f"Turning counters into rates{each}, timed by {clock}:")
+
+
+def _counter_reason(counter: Counter) -> str:
+    if not counter.where:
+        return counter.reason
+    more = len(counter.among) - MOST_METRICS_SHOWN
+    metrics = ", ".join(counter.among[:MOST_METRICS_SHOWN]) + (f" or {more:,} more" * (more > 0))
+    return printable(f"where {counter.where} is {metrics}: {counter.reason}")
 
 
 def write_config(path: Path, choice: Choice, settings: Settings) -> None:

@@ -54,11 +54,11 @@ def fit(
     from kref.connectors.files import replacing
     from kref.pipeline.fitting import fit_records, moved
     from kref.pipeline.survey import survey
+    from kref.projection.derived import with_derived
     from kref.projection.fields import choose_fields
     from kref.projection.projector import Projector
     from kref.projection.quality import measure_quality
     from kref.records.columns import Columns
-    from kref.records.templates import with_templates
     from kref.state.frame_file import read_frame
 
     protect({"the input": source}, {"-o": output, "--write-config": config_out})
@@ -82,7 +82,7 @@ def fit(
         lines.append(f"Rejected {found.rejected:,}, first {found.first_reject}.")
     if not frame.calibrated:
         lines.append("These are too few records to flag anomalies; scores will still rank them.")
-    columns = Columns.of(with_templates(found.records, frame.templates), frame.kinds)
+    columns = Columns.of(with_derived(found.records, frame), frame.kinds)
     lines += describe_quality(measure_quality(Projector(frame), columns))
     if older and (movement := moved(older, frame, found.records)):
         lines.append(

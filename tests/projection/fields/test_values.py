@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kref.projection.fields import choose_fields
-from kref.schemas.settings.fields import FieldSettings
+from kref.schemas.settings import Settings
 
 N = 600
 NOW = 1_767_225_600
@@ -15,7 +15,7 @@ NOW = 1_767_225_600
 def fate(name, values):
     """The field's kind, or the reason that it is left out."""
     records = [{name: value, "other": at * 7 % 5 + 0.5} for at, value in enumerate(values)]
-    choice = choose_fields(records, FieldSettings())
+    choice = choose_fields(records, Settings())
     return choice.kinds.get(name) or choice.left_out[name]
 
 
@@ -45,7 +45,7 @@ def test_an_ordinary_record_is_judged_alike_however_few_there_are(count, rng):
         }
         for at in range(count)
     ]
-    choice = choose_fields(records, FieldSettings())
+    choice = choose_fields(records, Settings())
     assert choice.kinds == {
         "what.template": "nominal",
         "ms": "numeric",
@@ -116,7 +116,7 @@ def test_a_spreadsheets_day_numbers_are_times(rng):
 
 def test_an_unnamed_time_is_known_by_the_clock_beside_it(rng):
     records = [{"ts": NOW + at, "due": NOW + int(rng.integers(9000))} for at in range(N)]
-    assert choose_fields(records, FieldSettings()).left_out["due"] == "a time"
+    assert choose_fields(records, Settings()).left_out["due"] == "a time"
 
 
 MEASUREMENTS = {
@@ -174,7 +174,7 @@ def test_a_counter_is_left_out(values, rng):
 
 def test_counters_are_used_if_there_is_nothing_else():
     records = [{"sent": 5 * at, "id": at} for at in range(N)]
-    assert choose_fields(records, FieldSettings()).kinds == {"sent": "numeric"}
+    assert choose_fields(records, Settings()).kinds == {"sent": "numeric"}
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from itertools import chain
 import msgspec
 
 from kref.formats import Decoder
-from kref.formats.times import doubt_about
 from kref.projection.fields import misspelt_fields
 from kref.records.messages import PartitionBatch
+from kref.records.timestamps import doubt_about
 from kref.schemas.errors import SettingsError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings

@@ -1,6 +1,6 @@
 """The three kinds of check, and how they make one score."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -58,9 +58,11 @@ class Checks:
         return np.sqrt(self.isolation(batch) ** 2 + self.weigh(worst) ** 2)
 
 
-def fit_model(columns: Columns, random: np.random.Generator) -> Model:
+def fit_model(
+    columns: Columns, random: np.random.Generator, optional: Collection[str] = ()
+) -> Model:
     """Learn from a sample in stream order."""
-    values = fit_values(columns)
+    values = fit_values(columns, optional)
     batch = values.lay_out(columns)
     relations, crowd = fit_relations(values, batch), fit_crowd(values, batch, random)
     return Model(len(columns), values.numbers, values.categories, relations, crowd)

@@ -1,6 +1,7 @@
 """Fits a baseline to a sample, and sets the score above which a record is flagged."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -26,11 +27,17 @@ _FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
 
 
 def fit_baseline(
-    columns: Columns, kref: Floats, settings: AnomalySettings, *, seed: int
+    columns: Columns,
+    kref: Floats,
+    settings: AnomalySettings,
+    *,
+    seed: int,
+    optional: Collection[str] = (),
 ) -> Baseline:
     """Learn what is normal from a sample in stream order, of which a tenth may be anomalies.
 
-    `kref` holds the sample's coordinates, for when the score is to come from those.
+    `kref` holds the sample's coordinates, for when the score is to come from those. The
+    `optional` numbers may be missing from any record.
     """
     random = np.random.default_rng(seed)
     rate = settings.false_alarm_rate
@@ -39,14 +46,14 @@ def fit_baseline(
     calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), enough)
     in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
     scored, normal = in_order, ~find_suspects(in_order, random)
-    fields, point = fit_model(scored.take(normal), random), None
+    fields, point = fit_model(scored.take(normal), random, optional), None
     if settings.score_from == "point":
         scored = point_columns(kref)
         normal = ~find_suspects(scored, random)
         point = fit_model(scored.take(normal), random)
     threshold, background = knee, 0.0
     if calibrated:
-        scores = _held_out(scored, normal, knee, random)
+        scores = _held_out(scored, normal, knee, random, optional)
         threshold = _threshold(scores, rate, knee)
         spaced = scored.take(slice(None, None, len(scored) // _ENOUGH_RECORDS + 1))
         background = float(np.mean(Checks(point or fields, knee).score(spaced) > threshold))
@@ -61,12 +68,18 @@ def fit_baseline(
     )
 
 
-def _held_out(columns: Columns, normal: Mask, knee: float, random: np.random.Generator) -> Floats:
+def _held_out(
+    columns: Columns,
+    normal: Mask,
+    knee: float,
+    random: np.random.Generator,
+    optional: Collection[str],
+) -> Floats:
     """Scores under models that saw neither the record nor, mostly, its neighbours in time."""
     fold = np.arange(len(columns)) * _PERIODS // len(columns) % _FOLDS
     scores = []
     for out in range(1 if _wide(columns) else _FOLDS):
-        model = fit_model(columns.take(normal & (fold != out)), random)
+        model = fit_model(columns.take(normal & (fold != out)), random, optional)
         scores.append(Checks(model, knee).score(columns.take(fold == out)))
     return np.concatenate(scores)
 

@@ -1,11 +1,12 @@
 """Each field on its own: its usual values, and a common scale for comparing fields."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from kref.projection.anomaly.tails import TINY, TailTable, brief, fit_tails, wander
 from kref.records.columns import MISSING, Columns, Floats, Indices, Mask
@@ -68,6 +69,7 @@ class Values:
         counts = np.array([count for each in events for count in each], np.intp)
         measured = np.log(records / counts.clip(1))
         self._events = np.where(_all_but_never(counts, records), _NEVER, measured)
+        self._events[np.flatnonzero([field.optional for field in numbers])] = 0
         self._first_event = np.cumsum([len(each) for each in events])[:-1, None]
         self._tolerance = math.log(len(numbers) + len(categories)) + _TOLERANCE
         self._low, self._high = (side[:, None] for side in self._tails.bounds(self._tolerance))
@@ -118,12 +120,13 @@ class Values:
         )
 
 
-def fit_values(columns: Columns) -> Values:
+def fit_values(columns: Columns, optional: Collection[str] = ()) -> Values:
     """Learn each field of a sample in stream order. No single value has much effect."""
     numbers = np.ascontiguousarray(columns.numbers.T)
     strays = _strays(numbers)
+    fields = (_fit_number(*field, strays) for field in zip(columns.numeric, numbers, strict=True))
     return Values(
-        [_fit_number(*field, strays) for field in zip(columns.numeric, numbers, strict=True)],
+        [replace(field, optional=field.name in optional) for field in fields],
         list(map(_fit_category, columns.nominal, columns.codes.T, columns.categories)),
         len(columns),
     )

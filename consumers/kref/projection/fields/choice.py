@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
+from kref.projection.counters import as_they_came, find_counters, with_rates
 from kref.projection.fields import verdict
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
@@ -18,15 +19,17 @@ from kref.records.names import natural
 from kref.records.paths import Paths
 from kref.records.templates import SUFFIX, with_templates
 from kref.records.times import epoch_span
+from kref.schemas.counters import RATE, READING, Counters
 from kref.schemas.frame import Frame
 from kref.schemas.groups import GroupField
 from kref.schemas.record import Kind, Record, Scalar
-from kref.schemas.settings.fields import FieldSettings
+from kref.schemas.settings import FieldSettings, Settings
 
 MOST_LEFT_OUT = 2000
 """A frame lists no more than this, however many paths the records bring."""
 SETTLED = 100
 """A frame that was fitted to fewer records is too much of a guess to hold on to."""
+_FEWEST_RATES = 30
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,21 @@ class Choice:
     """The fields that name kinds and entities. An entity need not be on the map."""
     templates: dict[str, list[str]]
     """The patterns of each text field that has a template."""
+    counters: Counters
 
 
 def choose_fields(
-    records: Sequence[Record], settings: FieldSettings, previous: Frame | None = None
+    records: Sequence[Record], settings: Settings, previous: Frame | None = None
 ) -> Choice:
     """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
     settled = previous if previous and previous.records >= SETTLED else None
     templates = learn_templates(records, settings, settled.templates if settled else {})
-    records = with_templates(records, templates)
+    before = previous.counters if previous else Counters()
+    raw = as_they_came(with_templates(records, templates), before)
+    had, lacked = (_mapped(settled), settled.left_out) if settled else ({}, {})
+    serials = {path for path, why in lacked.items() if why == verdict.COUNTER.reason}
+    counters = find_counters(raw, settings, before, serials)
+    records, derived = with_rates(raw, counters), _of_counters(counters, before)
     columns: defaultdict[str, list[Scalar]] = defaultdict(list)
     debuts: list[int] = []
     for at, record in enumerate(records):
@@ -62,18 +71,22 @@ def choose_fields(
         debuts += [at] * (len(columns) - len(debuts))
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
-    had, lacked = (_mapped(settled), settled.left_out) if settled else ({}, {})
     wanted = Paths(settings.field or ["*"])
     labels = Paths([settings.label] if settings.label else [])
-    usable = (p for p in counts if p in wanted and p not in labels and p != settings.time)
-    by, owned = find_groups(records, usable, settings.by, settled.groups.by if settled else ())
+    # Whether a reading has a rate says nothing of its kind.
+    rates, unusable = set(counters.rates), {settings.time, *before.rates, *counters.rates}
+    usable = (p for p in counts if p in wanted and p not in labels and p not in unusable)
+    by, owned = find_groups(raw, usable, settings.by, settled.groups.by if settled else ())
 
-    unowned = {path: count for path, count in counts.items() if path not in owned}
+    unowned = {
+        path: count for path, count in counts.items() if path not in owned and path not in rates
+    }
     census = Census(len(records), unowned, dict(zip(columns, debuts, strict=True)))
     loose = _loose_parts(census, settings, lacked, owned)
     in_loose, codes = Paths(loose), Paths(settings.nominal)
     named = {*settings.field, *settings.nominal}
     rare = _rare(unowned, len(records), in_loose)
+    rare.update(path for path in rates if counts.get(path, 0) < _FEWEST_RATES)
     verdicts: dict[str, Verdict] = {}
     undecided: dict[str, int] = {}
     fields: dict[str, Values] = {}
@@ -97,6 +110,8 @@ def choose_fields(
         past = Past(had.get(path), lacked.get(path))
         if path in codes:
             verdicts[path] = Verdict("nominal", "named by --nominal")
+        elif path in derived and path not in named:
+            verdicts[path] = derived[path]
         elif path in named:
             verdicts[path] = Verdict(field.kind(past), "named by --field")
         elif path.endswith(SUFFIX) and path.removesuffix(SUFFIX) in templates:
@@ -107,8 +122,8 @@ def choose_fields(
         if name in fields and verdicts[name].kind != "nominal":
             verdicts[name] = verdict.KIND if role == "kind" else verdict.ENTITY
     if not any(kind for kind, _ in verdicts.values()):
-        counters = [path for path, decided in verdicts.items() if decided == verdict.COUNTER]
-        verdicts |= dict.fromkeys(counters, Verdict("numeric", "ever rising, but all there is"))
+        rising = [p for p, why in verdicts.items() if why in (verdict.COUNTER, verdict.READING)]
+        verdicts |= dict.fromkeys(rising, Verdict("numeric", "ever rising, but all there is"))
 
     taken = sorted((path for path, (kind, _) in verdicts.items() if kind), key=natural)
     if len(taken) > settings.max_fields:
@@ -123,7 +138,17 @@ def choose_fields(
     needed = {*taken, *(field.name for field in by)}
     asked = settings.derived(SUFFIX)
     templates = {p: own for p, own in templates.items() if p + SUFFIX in needed or p in asked}
-    return _choice(taken, verdicts, undecided, by, templates)
+    counters = replace(counters, fields=[c for c in counters.fields if c.name not in in_loose])
+    return _choice(taken, verdicts, undecided, by, templates, counters)
+
+
+def _of_counters(counters: Counters, before: Counters) -> dict[str, Verdict]:
+    """The sample may still hold the rates of what has turned out to be no counter."""
+    verdicts = dict.fromkeys(before.rates, Verdict(None, "the rate of what is no counter"))
+    for counter in counters.fields:
+        verdicts[counter.name + READING if counter.where else counter.name] = verdict.READING
+        verdicts[counter.name + RATE] = verdict.RATE
+    return verdicts
 
 
 def _mapped(frame: Frame) -> dict[str, Kind]:
@@ -166,6 +191,7 @@ def _choice(
     undecided: Mapping[str, int],
     by: list[GroupField],
     templates: dict[str, list[str]],
+    counters: Counters,
 ) -> Choice:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
@@ -177,4 +203,5 @@ def _choice(
         undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
         by=by,
         templates=templates,
+        counters=counters,
     )

@@ -108,7 +108,7 @@ class _Search:
             if kind := _use(path, [records[at][path] for at in np.flatnonzero(rows)[:9]]):
                 kinds[path] = kind
         nominal = [path for path, kind in kinds.items() if kind == "nominal"]
-        nominal.sort(key=lambda path: path not in before and _hinted(path) is None)
+        nominal.sort(key=lambda path: path not in before and hinted_role(path) is None)
         nominal = list(named or nominal[:_MOST_CANDIDATES])
         numeric = [path for path, kind in kinds.items() if kind == "numeric" and nominal]
         self._numbers = Columns.of(records, dict.fromkeys(numeric[:_MOST_NUMBERS], "numeric"))
@@ -169,7 +169,9 @@ class _Search:
         for path in self._candidates("entity"):
             counts = np.bincount(self._codes[path] + 1)[1:]
             repeats = counts.sum() - len(counts)
-            if _hinted(path) == "entity" and (repeats >= _FEWEST_REPEATS or path in self._before):
+            if hinted_role(path) == "entity" and (
+                repeats >= _FEWEST_REPEATS or path in self._before
+            ):
                 found.append(
                     (path in self._before, 2 * counts.sum() > len(self._labels), len(counts), path)
                 )
@@ -234,13 +236,13 @@ def _use(path: str, some: Sequence[object]) -> Kind | None:
     numbers = np.array([as_number(value) for value in some])
     if 2 * np.isnan(numbers).sum() > len(some):
         return None if is_time_text(str(some[0])) else "nominal"
-    coded = name.reference or (_hinted(path) and last in _ENTITIES | _LABELS | {"type", "kind"})
+    coded = name.reference or (hinted_role(path) and last in _ENTITIES | _LABELS | {"type", "kind"})
     if coded and (numbers == np.rint(numbers)).all():
         return "nominal"
     return None if name.time or name.identifier or name.code or name.serial else "numeric"
 
 
-def _hinted(path: str) -> Role | None:
+def hinted_role(path: str) -> Role | None:
     """`host`, `host.name` and `device_id` name entities; `device_type` names a kind."""
     *before, last = words(path)
     if last in _ENTITIES or (last in _LABELS and before and before[-1] in _ENTITIES):
@@ -253,7 +255,7 @@ def _role(path: str, values: Sequence[str]) -> Role:
     if len(values) > _MOST_KINDS:
         return "entity"
     numbered = 4 * sum(bool(_DIGIT.search(value)) for value in values) > 3 * len(values)
-    return _hinted(path) or ("entity" if numbered and len(values) >= 5 else "kind")
+    return hinted_role(path) or ("entity" if numbered and len(values) >= 5 else "kind")
 
 
 def _comparable(numbers: Floats) -> Floats:

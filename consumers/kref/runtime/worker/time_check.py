@@ -3,7 +3,7 @@
 import logging
 
 from kref.formats import Decoded
-from kref.formats.times import doubt_about
+from kref.records.timestamps import doubt_about
 from kref.schemas.settings import Settings
 
 log = logging.getLogger(__name__)

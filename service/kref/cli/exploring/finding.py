@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kref.pipeline.fitting import fit_records
+from kref.projection.derived import with_derived
 from kref.projection.exploration.search import MEASURES, Exploration, assign, classify, explore
 from kref.projection.projector import Projector
 from kref.records.columns import Columns, Floats, Indices
-from kref.records.templates import with_templates
 from kref.schemas.errors import KrefError
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -44,7 +44,7 @@ class Finding:
     def classify(self, records: Sequence[Record]) -> Indices:
         """`clusters`, for records that were not sampled."""
         frame = self.projector.frame
-        columns = Columns.of(with_templates(records, frame.templates), frame.kinds)
+        columns = Columns.of(with_derived(records, frame), frame.kinds)
         others = self.projector.place(columns).features
         return classify(others, self.features, self.exploration)
 
@@ -60,7 +60,7 @@ def find(records: Sequence[Record], settings: Settings, count: int | None = None
     }
     frame = frames[layouts[0]]
     kinds = frame.kinds
-    records = with_templates(records, frame.templates)
+    records = with_derived(records, frame)
     usable = [record for record in records if not kinds.keys().isdisjoint(record)]
     columns = Columns.of(usable, kinds)
     projector = Projector(frame)
