@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.records.columns import Columns, Indices
-
-Key = tuple[str | None, ...]
-"""A value for each of some fields; None where a record lacks the field."""
+from kref.schemas.groups import Key
 
 
 class Keys(NamedTuple):
