@@ -48,7 +48,7 @@ def test_a_field_that_the_batch_lacks_is_imputed(projector):
 
 def test_an_empty_batch_has_no_points(projector):
     projection = projector.project(Columns.of([], projector.frame.kinds))
-    assert [part.shape for part in projection] == [(0, 3), (0, 3), (0, 2), (0,), (0,)]
+    assert [part.shape for part in projection[:5]] == [(0, 3), (0, 3), (0, 2), (0,), (0,)]
 
 
 def test_strange_records_are_flagged_and_explained(projector):

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from kref.projection.counters import as_they_came
 from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields
 from kref.projection.fit import fit_frame
+from kref.projection.groups.history import Learnt
 from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
 from kref.schemas.errors import KrefError
@@ -18,15 +21,21 @@ _MOVED_RECORDS = 500
 
 
 def fit_records(
-    records: Sequence[Record], settings: Settings, previous: Frame | None = None
+    records: Sequence[Record],
+    settings: Settings,
+    previous: Frame | None = None,
+    learnt: Learnt | None = None,
 ) -> Frame:
     """Choose the fields and fit a frame to them, lined up with `previous`."""
     choice = choose_fields(records, settings, previous)
     records = with_derived(
         as_they_came(records, previous.counters) if previous else records, choice
     )
-    # The pipeline rejects records with none of the fields, so they must not shape the frame.
-    usable = [record for record in records if not choice.kinds.keys().isdisjoint(record)]
+    # Records with none of the fields are not judged, so they must not shape the frame.
+    rows = [at for at, record in enumerate(records) if not choice.kinds.keys().isdisjoint(record)]
+    usable = [records[at] for at in rows]
+    if learnt:
+        learnt = learnt._replace(extra=np.flatnonzero(np.isin(rows, learnt.extra)).tolist())
     if not usable:
         reasons = [f"{name!r} ({why})" for name, why in choice.left_out.items()][:_REASONS_SHOWN]
         raise KrefError(
@@ -36,11 +45,12 @@ def fit_records(
         )
     label = settings.label
     return fit_frame(
-        Columns.of(usable, choice.kinds),
+        Columns.of(usable, choice.kinds | {field.name: "nominal" for field in choice.by}),
         settings,
         order=list(choice.kinds),
         left_out=choice.left_out,
-        by=choice.by,
+        by=None if settings.by == ("none",) else choice.by,
+        learnt=learnt,
         templates=choice.templates,
         counters=choice.counters,
         previous=previous,

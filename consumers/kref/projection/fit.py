@@ -1,6 +1,6 @@
 """Fits a frame to a sample of records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,8 +8,12 @@ from msgspec.structs import replace
 from kref.projection.anomaly import fit_baseline
 from kref.projection.chart import fit_chart
 from kref.projection.features import Normaliser
+from kref.projection.groups.fit import ENOUGH, fit_groups
+from kref.projection.groups.history import Learnt
+from kref.projection.groups.tables import Grouper, with_scaled
 from kref.projection.references import distances
 from kref.records.columns import Columns
+from kref.schemas.baseline import Baseline
 from kref.schemas.counters import Counters
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import FARTHEST, Frame, identified
@@ -23,26 +27,42 @@ def fit_frame(
     *,
     order: Sequence[str] = (),
     left_out: Mapping[str, str] | None = None,
-    by: Sequence[GroupField] = (),
+    by: Sequence[GroupField] | None = None,
     templates: Mapping[str, list[str]] | None = None,
     counters: Counters | None = None,
+    learnt: Learnt | None = None,
     previous: Frame | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> Frame:
     """Fit a frame to every field of `columns`. The same arguments give the same frame.
 
     `order` is the fields' order in the input, which the features follow. The map is lined up with
-    `previous`, whatever its fields and settings. `labels` are read only for VDM.
+    `previous`, whatever its fields and settings. `labels` are read only for VDM. Without `by`,
+    all records are judged together, whatever their shapes.
     """
     counters = counters or Counters()
+    groups, samples = Groups(by=list(by or ())), list[Columns]()
+    if by is not None and settings.score_from == "fields":
+        groups, samples = fit_groups(columns, by, learnt or Learnt(), counters.rates)
+    # With one number to a record, its size would show only which unit it is in.
+    one_metric = by and samples and (~np.isnan(columns.numbers)).sum(axis=1).max() == 1
+    scaled = columns.numeric if one_metric and settings.scaling != "minmax" else ()
+    if scaled:
+        columns = with_scaled(columns, Grouper(groups)(columns).parts, scaled)
+    mapped = tuple(name for name in columns.nominal if name in order or name not in groups.names)
+    columns = columns.select(columns.numeric, mapped)
     chart = fit_chart(columns, settings, order=order, previous=previous, labels=labels)
-    normalise = Normaliser(chart.fields)
-    columns = columns.select(normalise.numeric, normalise.nominal)
-    kref = distances(normalise(columns), chart.references, settings.distance)
+    if samples:
+        groups, baseline = _with_baselines(groups, samples, columns, settings, counters.rates)
+    else:
+        kref = distances(Normaliser(chart.fields)(columns), chart.references, settings.distance)
+        baseline = fit_baseline(
+            columns, kref, settings, seed=settings.seed, optional=counters.rates
+        )
     return identified(
         Frame(
             records=len(columns),
-            fields=chart.fields,
+            fields=[replace(f, scaled=True) if f.name in scaled else f for f in chart.fields],
             left_out=dict(left_out or {}),
             distance=settings.distance,
             references=chart.references.tolist(),
@@ -51,14 +71,37 @@ def fit_frame(
             axes_applied=chart.axes_applied,
             settings=chart.settings,
             given_for=chart.given_for,
-            baseline=fit_baseline(
-                columns, kref, settings, seed=settings.seed, optional=counters.rates
-            ),
-            groups=Groups(by=list(by)),
+            baseline=baseline,
+            groups=groups,
             templates=dict(templates or {}),
             counters=counters,
         )
     )
+
+
+def _with_baselines(
+    groups: Groups,
+    samples: Sequence[Columns],
+    columns: Columns,
+    settings: Settings,
+    optional: Collection[str],
+) -> tuple[Groups, Baseline]:
+    """A baseline for each shape that has enough records, and one to give the frame's threshold."""
+
+    def fitted(sample: Columns) -> Baseline:
+        points = np.empty((len(sample), 0))
+        return fit_baseline(sample, points, settings, seed=settings.seed, optional=optional)
+
+    shapes = []
+    for shape, sample in zip(groups.shapes, samples, strict=True):
+        own = len(sample) >= ENOUGH and (shape.numeric or shape.nominal) and fitted(sample)
+        shapes.append(replace(shape, baseline=own) if own and own.calibrated else shape)
+    commonest = shapes[0].baseline
+    if commonest is None:
+        # Nothing is scored against this one: any field will do to say if there are enough records.
+        stand_in = fitted(columns.select(columns.numeric[:1], columns.nominal[:1]))
+        commonest = replace(stand_in, threshold=stand_in.knee, background=0.0)
+    return replace(groups, shapes=shapes), commonest
 
 
 def with_axes(frame: Frame, axes: Sequence[Sequence[float]]) -> Frame:

@@ -7,6 +7,8 @@ import numpy as np
 
 from kref.projection.anomaly import Scorer
 from kref.projection.features import Normaliser
+from kref.projection.groups.scorer import GroupScorer
+from kref.projection.groups.tables import Grouped, Grouper, with_scaled
 from kref.projection.references import distances
 from kref.records.columns import Columns, Floats, Mask
 from kref.schemas.frame import Frame, NumericField
@@ -29,6 +31,9 @@ class Projection(NamedTuple):
     hov3: Floats
     score: Floats
     anomaly: Mask
+    mapped: Columns
+    """The columns as the map read them."""
+    grouped: Grouped | None
 
 
 class Projector:
@@ -39,6 +44,13 @@ class Projector:
         self._normalise = Normaliser(frame.fields)
         self._references = np.array(frame.references)
         self._axes = np.array(frame.axes)
+        self._fields = frame.numeric, frame.nominal
+        self.grouper = Grouper(frame.groups) if frame.groups.shapes else None
+
+    @cached_property
+    def _group_scorer(self) -> GroupScorer:
+        assert self.grouper
+        return GroupScorer(self.grouper, self.frame.baseline)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -46,24 +58,35 @@ class Projector:
 
     def place(self, columns: Columns) -> Placement:
         """Both views, without the score."""
+        return self._place(self._mapped(columns))
+
+    def _place(self, columns: Columns) -> Placement:
         features = self._normalise(columns)
         kref = distances(features, self._references, self.frame.distance)
         return Placement(features, kref, features @ self._axes)
 
     def project(self, columns: Columns) -> Projection:
         """Both views and the score."""
-        columns = self._select(columns)
-        placed = self.place(columns)
-        score = self._scorer.score(columns, placed.kref)
-        return Projection(*placed, score, self._scorer.flag(score))
+        columns = columns.select(*self._fields)
+        grouped = self.grouper(columns) if self.grouper else None
+        mapped = self._mapped(columns, grouped)
+        placed = self._place(mapped)
+        if grouped:
+            score = self._group_scorer.score(columns, grouped)
+        else:
+            score = self._scorer.score(columns, placed.kref)
+        return Projection(*placed, score, self._scorer.flag(score), mapped, grouped)
 
     def explain(self, columns: Columns) -> list[list[Reason]]:
         """For each record, the fields that make it strange, strongest first."""
+        if self.grouper:
+            columns = columns.select(*self._fields)
+            return self._group_scorer.explain(columns, self.grouper(columns))
         return self._scorer.explain(columns)
 
     def out_of_bounds(self, columns: Columns) -> dict[str, float]:
         """By field, the share of records beyond the bounds or in a category that is not listed."""
-        columns = self._select(columns)
+        columns = self._mapped(columns)
         numbers = iter(columns.numbers.T)
         categories = zip(columns.codes.T, columns.categories, strict=True)
         shares = {}
@@ -79,5 +102,8 @@ class Projector:
             shares[field.name] = int(outside.sum()) / max(1, len(columns))
         return shares
 
-    def _select(self, columns: Columns) -> Columns:
-        return columns.select(self._normalise.numeric, self._normalise.nominal)
+    def _mapped(self, columns: Columns, grouped: Grouped | None = None) -> Columns:
+        columns = columns.select(*self._fields)
+        if self.grouper and (scaled := self.frame.scaled):
+            return with_scaled(columns, (grouped or self.grouper(columns)).parts, scaled)
+        return columns

@@ -48,7 +48,7 @@ def robust_field(name: str, column: Floats, previous: NumericField | None = None
         quartiles = _quartiles(bulk)
         field = replace(field, warp=_warp(field.low, field.high, quartiles))
         if previous and _still_suits(previous, field, quartiles, values):
-            field = previous
+            field = replace(previous, scaled=False)
     return _imputing(field, bulk)
 
 

@@ -35,8 +35,8 @@ def _spell(value: object) -> Iterator[bytes]:
         yield b"n"
     elif isinstance(value, int | float):
         yield struct.pack("<cd", b"d", value + 0.0)
-    elif isinstance(value, str):
-        text = value.encode()
+    elif isinstance(value, str | bytes):
+        text = value.encode() if isinstance(value, str) else value
         yield b"s%d:%b" % (len(text), text)
     elif isinstance(value, dict):
         yield b"o%d:" % len(value)

@@ -46,6 +46,9 @@ class NumericField(Struct, frozen=True, kw_only=True, tag="numeric", tag_field="
     high: Value
     warp: Warp | None = None
     missing: Annotated[Coordinate, Meta(description="The feature of a missing value.")]
+    scaled: Annotated[
+        bool, Meta(description="It maps standard deviations from the group's centre, not values.")
+    ] = False
 
 
 class NominalField(Struct, frozen=True, kw_only=True, tag="nominal", tag_field="kind"):
@@ -97,6 +100,11 @@ class Frame(Struct, frozen=True, kw_only=True):
     @property
     def numeric(self) -> tuple[str, ...]:
         return tuple(field.name for field in self.fields if isinstance(field, NumericField))
+
+    @property
+    def scaled(self) -> tuple[str, ...]:
+        """The numbers that the map shows on their group's scale."""
+        return tuple(f.name for f in self.fields if isinstance(f, NumericField) and f.scaled)
 
     @property
     def nominal(self) -> tuple[str, ...]:

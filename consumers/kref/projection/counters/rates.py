@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.groups.keys import Key, group_keys
+from kref.projection.groups.keys import group_keys
 from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.records.timestamps import to_time
 from kref.schemas.counters import RATE, READING, Counters
+from kref.schemas.groups import Key
 from kref.schemas.record import Kind, Record
 from kref.schemas.settings.formats import TimeFormat
 

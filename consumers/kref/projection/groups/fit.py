@@ -1,14 +1,14 @@
 """Fits a frame's groups to a sample, and to what the stream has shown since the last frame."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
 
-from kref.projection.groups.history import History
-from kref.projection.groups.keys import Keys, combine, group_keys
+from kref.projection.groups.history import Learnt
+from kref.projection.groups.keys import combine, group_keys
 from kref.projection.groups.presence import (
     MOST_SHAPES,
     cluster_shapes,
@@ -17,12 +17,14 @@ from kref.projection.groups.presence import (
     sums_by,
 )
 from kref.projection.groups.shape import ShapeFitter
-from kref.records.columns import MISSING, Columns, Floats, Indices
+from kref.records.columns import MISSING, Columns, Indices
 from kref.schemas.groups import GroupField, Groups, Key
 
 MOST_ENTITIES = 20_000
 MOST_SCALES = 400_000
 """A scale is one number of one group. Groups past either limit share their kind's."""
+ENOUGH = 400
+"""A shape with this many records in the sample gets a baseline of its own."""
 
 _NEVER = 0.001
 """A field is closed if no more than this share of records had a value that no other had."""
@@ -31,19 +33,20 @@ _NEVER = 0.001
 def fit_groups(
     columns: Columns,
     by: Sequence[GroupField],
-    histories: Sequence[History] = (),
-    weights: Floats | None = None,
-) -> tuple[Groups, list[tuple[Indices, Columns]]]:
+    learnt: Learnt,
+    optional: Collection[str] = (),
+) -> tuple[Groups, list[Columns]]:
     """The groups, without baselines; and for each shape, the scaled records to fit one to.
 
-    `weights` say how many of the stream's records each stands for, if they are not all alike.
+    Whether a record has the `optional` fields says nothing of its shape.
     """
     groups = Groups(by=list(by))
     kinds, entities = group_keys(columns, groups.kinds), group_keys(columns, groups.entities)
-    shapes = _shapes(columns, groups, kinds)
+    shapes = _shapes(columns, groups, optional)
     if not by and not shapes.any():
         return groups, []
-    weights = np.ones(len(columns)) if weights is None else weights
+    weights = np.ones(len(columns))
+    weights[list(learnt.extra)] = 1e-9
     fitters = []
     for shape in np.argsort(-np.bincount(shapes, weights), kind="stable").tolist():
         rows = np.flatnonzero(shapes == shape)
@@ -53,28 +56,28 @@ def fit_groups(
                 kinds.rows[rows].tolist(), entities.rows[rows].tolist(), strict=True
             )
         ]
-        fitters.append((rows, ShapeFitter(columns.take(rows), groups, keys, histories)))
+        fitters.append(
+            (rows, ShapeFitter(columns.take(rows), groups, keys, learnt.histories, optional))
+        )
     members, left_over = _admit([fitter for _, fitter in fitters])
     fitted = [fitter.fit(members, weights[rows] / weights.sum()) for rows, fitter in fitters]
     groups = replace(
         groups,
-        shapes=[shape for shape, _, _ in fitted],
+        shapes=[shape for shape, _ in fitted],
         members=list(members),
         left_over=left_over,
         closed=_closed(columns, groups),
     )
-    return groups, [
-        (rows[trusted], scaled.take(trusted))
-        for (rows, _), (_, scaled, trusted) in zip(fitters, fitted, strict=True)
-    ]
+    return groups, [scaled for _, scaled in fitted]
 
 
-def _shapes(columns: Columns, groups: Groups, kinds: Keys) -> Indices:
+def _shapes(columns: Columns, groups: Groups, optional: Collection[str]) -> Indices:
     """Kinds share a shape unless they decide which fields a record has."""
     present = ~columns.absent()
     if present.all():
         return np.zeros(len(columns), np.intp)
-    fields = np.array([name not in groups.kinds for name in columns.numeric + columns.nominal])
+    unmarked = {*groups.kinds, *optional}
+    fields = [name not in unmarked for name in columns.numeric + columns.nominal]
     present = present[:, fields]
     labels = np.zeros(len(columns), np.intp)
     for codes in columns.select((), groups.kinds).codes.T:
@@ -102,8 +105,8 @@ def _admit(fitters: Sequence[ShapeFitter]) -> tuple[dict[Key, int], int]:
             scales[entity] += width
             claims[entity] = max(claims.get(entity, claim), claim)
     ranked = sorted(claims, key=claims.__getitem__, reverse=True)
-    room = np.cumsum([scales[entity] for entity in ranked]).searchsorted(MOST_SCALES, "right")
-    room = min(max(int(room), 1), MOST_ENTITIES)
+    fitting = int((np.cumsum([scales[entity] for entity in ranked]) <= MOST_SCALES).sum())
+    room = min(max(fitting, 1), MOST_ENTITIES)
     kept = sorted(ranked[:room], key=repr)
     return {entity: at for at, entity in enumerate(kept)}, sum(claims[e][0] for e in ranked[room:])
 

@@ -1,5 +1,6 @@
 """What the whole stream has shown of each group, which is more than any sample holds."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ class History(NamedTuple):
     """The groups of one shape of the last frame, a row for each."""
 
     numeric: tuple[str, ...]
-    usual: frozenset[str]
+    usual: Sequence[str]
     groups: list[Group]
     knee: Floats
     moments: Moments
@@ -27,8 +28,16 @@ class History(NamedTuple):
     """Whether it is at fault, or has just changed: the sample then misleads about it."""
 
 
+class Learnt(NamedTuple):
+    """What a fit is told besides its records."""
+
+    histories: Sequence[History] = ()
+    extra: Sequence[int] = ()
+    """Which records were sampled for being of a rare kind, and not at random."""
+
+
 def rewarped(moments: Moments, old: Floats, new: Floats) -> Moments:
     """Under another knee, going by the values a standard deviation either side of the mean."""
-    deviation = np.sqrt(moments.squares / np.maximum(moments.count, 1))
+    deviation = np.sqrt(moments.squares / np.maximum(moments.size, 1))
     low, high = (warp(unwarp(moments.mean + side * deviation, old), new) for side in (-1, 1))
-    return Moments(moments.count, (low + high) / 2, moments.count * ((high - low) / 2) ** 2)
+    return Moments(moments.size, (low + high) / 2, moments.size * ((high - low) / 2) ** 2)

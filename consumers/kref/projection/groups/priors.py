@@ -57,7 +57,7 @@ def fit_knees(numbers: Floats, kind: Indices, group: Indices, before: Floats) ->
         (group, groups, 1 - 1 / np.maximum(sizes, 1)),
         (kind, kinds, np.full(sizes.shape, 0.2)),
     ]
-    options = [(typical * share, cost) for share, cost in _KNEES.items()]
+    options = [(typical * share, np.full(typical.shape, cost)) for share, cost in _KNEES.items()]
     options.append(
         (np.where(np.isnan(before), typical, before), np.where(np.isnan(before), FAR, -_KEPT))
     )
@@ -80,16 +80,16 @@ def fit_knees(numbers: Floats, kind: Indices, group: Indices, before: Floats) ->
 
 def fit_priors(numbers: Floats, kind: Indices, knee: Floats, own: Moments, of: Indices) -> Priors:
     """From the sample's `numbers`, and the moments of groups that are each `of` a kind."""
-    kinds, heard = len(knee), own.count > 0
+    kinds, heard = len(knee), own.size > 0
     origin = moments_by(of, np.where(heard, own.mean, np.nan), kinds)
-    records, groups = sums_by(of, own.count, kinds), origin.count
+    records, groups = sums_by(of, own.size, kinds), origin.size
     spread = origin.squares / np.maximum(groups - 1, 1)
     # Until groups repeat, there is no telling their differences from their noise.
     repeats = np.maximum(records - groups, 0)
     within = (sums_by(of, own.squares, kinds) + spread / (1 + repeats) ** 2) / np.maximum(
         repeats, 1
     )
-    noise = within * sums_by(of, heard / np.maximum(own.count, 1), kinds) / np.maximum(groups, 1)
+    noise = within * sums_by(of, heard / np.maximum(own.size, 1), kinds) / np.maximum(groups, 1)
     between = np.maximum(spread - noise, 0) + within / np.maximum(groups, 1)
     whole = sums_by(kind, np.abs(numbers - np.rint(numbers)) > 0, kinds) == 0
     size = np.expm1(np.abs(origin.mean)) * knee

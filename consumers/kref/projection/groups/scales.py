@@ -23,7 +23,7 @@ _ALARM = 3.9
 class Moments(NamedTuple):
     """Of warped values, by group."""
 
-    count: Floats
+    size: Floats
     mean: Floats
     squares: Floats
     """The sum of squared distances from the mean."""
@@ -38,9 +38,9 @@ class Moments(NamedTuple):
 
     def merged(self, other: "Moments") -> "Moments":
         """With more values, or with fewer if the other's count is negative (Chan's update)."""
-        count, step = self.count + other.count, other.mean - self.mean
-        share = np.where(count > 0, other.count, 0) / np.maximum(count, 1e-9)
-        squares = self.squares + other.squares + step**2 * self.count * share
+        count, step = self.size + other.size, other.mean - self.mean
+        share = np.where(count > 0, other.size, 0) / np.maximum(count, 1e-9)
+        squares = self.squares + other.squares + step**2 * self.size * share
         return Moments(count, self.mean + step * share, np.maximum(squares, 0) * (count > 1))
 
 
@@ -84,7 +84,7 @@ def unwarp(warped: Floats, knee: Floats) -> Floats:
 
 def predict(own: Moments, kind: Priors) -> tuple[Floats, Floats, Floats]:
     """The centre and spread of a group's next value, and the margin for having seen few."""
-    count, freedom = own.count, np.maximum(own.count - 1, 0)
+    count, freedom = own.size, np.maximum(own.size - 1, 0)
     borrowed = _BORROWED / (1 + freedom / _FADES)
     variance = (borrowed * kind.within + own.squares + 4 * kind.step**2) / (borrowed + freedom)
     # One host in thousands may be far from the rest, which a normal prior would never believe.

@@ -1,6 +1,6 @@
 """Fits the scales of one shape of record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -11,7 +11,7 @@ from kref.projection.groups.presence import sums_by
 from kref.projection.groups.priors import fit_knees, fit_priors, moments_by, without_strays
 from kref.projection.groups.scales import FAR, Moments, Priors, caution, predict, warp
 from kref.projection.groups.tables import Table
-from kref.records.columns import Columns, Floats, Indices, Mask
+from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.groups import Groups, Key, Shape
 
 _REMEMBERED = 2000
@@ -32,11 +32,18 @@ class ShapeFitter:
     """
 
     def __init__(
-        self, columns: Columns, groups: Groups, keys: list[Group], histories: Sequence[History]
+        self,
+        columns: Columns,
+        groups: Groups,
+        keys: list[Group],
+        histories: Sequence[History],
+        optional: Collection[str],
     ) -> None:
         seen = zip(columns.numeric + columns.nominal, (~columns.absent()).mean(axis=0), strict=True)
         shares = {name: share for name, share in seen if name not in groups.names}
-        self.usual = [name for name, share in shares.items() if share > 0.5]
+        self.usual = [
+            name for name, share in shares.items() if share > 0.5 and name not in optional
+        ]
         self.numeric = tuple(name for name in columns.numeric if shares[name])
         self.nominal = tuple(name for name in columns.nominal if shares.get(name))
         self._columns = columns.select(self.numeric, self.nominal)
@@ -57,11 +64,11 @@ class ShapeFitter:
     def claims(self) -> list[tuple[bool, float]]:
         """By group: whether it is active, and how many of its records are known."""
         sampled = np.bincount(self._group, minlength=len(self.groups))
-        counts = np.maximum(sampled, self._past.count.max(axis=1, initial=0))
+        counts = np.maximum(sampled, self._past.size.max(axis=1, initial=0))
         return list(zip((self._active | (sampled > 0)).tolist(), counts.tolist(), strict=True))
 
-    def fit(self, members: Mapping[Key, int], shares: Floats) -> tuple[Shape, Columns, Mask]:
-        """The shape; its records, each scaled as if it were new; and which to learn from."""
+    def fit(self, members: Mapping[Key, int], shares: Floats) -> tuple[Shape, Columns]:
+        """The shape, and the records to learn from, each scaled as if it were new."""
         kinds = self._lineage[:, self._of[self._group]]
         own, priors, warped = self._estimate(kinds)
         kind, rest = kinds[-1], _others(own, self._group, warped)
@@ -89,10 +96,11 @@ class ShapeFitter:
             group_figures=np.array(figures, "<f4").tobytes(),
             constant=list(compress(self.numeric, still)),
         )
-        return shape, replace(self._columns, numbers=Table(shape).steadied(scaled)), trusted
+        return shape, replace(self._columns, numbers=Table(shape).steadied(scaled)).take(trusted)
 
     def _likeness(self, past: History) -> float:
-        return len(past.usual.intersection(self.usual)) / (len(past.usual.union(self.usual)) or 1)
+        own, theirs = {*self.usual, *self.numeric}, {*past.usual, *past.numeric}
+        return len(own & theirs) / (len(own | theirs) or 1)
 
     def _recall(self, past: History | None, numbered: dict[Group, int]) -> None:
         """Lay a history out by this shape's groups and numbers. It may add groups."""
@@ -130,7 +138,7 @@ class ShapeFitter:
         warped = warp(numbers, knee[kind])
         own = moments_by(group, without_strays(group, warped, len(of)), len(of))
         past = rewarped(self._past, np.nan_to_num(self._past_knee, nan=1), knee[self._of])
-        longer = past.count >= np.where(self._unsettled[:, None], 1, own.count[:known])
+        longer = past.size >= np.where(self._unsettled[:, None], 1, own.size[:known])
         for figure, carried in zip(own, past, strict=True):
             np.copyto(figure[:known], carried, where=longer)
         priors = fit_priors(numbers, kind, knee, own, of)
@@ -138,17 +146,17 @@ class ShapeFitter:
         spread = np.sqrt(priors.within + priors.step**2) * caution(priors.records - 1)
         borrows = (knee == knee[parent]) & (parent != np.arange(count))[:, None]
         priors = priors._replace(widest=np.where(borrows, spread[parent], FAR))
-        own = own._replace(mean=np.where(own.count > 0, own.mean - priors.origin[of], 0))
+        own = own._replace(mean=np.where(own.size > 0, own.mean - priors.origin[of], 0))
         return own, priors, warped[-records:] - priors.origin[kinds[-1]]
 
 
 def _others(own: Moments, group: Indices, warped: Floats) -> Moments:
     """For each record, the moments of the rest of its group: it would flatter its own."""
     whole = own.take(group)
-    without = whole.merged(Moments(-np.minimum(whole.count, 1), warped, np.zeros(warped.shape)))
+    without = whole.merged(Moments(-np.minimum(whole.size, 1), warped, np.zeros(warped.shape)))
     # A value farther out than all of them together cannot have been among them.
     counted = (warped - whole.mean) ** 2 <= whole.squares + 1e-12
-    return Moments(*np.where(counted, without, whole))
+    return Moments(*np.where(counted, np.array(without), np.array(whole)))
 
 
 def _scaled(warped: Floats, own: Moments, priors: Priors, *, cautious: bool) -> Floats:

@@ -158,8 +158,8 @@ class Grouper:
         shared, sizes = present.astype(np.float32) @ self._usual, self._usual.sum(axis=0)
         fit = (shared + 1e-3) / (sizes + present.sum(axis=1, keepdims=True) - shared + 1e-3)
         shapes = (fit + 2 * named[kinds.rows]).argmax(axis=1)
-        at = np.arange(len(shapes))
-        known = (2 * shared[at, shapes] >= sizes[shapes]) | (named[kinds.rows, shapes] > 0)
+        rows = np.arange(len(shapes))
+        known = (2 * shared[rows, shapes] >= sizes[shapes]) | (named[kinds.rows, shapes] > 0)
         return np.where(known, shapes, NONE)
 
 
