@@ -160,7 +160,7 @@ def test_a_recursive_type_is_read_but_an_endless_chain_is_refused(registry):
             "100 values",
         ),
         (record(ms="number"), b"", "not valid Avro"),
-        ('"string"', b"\2a", "got a string"),
+        ('{"type":"array","items":"int"}', b"\2\2\0", "got an array"),
     ],
     ids=range(7),
 )

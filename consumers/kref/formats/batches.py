@@ -139,7 +139,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_timed(item: Any) -> bool:
-    return type(item) is list or (type(item) is dict and any(map(_is_clock, item)))
+    return _is_reading(item) or (type(item) is dict and any(map(_is_clock, item)))
 
 
 def _without(document: Document, path: tuple[str, ...]) -> Document:

@@ -40,7 +40,7 @@ GZIP = b"\x1f\x8b"
 _LEAST_ROOM, _MOST_ROOM = 2**16, 2**27
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _LINE = re.compile(rb"\S[^\n]*+")
-_MAY_HOLD_MANY = re.compile(rb"\[\s*+[{\[]|\n[^\s}\]]")
+_MAY_HOLD_MANY = re.compile(rb'\[\s*+(?:\{|"\{|\[\s*+[{"\d])|\}\s*\n\{')
 
 _encode = msgspec.json.Encoder().encode
 
@@ -63,7 +63,7 @@ class Events:
         self._most_in_message = RECORDS_WORTH * self._most_values
         self._opens = settings.envelope == "auto"
         self._wrappers = Wrappers(settings, frame, self._most_in_message)
-        self._takes_lines = frame is not None and LINE in frame.left_out
+        self._takes_lines = frame is None or LINE in frame.left_out
 
     def read(self, message: bytes) -> list[Event]:
         """Takes time and memory in proportion to the message's size."""
@@ -194,6 +194,14 @@ class Events:
                 yield Event(_as_sent(item), None, str(refusal))
             except UnicodeError:
                 yield _undecodable(item)
+
+
+def is_line(message: bytes) -> bool:
+    """Whether this is text that is a record or a stray, as the rest of its stream decides."""
+    text = message.removeprefix(BOM_UTF8).strip()
+    if not text or is_json(text.partition(b"\n")[0]) or _BINARY.search(text):
+        return False
+    return not (b"\n" in text and has_fields_header(text.decode(errors="replace")))
 
 
 def _is_event(item: Any) -> bool:

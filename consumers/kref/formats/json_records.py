@@ -14,6 +14,7 @@ from kref.schemas.errors import KrefError
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 # Numbers stay unconverted: only the extent of each record matters here.
 _lenient = json.JSONDecoder(parse_int=len, parse_float=len)
+_RECORDS = re.compile(r'[\s\["\\]*+\{')
 _GAP = re.compile(r"[\s,]*")
 _LAST_TOKEN = 16
 """An error this near the end of the text so far may be no more than a token cut in two."""
@@ -32,7 +33,7 @@ def read_lines(text: Text) -> Iterator[Entries]:
             try:
                 value = line.encode()
                 _skim(value)
-                sound = line[0] == "{"
+                sound = line[0] == "{" or line.startswith(("[{", '"{'))
             except (ValueError, RecursionError):
                 sound = False
             if not sound:
@@ -51,7 +52,7 @@ def _fault(line: str, number: int, text: Text) -> str | None:
     """What is wrong with a line, if more than a NaN or a margin."""
     try:
         line.encode()
-        is_object = len(line) > _MOST_PARSED or isinstance(_lenient.decode(line), dict)
+        is_object = len(line) > _MOST_PARSED or _holds_records(_lenient.decode(line))
     except UnicodeError:
         return text.undecodable(number)
     except json.JSONDecodeError as error:
@@ -60,6 +61,13 @@ def _fault(line: str, number: int, text: Text) -> str | None:
     except RecursionError:
         return f"line {number:,} is nested too deeply"
     return None if is_object else f"line {number:,} is not a JSON object"
+
+
+def _holds_records(value: object) -> bool:
+    """An object, or objects in an array or written out in a string."""
+    if isinstance(value, list):
+        return not value or any(map(_holds_records, value))
+    return isinstance(value, dict) or (isinstance(value, str) and bool(_RECORDS.match(value)))
 
 
 def read_document(text: Text) -> Iterator[Entries]:
@@ -138,7 +146,7 @@ def _skip_gap(pending: str, at: int) -> int:
 def _add(entries: Entries, item: str, line: int, text: Text) -> None:
     try:
         value = item.encode()
-        if item[0] != "{":
+        if not _RECORDS.match(item):
             entries.faults[len(entries.values)] = f"line {line:,}: the item is not a JSON object"
     except UnicodeError:
         value = text.original(item)

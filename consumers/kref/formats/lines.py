@@ -63,6 +63,11 @@ _CRI = re.compile(rf"(?P<time>{_ISO}) (?P<stream>stdout|stderr) [FP](?: |$)")
 _STAMP = re.compile(rf"\[?(?P<time>{_ISO})\]?[ \t-]++(?:\[?(?P<level>{_LEVEL})\]?[ \t:-]*+)?")
 
 
+def are_records(lines: int, total: int) -> bool:
+    """Whether so many lines of text among so many messages are records, and not strays."""
+    return 2 * lines > total or (lines >= 20 and 4 * lines > total)
+
+
 def read_line(line: str) -> Document:
     """The line's fields, or else the whole line as `message`, with any time and level before it."""
     if "\x1b" in line:

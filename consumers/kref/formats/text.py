@@ -16,8 +16,13 @@ class Entries(NamedTuple):
     """Consecutive records of a file."""
 
     values: list[bytes]
-    """A JSON object each, or the original bytes of one that could not be read."""
+    """A message each, or the original bytes of one that could not be read."""
     faults: dict[int, str]
+
+    def reject(self, original: bytes, fault: str) -> None:
+        """Add a record that could not be read."""
+        self.faults[len(self.values)] = fault
+        self.values.append(original)
 
 
 class Text:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kref.formats.lines import are_records
 from kref.projection.counters import as_they_came
 from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields
@@ -13,7 +14,7 @@ from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
-from kref.schemas.record import Record
+from kref.schemas.record import LINE, Record
 from kref.schemas.settings import Settings
 
 _REASONS_SHOWN = 8
@@ -27,6 +28,7 @@ def fit_records(
     learnt: Learnt | None = None,
 ) -> Frame:
     """Choose the fields and fit a frame to them, lined up with `previous`."""
+    records, marked = _without_strays(records, previous)
     choice = choose_fields(records, settings, previous)
     records = with_derived(
         as_they_came(records, previous.counters) if previous else records, choice
@@ -48,7 +50,7 @@ def fit_records(
         Columns.of(usable, choice.kinds | {field.name: "nominal" for field in choice.by}),
         settings,
         order=list(choice.kinds),
-        left_out=choice.left_out,
+        left_out=choice.left_out | marked,
         by=None if settings.by == ("none",) else choice.by,
         learnt=learnt,
         templates=choice.templates,
@@ -56,6 +58,17 @@ def fit_records(
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
+
+
+def _without_strays(
+    records: Sequence[Record], previous: Frame | None
+) -> tuple[Sequence[Record], dict[str, str]]:
+    """The records, with strays emptied, and what the frame leaves out so as to read lines of text."""
+    lines = sum(LINE in record for record in records)
+    if (previous and LINE in previous.left_out) or are_records(lines, len(records)):
+        unmarked = [{k: v for k, v in record.items() if k != LINE} for record in records]
+        return unmarked, {LINE: "it marks the records that are lines of text"}
+    return [{} if LINE in record else record for record in records], {}
 
 
 def moved(old: Frame | None, new: Frame, records: Sequence[Record]) -> dict[str, float] | None:

@@ -16,6 +16,11 @@ import numpy as np
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
+from kref.formats.events import GZIP
+from kref.formats.json_text import is_json
+from kref.formats.otlp import is_protobuf
+from kref.formats.tables.headed import has_fields_header
+
 MAX_BODY_BYTES = 32 * 2**20
 MAX_RECORDS = 100_000
 
@@ -60,11 +65,16 @@ def decompress(body: bytes, encoding: str) -> bytes:
 
 
 def split_records(body: bytes) -> list[bytes]:
-    """The records of a JSON array, of JSON Lines, or of objects that follow each other."""
+    """The records of a JSON array, of JSON Lines, or of objects that follow each other.
+
+    Any other text gives a message a line, unless its lines can only be read together.
+    """
+    if is_protobuf(body) or body.startswith(GZIP) or _is_headed(body):
+        return [body]
     body = body.removeprefix(codecs.BOM_UTF8).strip()
     if not body:
         raise HTTPException(400, "The body is empty. Send a JSON array of objects, or JSON Lines.")
-    if body.startswith(b"["):
+    if body.startswith(b"[") and is_json(body.partition(b"\n")[0].rstrip()):
         records = _array_items(body)
     elif body.startswith(b"{"):
         records = _objects(body)
@@ -78,6 +88,10 @@ def split_records(body: bytes) -> list[bytes]:
             413, f"The body holds more than {MAX_RECORDS:,} records. Send them in several requests."
         )
     return taken
+
+
+def _is_headed(body: bytes) -> bool:
+    return has_fields_header(body[: 2**16].decode("utf-8-sig", "replace"))
 
 
 def _array_items(body: bytes) -> Iterable[bytes] | None:

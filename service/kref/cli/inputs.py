@@ -14,6 +14,7 @@ from kref.connectors.files.outputs import Place, refuse_overwrites
 from kref.connectors.files.preview import check_names
 from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
 
@@ -27,9 +28,11 @@ class Input(NamedTuple):
 
 
 @contextmanager
-def open_input(path: str, settings: Settings, *, progress: bool = True) -> Iterator[Input]:
+def open_input(
+    path: str, settings: Settings, frame: Frame | None = None, *, progress: bool = True
+) -> Iterator[Input]:
     """Check the fields that settings name, show progress, and then say how the file was read."""
-    with Reader(path, settings) as reader:
+    with Reader(path, settings, frame) as reader:
         if not reader.is_table:
             # The order of an object's keys means nothing, so it must not change the map.
             settings = settings.model_copy(update={"sort_fields": True})
@@ -59,7 +62,7 @@ def protect(inputs: Mapping[str, Place], outputs: Mapping[str, Place]) -> None:
 def nothing_usable(name: str, rejected: int, first_reject: str | None) -> KrefError:
     """The error for an input without a single good record."""
     if not rejected:
-        return KrefError(f"{name} holds no records. Expected JSON objects, or rows under a header.")
+        return KrefError(f"{name} holds no records. Expected JSON, a table or lines of text.")
     return KrefError(
         printable(f"{name} has no usable record: {rejected:,} rejected, first {first_reject}.")
     )

@@ -54,7 +54,7 @@ def project(
 ) -> None:
     """Replay a file as a stream, and write a point for each record, in order.
 
-    INPUT is JSON Lines, a JSON array or CSV, plain or gzip, or Parquet; - is standard input.
+    INPUT is JSON, CSV or lines of text, plain or gzip, or Parquet or OTLP; - is standard input.
     """
     from kref.cli.inputs import nothing_usable, open_input, protect
     from kref.connectors.files import FileSink, open_points, replacing
@@ -65,7 +65,7 @@ def project(
     frame = read_frame(frame_file) if frame_file else None
     on_screen = output == "-" and sys.stdout.isatty()
     with (
-        open_input(source, settings, progress=not on_screen) as opened,
+        open_input(source, settings, frame, progress=not on_screen) as opened,
         open_points(output) as points,
     ):
         with replacing(rejects) if rejects else nullcontext() as rejected:

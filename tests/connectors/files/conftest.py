@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from typing import NamedTuple
 
 import pytest
@@ -9,9 +10,17 @@ from kref.schemas.settings import Settings
 
 class Read(NamedTuple):
     records: list
+    """Objects, or lines of text."""
     rejects: dict
     """Record number to original bytes and reason."""
     notes: list
+
+
+def _parsed(value):
+    with suppress(ValueError):
+        if isinstance(record := json.loads(value), dict):
+            return record
+    return value.decode()
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +37,7 @@ def read(tmp_path_factory):
                     if at in part.faults:
                         rejects[offset] = value, part.faults[at]
                     else:
-                        records.append(json.loads(value))
+                        records.append(_parsed(value))
         return Read(records, rejects, reader.notes)
 
     return read

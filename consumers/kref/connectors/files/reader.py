@@ -17,11 +17,17 @@ from typing import Self, cast
 
 import chardet
 
+from kref.formats import files
 from kref.formats.json_records import read_document, read_lines
+from kref.formats.json_text import is_whole
+from kref.formats.lines import are_records
+from kref.formats.tables.detect import is_table
+from kref.formats.tables.headed import has_fields_header
 from kref.formats.tables.table import read_table
 from kref.formats.text import Entries, Text
 from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
 BLOCK = 2**18
@@ -32,21 +38,21 @@ JSON_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-
 """JSON is Unicode by its standard, so a stray byte spoils its line and not every accent."""
 TABLE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
 
-_ARRAY = re.compile(r"\s*\[\s*(\{|\]\s*\Z|\Z)")
+_ARRAY = re.compile(r"\s*\[\s*(\[\s*\{|\"?\{|\]\s*\Z|\Z)")
 _INDENTED = re.compile(r'\s*\{[ \t]*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
-_OBJECT = re.compile(r'\s*\{\s*["}]')
+_OBJECT = re.compile(r'[\s\x1e]*(\{\s*["}]|\[\s*(\{|\]\s*$)|"[\["\\]*\{\s*\\)')
 
 
 def read_parts(path: Path | str, settings: Settings) -> Iterator[PartitionBatch]:
-    """The records of a file, or of standard input for `-`, as JSON objects numbered from 1."""
+    """The records of a file, or of standard input for `-`, as messages numbered from 1."""
     with Reader(path, settings) as reader:
         yield from reader.parts()
 
 
 class Reader:
-    """One pass over a file, in bounded memory."""
+    """One pass over a file, in bounded memory. `frame` is the one that it will be read under."""
 
-    def __init__(self, path: Path | str, settings: Settings) -> None:
+    def __init__(self, path: Path | str, settings: Settings, frame: Frame | None = None) -> None:
         self.name = "standard input" if path == "-" else str(path)
         self.notes: list[str] = []
         """What had to be inferred about the file so far, where it is not the usual."""
@@ -61,6 +67,8 @@ class Reader:
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
             """In bytes, unless it is a pipe."""
             self._entries = self._open(opened)
+            if not self.is_table:
+                self._entries = files.single_events(self._entries, settings, frame)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:
@@ -103,11 +111,19 @@ class Reader:
             shutil.copyfileobj(stream, copy)
             copy.flush()
             return read_batches(self.name, copy)
+        if files.is_otlp(head):
+            return files.read_otlp(self.name, head, blocks)
         if read_json := _json_reader(self.name, head):
             return read_json(self._text(head, blocks, JSON_ENCODINGS))
+        text, settings = self._text(head, blocks, TABLE_ENCODINGS), self._settings
+        if settings.separator is None and settings.header_line is None:
+            if has_fields_header(text.head):
+                return files.read_headed(text)
+            if not is_table(self.name, text.head.split("\n")):
+                self.notes.append("the lines are no table, so each is a record")
+                return files.read_text(text)
         self.is_table = True
-        text = self._text(head, blocks, TABLE_ENCODINGS)
-        return read_table(text, self._settings, self.notes.append)
+        return read_table(text, settings, self.notes.append)
 
     def _head(self, blocks: Iterator[bytes]) -> bytes:
         """Enough of the start to tell the format by, without waiting on a slow pipe for more."""
@@ -128,8 +144,8 @@ class Reader:
         found = chardet.detect(head, include_encodings=encodings, no_match_encoding="utf-8")
         if not found["encoding"]:
             raise KrefError(
-                f"{self.name} is not text ({found['mime_type']}). Expected JSON Lines, a JSON "
-                "array or CSV, plain or gzip, or Parquet; unpack any other archive, and save an "
+                f"{self.name} is not text ({found['mime_type']}). Expected JSON, CSV or lines of "
+                "text, plain or gzip, or Parquet or OTLP; unpack any other archive, and save an "
                 "Excel workbook as CSV."
             )
         encoding = found["encoding"].lower().replace("ascii", "utf-8")
@@ -155,10 +171,12 @@ class Reader:
 def _json_reader(name: str, head: bytes) -> Callable[[Text], Iterator[Entries]] | None:
     """How to read the file if it is JSON, which shows in its ASCII characters alone."""
     start = head.replace(b"\0", b"").decode("ascii", "ignore")
-    if _ARRAY.match(start) or _INDENTED.match(start):
+    lines = [line for line in start.splitlines()[:1000] if line.strip()]
+    # A whole array on each line is JSON Lines, in which a broken line spoils no other.
+    array = _ARRAY.match(start) and not (len(lines) > 1 and is_whole(lines[0].encode()))
+    if array or _INDENTED.match(start):
         return read_document
-    lines = [line for line in start.splitlines()[:20] if line.strip()]
-    objects = sum(bool(_OBJECT.match(line)) for line in lines)
-    if objects and (_OBJECT.match(start) or 3 * objects >= len(lines)):
+    others = sum(not _OBJECT.match(line) for line in lines)
+    if others < len(lines) and not are_records(others, len(lines)):
         return read_lines
     return read_lines if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name, re.IGNORECASE) else None

@@ -15,7 +15,7 @@ from kref.schemas.settings import Settings
 
 SEPARATORS = [",", ";", "\t", "|"]
 
-_DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
+DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Layout:
 
 def find_layout(name: str, lines: Sequence[str], settings: Settings) -> Layout:
     """Study the first lines. Whatever `settings` give is taken as it stands."""
-    declared = _DECLARED.match(lines[0]) if lines else None
-    separator = settings.separator or (declared[1] if declared else _sniff(lines))
+    declared = DECLARED.match(lines[0]) if lines else None
+    separator = settings.separator or (declared[1] if declared else sniff_separator(lines))
     rows = [
         Row(line + text.count("\n"), cells)
         for some in split_rows(iter([list(lines)]), separator, range(1, sys.maxsize), skip=0)
@@ -95,7 +95,8 @@ def _is_void(column: int, rows: Sequence[Row]) -> bool:
     return not any("".join(row.cells[column : column + 1]).strip() for row in rows)
 
 
-def _sniff(lines: Sequence[str]) -> str:
+def sniff_separator(lines: Sequence[str]) -> str:
+    """A comma, if nothing speaks for another."""
     sample: list[str] = []
     size = 0
     for line in lines[: 2 * MOST_TITLE_ROWS]:

@@ -1,0 +1,112 @@
+"""A file's lines of text or OTLP as messages, and any file's messages as single events."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import msgspec
+
+from kref.formats import otlp
+from kref.formats.json_text import Refused
+from kref.formats.parser import Parser
+from kref.formats.tables.headed import HeadedTable
+from kref.formats.text import LONGEST, Entries, Text
+from kref.records.paths import Paths
+from kref.schemas.errors import KrefError
+from kref.schemas.frame import Frame
+from kref.schemas.settings import Settings
+
+_MAY_BE_SEVERAL = re.compile(rb'\[\s*+[{\[\]"]|"H4sI|"eyJ|^\n')
+_STEP = 64
+
+
+def read_text(text: Text) -> Iterator[Entries]:
+    """A message for each line that is not blank."""
+    number = 0
+    for lines in text.lines():
+        entries = Entries([], {})
+        for line in lines:
+            number += 1
+            if bare := line.lstrip("\ufeff").strip():
+                try:
+                    entries.values.append(bare.encode())
+                except UnicodeError:
+                    entries.reject(text.original(line), text.undecodable(number))
+        yield entries
+
+
+def read_headed(text: Text) -> Iterator[Entries]:
+    """A record for each row under a `#fields` line."""
+    table, number = HeadedTable(), 0
+    for lines in text.lines():
+        entries = Entries([], {})
+        for line in lines:
+            number += 1
+            try:
+                if (row := table.read(line.lstrip("\ufeff"))) is not None:
+                    entries.values.append(msgspec.json.encode(row))
+            except Refused as refusal:
+                entries.reject(text.original(line), f"line {number:,}: {refusal}")
+            except UnicodeError:
+                entries.reject(text.original(line), text.undecodable(number))
+        yield entries
+
+
+def is_otlp(head: bytes) -> bool:
+    """One message, or messages that each follow their length, as the collector's files have."""
+    return otlp.is_protobuf(head) or (head.startswith(b"\0") and otlp.is_protobuf(head[4:]))
+
+
+def read_otlp(name: str, head: bytes, rest: Iterator[bytes]) -> Iterator[Entries]:
+    """The messages of a file that `is_otlp`."""
+    pending, delimited = bytearray(), head.startswith(b"\0")
+    for block in chain([head], rest):
+        pending += block
+        while delimited and len(pending) >= (end := 4 + int.from_bytes(pending[:4])):
+            yield Entries([bytes(pending[4:end])], {})
+            del pending[:end]
+        if len(pending) > LONGEST:
+            raise KrefError(
+                f"{name}: expected OTLP messages of at most {LONGEST // 2**20} MiB, got a longer "
+                "one. Put each after its length in four bytes, as the collector does."
+            )
+    if pending:
+        cut = {0: "the file ends before this message does"}
+        yield Entries([bytes(pending)], cut if delimited else {})
+
+
+def single_events(
+    blocks: Iterator[Entries], settings: Settings, frame: Frame | None
+) -> Iterator[Entries]:
+    """Each message of several events as so many messages, so that ids count events."""
+    parser = Parser(settings.model_copy(update={"registry": None}), Paths([]))
+    parser.use(frame)
+    for entries in blocks:
+        joined = b"".join(entries.values)
+        if not (b"[" in joined or b"\n" in joined or b'"data"' in joined):
+            yield entries
+            continue
+        # A few at a time, as each may grow to many times its size.
+        for start in range(0, len(entries.values), _STEP):
+            yield _split(parser, entries, range(start, min(start + _STEP, len(entries.values))))
+
+
+def _split(parser: Parser, entries: Entries, some: range) -> Entries:
+    values, faults = entries
+    chosen = [at for at in some if at not in faults and _MAY_BE_SEVERAL.search(values[at])]
+    messages = [values[at] for at in chosen]
+    parsed = parser.parse(messages, max(map(len, messages), default=0))
+    several: dict[int, list[tuple[bytes, str | None]]] = {}
+    position = 0
+    for number, at in enumerate(chosen):
+        if (events := parsed.several.get(number)) is not None:
+            several[at] = [(e, parsed.rejects.get(position + n)) for n, e in enumerate(events)]
+        position += len(events) if events else 1
+    single = Entries([], {})
+    for at in some:
+        for value, fault in several.get(at, [(values[at], faults.get(at))]):
+            if fault:
+                single.reject(value, fault)
+            else:
+                single.values.append(value)
+    return single
