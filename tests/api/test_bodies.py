@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from starlette.exceptions import HTTPException
 
 from kref.api.bodies import MAX_BODY_BYTES, MAX_RECORDS, decompress, split_records
+from kref.schemas.errors import TooLarge
 
 A, B = b'{"ms": 1.50}', b'{"zone":"a,]}\\"\\\\"}'
 
@@ -90,7 +91,8 @@ def test_the_limit_on_records_is_exact(layout):
     start, between, end = layout
     most = between.join([b"{}"] * MAX_RECORDS)
     assert len(split_records(start + most + end)) == MAX_RECORDS
-    assert refusal(split_records, start + most + between + b"{}" + end)[0] == 413
+    with pytest.raises(TooLarge, match="100,000 records"):
+        split_records(start + most + between + b"{}" + end)
 
 
 def test_gzip_is_read_within_the_limit_on_size():

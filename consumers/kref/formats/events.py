@@ -36,6 +36,7 @@ MOST_EVENTS = 100_000
 RECORDS_WORTH = 100
 """A message of many events may hold this many times the values that one record may."""
 GZIP = b"\x1f\x8b"
+STRAY = "expected a JSON object, got text that is not JSON; have the producer write JSON"
 
 _LEAST_ROOM, _MOST_ROOM = 2**16, 2**27
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]")

@@ -1,7 +1,7 @@
 """A file's lines of text or OTLP as messages, and any file's messages as single events."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import msgspec
@@ -16,7 +16,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
-_MAY_BE_SEVERAL = re.compile(rb'\[\s*+[{\[\]"]|"H4sI|"eyJ|^\n')
+_MAY_BE_SEVERAL = re.compile(rb'\[(?:\s*+(?:"?\{|\[\s*+[{"\d])|(?<![,\[]\[)\])|"H4sI|"eyJ|^\n')
 _STEP = 64
 
 
@@ -76,16 +76,18 @@ def read_otlp(name: str, head: bytes, rest: Iterator[bytes]) -> Iterator[Entries
 
 
 def single_events(
-    blocks: Iterator[Entries], settings: Settings, frame: Frame | None
+    blocks: Iterable[Entries], settings: Settings, frame: Frame | None
 ) -> Iterator[Entries]:
     """Each message of several events as so many messages, so that ids count events."""
-    parser = Parser(settings.model_copy(update={"registry": None}), Paths([]))
-    parser.use(frame)
+    parser = None
     for entries in blocks:
         joined = b"".join(entries.values)
         if not (b"[" in joined or b"\n" in joined or b'"data"' in joined):
             yield entries
             continue
+        if parser is None:
+            parser = Parser(settings.model_copy(update={"registry": None}), Paths([]))
+            parser.use(frame)
         # A few at a time, as each may grow to many times its size.
         for start in range(0, len(entries.values), _STEP):
             yield _split(parser, entries, range(start, min(start + _STEP, len(entries.values))))

@@ -2,13 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from kref.connectors import kafka
 from kref.connectors.inbox import PARTITION
+from kref.formats.events import STRAY, is_line
+from kref.formats.files import single_events
+from kref.formats.lines import are_records
+from kref.formats.text import Entries
 from kref.monitor.redaction import check_readable
 from kref.monitor.reservoir import Reservoir
 from kref.pipeline.fitting import moved
@@ -22,7 +29,7 @@ from kref.records.messages import PartitionBatch
 from kref.runtime.leader.election import Election
 from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor
-from kref.schemas.errors import KrefError, SettingsError, Unavailable
+from kref.schemas.errors import KrefError, SettingsError, TooLarge, Unavailable
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.report import Overview, Status, WorkerReport
@@ -37,7 +44,10 @@ from kref.state.leader import read_overview, read_sample, read_status
 from kref.state.opening import claim_id, open_store
 from kref.state.refit_requests import request_refit
 
-_SLICE = 2000
+MAX_RECORDS = 100_000
+"""In one request."""
+
+_SLICE, _SLICE_BYTES = 2000, 2**19
 _WORKERS_STOP_SECONDS = 6
 _LEADER_STOP_SECONDS = 1
 
@@ -47,14 +57,15 @@ class Accepted(NamedTuple):
 
     ids: list[str]
     rejects: dict[int, str]
-    """By position: why a record will get no point."""
+    """By position among the ids: why a record will get no point."""
 
 
 class Projected(NamedTuple):
     """Records that were projected and then forgotten."""
 
     points: list[bytes]
-    rejects: dict[int, str]
+    rejects: dict[str, str]
+    """By id."""
 
 
 class Service:
@@ -68,6 +79,7 @@ class Service:
             Pipeline(settings, consecutive=False),
             threading.Lock(),
         )
+        self._early: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
         settings = self.settings
@@ -119,20 +131,42 @@ class Service:
         """Add records to the stream. They are durable when this returns."""
         if not values:
             return Accepted([], {})
-        rejects = self._process(values, self._election.frame, self._pipeline.screen).rejects
+        frame = self._election.frame
+        sizes, rejects, positions = list[int](), dict[int, str](), 0
+        strays = {} if frame else self._strays(values)
+        for processed in self._process(values, strays, frame, self._pipeline.screen):
+            several = processed.decoded.several
+            messages = len(set(processed.batch.parts[0].offsets))
+            sizes += (len(several.get(at, ())) for at in range(messages))
+            rejects.update((positions + at, why) for at, why in sorted(processed.rejects.items()))
+            positions += len(processed.batch)
         # Nothing may fail once the records are written, or the client would send them again.
         suffixes = latest_suffixes(self._store)
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:
             places = [(PARTITION, offset) for offset in self._inbox.add(values)]
-        ids = [f"{p.id_prefix(suffixes.get(str(p), ''))}{offset}" for p, offset in places]
+        ids = []
+        for (partition, offset), size in zip(places, sizes, strict=True):
+            name = f"{partition.id_prefix(suffixes.get(str(partition), ''))}{offset}"
+            ids += [f"{name}:{number}" for number in range(size)] if size else [name]
         return Accepted(ids, rejects)
 
     def project(self, values: Sequence[bytes], with_features: bool = False) -> Projected:
-        """Project records under the current frame, changing nothing."""
+        """Project records under the current frame, changing nothing. Ids count events."""
+        frame, events, projected = self._frame(), Entries([], {}), Projected([], {})
+        for some in single_events([Entries(list(values), {})], self.settings, frame):
+            events.faults.update((len(events.values) + at, why) for at, why in some.faults.items())
+            events.values.extend(some.values)
+            check_count(len(events.values))
         step = partial(self._pipeline.process, with_features=with_features)
-        return self._process(values, self._frame(), step)
+        for processed in self._process(*events, frame, step):
+            projected.points.extend(processed.points)
+            ids = processed.batch.ids
+            projected.rejects.update(
+                (ids[at], why) for at, why in sorted(processed.rejects.items())
+            )
+        return projected
 
     def feature_space(self) -> dict[str, list[float]]:
         frame = self._frame()
@@ -170,23 +204,33 @@ class Service:
     def _sample(self) -> list[Record]:
         return Reservoir(read_sample(self._store)).records()
 
+    def _strays(self, values: Sequence[bytes]) -> dict[int, str]:
+        """In warm-up: the lines of text that the first frame will reject, by the stream so far."""
+        lines = [at for at, value in enumerate(values) if is_line(value)]
+        self._early.update(lines=len(lines), all=len(values))
+        if are_records(self._early["lines"], self._early["all"]):
+            return {}
+        return dict.fromkeys(lines, STRAY)
+
     def _process(
-        self, values: Sequence[bytes], frame: Frame | None, step: Callable[[Batch], Processed]
-    ) -> Projected:
+        self,
+        values: Sequence[bytes],
+        faults: dict[int, str],
+        frame: Frame | None,
+        step: Callable[[Batch], Processed],
+    ) -> Iterator[Processed]:
         """In slices, which bounds memory and lets small requests past a large one."""
-        whole, projected = (
-            PartitionBatch(None, range(1, len(values) + 1), values),
-            Projected([], {}),
-        )
-        for start in range(0, len(values), _SLICE):
-            batch = Batch([whole.between(start, start + _SLICE)], [""])
+        whole = PartitionBatch(None, range(1, len(values) + 1), values, faults=faults)
+        ends, start, count = list(accumulate(map(len, values), initial=0)), 0, 0
+        while start < len(values):
+            end = min(start + _SLICE, bisect_right(ends, ends[start] + _SLICE_BYTES))
             with self._pipeline_turn:
                 if frame:
                     self._pipeline.use(frame)
-                processed = step(batch)
-            projected.points.extend(processed.points)
-            projected.rejects.update((start + at, why) for at, why in processed.rejects.items())
-        return projected
+                processed = step(Batch([whole.between(start, end)], [""]))
+            start, count = end, count + len(processed.batch)
+            check_count(count)
+            yield processed
 
     def _stop(self) -> None:
         deadline = time.monotonic() + _WORKERS_STOP_SECONDS
@@ -195,6 +239,14 @@ class Service:
         for worker in self._workers:
             worker.join(deadline)
         self._election.stop(time.monotonic() + _LEADER_STOP_SECONDS)
+
+
+def check_count(records: int) -> None:
+    """Refuse a request of too many records."""
+    if records > MAX_RECORDS:
+        raise TooLarge(
+            f"The body holds more than {MAX_RECORDS:,} records. Send them in several requests."
+        )
 
 
 def check_source(settings: Settings) -> None:

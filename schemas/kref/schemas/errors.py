@@ -13,5 +13,9 @@ class NewerFormat(KrefError):
     """A later release wrote it. It is not damaged, and must be left as it is."""
 
 
+class TooLarge(KrefError):
+    """A request holds more than one may. Nothing was taken from it."""
+
+
 class Unavailable(KrefError):
     """A broker, store or registry is out of reach or refuses for now. Trying again is safe."""

@@ -17,7 +17,7 @@ from kref.api.routes.monitoring import monitoring_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
 from kref.runtime.service import Service
-from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.errors import KrefError, TooLarge, Unavailable
 
 
 def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
@@ -65,7 +65,8 @@ async def _on_bad_parameter(request: Request, error: RequestValidationError) -> 
 
 
 async def _on_service_error(request: Request, error: KrefError) -> Response:
-    return refusal(503 if isinstance(error, Unavailable) else 409, str(error))
+    status = 503 if isinstance(error, Unavailable) else 413 if isinstance(error, TooLarge) else 409
+    return refusal(status, str(error))
 
 
 async def _on_fault(request: Request, error: Exception) -> Response:

@@ -20,9 +20,9 @@ from kref.formats.events import GZIP
 from kref.formats.json_text import is_json
 from kref.formats.otlp import is_protobuf
 from kref.formats.tables.headed import has_fields_header
+from kref.runtime.service import MAX_RECORDS, check_count
 
 MAX_BODY_BYTES = 32 * 2**20
-MAX_RECORDS = 100_000
 
 _NESTING = np.zeros(256, np.int8)
 _NESTING[list(b"[{")] = 1
@@ -83,10 +83,7 @@ def split_records(body: bytes) -> list[bytes]:
     if records is None:
         records = (line[0].removesuffix(b"\r") for line in _LINE.finditer(body))
     taken = list(islice(records, MAX_RECORDS + 1))
-    if len(taken) > MAX_RECORDS:
-        raise HTTPException(
-            413, f"The body holds more than {MAX_RECORDS:,} records. Send them in several requests."
-        )
+    check_count(len(taken))
     return taken
 
 

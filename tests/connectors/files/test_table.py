@@ -233,5 +233,5 @@ def test_any_text_gives_records_rejects_or_a_message(read, content):
     except KrefError as error:
         assert "input" in str(error)
     else:
-        assert all(isinstance(record, dict) for record in records)
-        assert all("line" in reason for _, reason in rejects.values())
+        assert all(isinstance(record, dict) or record in content for record in records)
+        assert all("line" in reason or "expected" in reason for _, reason in rejects.values())

@@ -70,9 +70,9 @@ def record_routes(service: Service, models: Models) -> APIRouter:
             points = [Raw(point) for point in projected.points]
             if not projected.rejects:
                 return answer(points)
-            rejected = [Rejection(str(i + 1), why) for i, why in sorted(projected.rejects.items())]
+            rejected = [Rejection(*each) for each in projected.rejects.items()]
             detail = (
-                f"{len(rejected)} of {len(values)} records cannot be projected. "
+                f"{len(rejected)} of {len(rejected) + len(points)} records cannot be projected. "
                 f"The first is record {rejected[0].id}: {rejected[0].reason}"
             )
             return answer({"detail": detail, "rejected": rejected, "points": points}, 422)
