@@ -63,7 +63,7 @@ def fit_records(
 def _without_strays(
     records: Sequence[Record], previous: Frame | None
 ) -> tuple[Sequence[Record], dict[str, str]]:
-    """The records, with strays emptied, and what the frame leaves out so as to read lines of text."""
+    """The records with strays emptied, and the entry that makes a frame read lines of text."""
     lines = sum(LINE in record for record in records)
     if (previous and LINE in previous.left_out) or are_records(lines, len(records)):
         unmarked = [{k: v for k, v in record.items() if k != LINE} for record in records]
