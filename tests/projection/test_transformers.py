@@ -124,6 +124,15 @@ def test_a_map_grown_from_one_record_is_true_and_stays_put():
     assert pearson(pdist(before), pdist(fresh.transform_many(probe))) > 0.97
 
 
+def test_transforming_in_between_changes_nothing():
+    plain, watched, records = KRef(), KRef(), table(20).to_dict("records")
+    for x in records:
+        plain.learn_one(x)
+        watched.learn_one(x)
+        watched.transform_one(x)
+    assert plain.transform_many(records) == watched.transform_many(records)
+
+
 def test_early_refits_do_not_throw_the_cloud_about():
     model, probe, centres = KRef(), table(50, seed=1), []
     for number, x in enumerate(table(256).to_dict("records"), 1):

@@ -24,10 +24,12 @@ from kref.schemas.settings import Settings
 
 SAMPLE = 2000
 """The most records that a frame is fitted to."""
+FEW = 16
+"""With so few records each one counts, and brings a refit."""
 
 
 class FrameLearner(MiniBatchTransformer):
-    """Learning only samples. A frame is fitted when it is next needed, so a batch costs one fit."""
+    """Samples the records that it learns, and refits at set counts. Transforming changes nothing."""
 
     def __init__(
         self,
@@ -62,22 +64,20 @@ class FrameLearner(MiniBatchTransformer):
     @property
     def frame(self) -> Frame | None:
         """The frame in use, which a service can import. None until a field has been learnt."""
-        projector = self._current()
-        return projector.frame if projector else None
+        return self._projector.frame if self._projector else None
 
     def learn_one(self, x: Mapping[Any, Any]) -> None:
         """Offer one record to the sample."""
-        self._seen += 1
-        if len(self._sample) < min(SAMPLE, self.horizon):
-            self._sample.append(_record(x))
-        # Reservoir sampling, whose count stops at the horizon so that old records fade.
-        elif (at := self._random.randrange(int(min(self._seen, self.horizon)))) < len(self._sample):
-            self._sample[at] = _record(x)
+        self._offer(x)
+        self._refit_if_due()
 
     def learn_many(self, X: Any) -> None:
-        """Offer a data frame, or a list of dicts, to the sample."""
-        for x in X if isinstance(X, Sequence) else into_frame(X).iter_rows(named=True):
-            self.learn_one(x)
+        """Offer a data frame, or a list of dicts, to the sample. A large one costs one fit."""
+        batch = X if isinstance(X, Sequence) else into_frame(X)
+        learn = self.learn_one if len(batch) <= FEW else self._offer
+        for x in batch if isinstance(batch, Sequence) else batch.iter_rows(named=True):
+            learn(x)
+        self._refit_if_due()
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """One record's coordinates. They are all 0 until something has been learnt."""
@@ -91,7 +91,7 @@ class FrameLearner(MiniBatchTransformer):
         return to_native_frame(self._place(table), like=table, columns=self._outputs)
 
     def _place(self, batch: Sequence[Mapping[Any, Any]] | nw.DataFrame[Any]) -> Floats:
-        projector = self._current()
+        projector = self._projector
         if projector is None:
             return np.zeros((len(batch), len(self._outputs)))
         if isinstance(batch, Sequence):
@@ -100,13 +100,20 @@ class FrameLearner(MiniBatchTransformer):
             columns = _table_columns(batch, projector.frame)
         return self._view(projector.place(columns)) + self._shift
 
-    def _current(self) -> Projector | None:
+    def _offer(self, x: Mapping[Any, Any]) -> None:
+        self._seen += 1
+        if len(self._sample) < min(SAMPLE, self.horizon):
+            self._sample.append(_record(x))
+        # Reservoir sampling, whose count stops at the horizon so that old records fade.
+        elif (at := self._random.randrange(int(min(self._seen, self.horizon)))) < len(self._sample):
+            self._sample[at] = _record(x)
+
+    def _refit_if_due(self) -> None:
         if self._seen >= self._due and (kinds := self._kinds()):
             self._refit(kinds)
             held = self.refit_every is None and self._seen >= min(SAMPLE, self.horizon)
-            wait = math.inf if held else min(self._seen, self.refit_every or self._seen)
-            self._due = self._seen + wait
-        return self._projector
+            wait = 1 if self._seen < FEW else min(self._seen, self.refit_every or self._seen)
+            self._due = math.inf if held else self._seen + wait
 
     def _refit(self, kinds: dict[str, Kind]) -> None:
         old, columns = self._projector, Columns.of(self._sample, kinds)
