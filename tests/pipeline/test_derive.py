@@ -47,3 +47,18 @@ def test_what_people_write_gets_no_template():
     records = [{"review": " ".join(rng.choices(words, k=9)), "n": n % 7} for n in range(500)]
     frame = fit_records(records, Settings())
     assert (frame.templates, frame.left_out) == ({}, {"review": "free text"})
+
+
+def test_spellings_of_a_category_are_one_but_single_letters_are_codes():
+    def traffic(spellings):
+        return [
+            {"proto": spellings[n % 5], "flag": "aA"[n % 2], "ms": n * 37 % 101} for n in range(600)
+        ]
+
+    frame = fit_records(traffic(["TCP", "udp", "TCP", "tcp", "Tcp."]), Settings())
+    assert frame.id == fit_records(traffic(["TCP", "udp", "TCP", "TCP", "TCP"]), Settings()).id
+    assert set(frame.categories["flag"]) == {"a", "A"}
+    usual, other = points(frame, [{"proto": name, "flag": "a", "ms": 9} for name in ("udp", "UDP")])
+    assert (usual["kref"], usual["score"]) == (other["kref"], other["score"])
+    later = fit_records(traffic(["tcp", "udp", "tcp", "tcp", "tcp"]), Settings(), frame)
+    assert set(later.categories["proto"]) == {"TCP", "udp"}

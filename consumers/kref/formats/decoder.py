@@ -73,37 +73,26 @@ class Decoded:
         if not self._plan.keep:
             return None
         kept: list[dict[str, Any]] = [{} for _ in self.rows]
-        ignore = self._plan.ignore
+        shown = self._plan.policy.document
         for path, parts in sorted(self._flat.kept.items()):
-            prune = bool(ignore) and path not in ignore
             for values, rows in parts:
                 for row, value in zip(rows.tolist(), values, strict=True):
                     if value is None:
                         continue
-                    if prune:
-                        value = self._pruned(path, value)
+                    if path not in self._plan.named or type(value) in (dict, list):
+                        value = shown(value, path)
                     if path in kept[row]:
                         value = max(kept[row][path], value, key=msgspec.json.encode)
                     kept[row][path] = value
         return kept
 
     def records(self, rows: Iterable[int] | Indices) -> list[Record]:
-        """Some rows, ascending, as flat records with every field that is not ignored."""
-        records, ignore = self._flat.records(np.fromiter(rows, np.intp)), self._plan.ignore
-        if not ignore:
-            return records
-        return [{path: v for path, v in each.items() if path not in ignore} for each in records]
+        """Some rows, ascending, as flat records with every field that may be read."""
+        return self._plan.records(self._flat.records(np.fromiter(rows, np.intp)))
 
-    def _pruned(self, path: str, value: Any) -> Any:
-        """A kept value without the parts of it that are ignored."""
-        ignore = self._plan.ignore
-        if isinstance(value, dict):
-            inner = ((key, f"{path}.{key}") for key in value)
-            return {key: self._pruned(at, value[key]) for key, at in inner if at not in ignore}
-        if isinstance(value, list):
-            items = ((item, f"{path}.{index}") for index, item in enumerate(value))
-            return [None if at in ignore else self._pruned(at, item) for item, at in items]
-        return value
+    def sample(self, rows: Indices) -> list[Record]:
+        """The same, with only what a sample may store."""
+        return self._plan.policy.sample(self.records(rows))
 
 
 class Decoder:
@@ -116,14 +105,13 @@ class Decoder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._frame: Frame | None = None
-        self._plan = FieldPlan(settings, {}, {})
+        self._plan = FieldPlan(settings, None)
         self._parser = Parser(settings, verbatim=self._plan.keep)
 
     def decode(self, values: Sequence[bytes | None], frame: Frame | None) -> Decoded:
         """Raises `Unavailable` if a schema is needed and the registry cannot give it now."""
         if frame is not self._frame:
-            kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
-            self._frame, self._plan = frame, FieldPlan(self._settings, kinds, left_out)
+            self._frame, self._plan = frame, FieldPlan(self._settings, frame)
             self._parser.use(frame)
         flat, several, positions = Flattener(self._plan), dict[int, list[bytes]](), 0
         rows, rejects = [np.empty(0, np.intp)], dict[int, str]()

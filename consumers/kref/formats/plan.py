@@ -1,7 +1,6 @@
 """What is wanted of each path, given the settings and a frame."""
 
 import math
-from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -9,7 +8,10 @@ from typing import NamedTuple
 from kref.records.cells import Cells
 from kref.records.columns import Columns, as_number, by_kind
 from kref.records.paths import Paths, is_starred
-from kref.schemas.record import Kind
+from kref.records.policy import FieldPolicy
+from kref.records.spellings import Spellings, respelt
+from kref.schemas.frame import Frame
+from kref.schemas.record import Kind, Record, Scalar
 from kref.schemas.settings import FieldSettings
 
 Keys = tuple[str, ...] | range
@@ -37,15 +39,16 @@ class TablePlan(NamedTuple):
 class FieldPlan:
     """Which paths are columns, which are kept and which need no visit. Its memory is bounded."""
 
-    def __init__(
-        self, settings: FieldSettings, kinds: Mapping[str, Kind], left_out: Mapping[str, str]
-    ) -> None:
+    def __init__(self, settings: FieldSettings, frame: Frame | None) -> None:
         label = [settings.label] if settings.label else []
+        kinds, left_out = (frame.kinds, frame.left_out) if frame else ({}, {})
+        self.policy = FieldPolicy(settings)
         self.named = frozenset([*settings.keep, *label])
-        self.ignore = Paths(settings.ignore)
-        self.keep = Paths([*settings.keep, *label])
+        self.keep = Paths(self.named)
         self._kinds, self._left_out = kinds, left_out
-        self._readable = {path: kind for path, kind in kinds.items() if path not in self.ignore}
+        self._readable = {path: kind for path, kind in kinds.items() if not self.policy.hides(path)}
+        self._categories = frame.categories if frame else {}
+        self._spellings = {path: Spellings(known) for path, known in self._categories.items()}
         self._only = Paths(settings.field)
         self._codes = Paths(settings.nominal)
         self._unwanted = Paths([*settings.ignore, *label, *filter(is_starred, left_out)])
@@ -63,7 +66,7 @@ class FieldPlan:
     @cached_property
     def unnamed(self) -> "FieldPlan":
         """A plan for values that are taken out of their place, where paths mean nothing."""
-        return FieldPlan(FieldSettings(), {}, {})
+        return FieldPlan(FieldSettings(), None)
 
     def needs(self, path: str) -> bool:
         """Whether a point may depend on something at or under `path`."""
@@ -81,8 +84,21 @@ class FieldPlan:
     def columns(self, cells: Cells) -> Columns:
         """The frame's fields, then the other candidates among the cells by name."""
         candidates = self._candidates(cells)
-        columns = cells.columns(self._readable | candidates)
+        columns = cells.columns(self._readable | candidates, self._read)
         return columns.select(*by_kind({**self._kinds, **candidates}))
+
+    def records(self, records: list[Record]) -> list[Record]:
+        """Flat records with their values as the columns have them."""
+        return list(respelt(list(map(self.policy.record, records)), self._categories))
+
+    def _read(self, path: str, values: list[Scalar]) -> list[Scalar]:
+        """What a frame lists stays as it is, so that an older frame keeps its points."""
+        spell = self._spellings.get(path)
+        if spell is None:
+            return self.policy.values(path, values)
+        new = [value for value in values if value not in spell.known]
+        shown = iter(self.policy.values(path, new))
+        return [value if value in spell.known else spell(next(shown)) for value in values]
 
     def _candidates(self, cells: Cells) -> dict[str, Kind]:
         if len(self._guesses) > _MOST_REMEMBERED:
@@ -104,10 +120,11 @@ class FieldPlan:
         if (
             path in self._left_out
             or path in self._unwanted
+            or self.policy.hides(path)
             or (self._only and path not in self._only)
         ):
             return self._guesses.setdefault(path, None)
-        if values := list(islice(cells.values(path), 15)):
+        if values := self.policy.values(path, list(islice(cells.values(path), 15))):
             numeric = 2 * sum(map(_is_quantity, values)) >= len(values) and path not in self._codes
             return self._guesses.setdefault(path, "numeric" if numeric else "nominal")
         return None
@@ -120,7 +137,7 @@ class FieldPlan:
             if len(path) > LONGEST_PATH:
                 plan.unread.append(position)
                 continue
-            if not inside_kept and path in self.keep:
+            if not inside_kept and path in self.keep and self.policy.copies(path):
                 plan.kept.append(position)
             if not self.needs(path) and f"{path}." in self._unwanted:
                 plan.put_off.add(position)

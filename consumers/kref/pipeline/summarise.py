@@ -83,7 +83,7 @@ def draw_sample(
             positions = processed.decoded.rows[rows]
             flags = np.isin(positions, processed.positions[processed.flagged]).tolist()
             ids = pick(processed.batch.ids, positions)
-            sample += map(Sampled, ids, processed.decoded.records(rows), flags)
+            sample += map(Sampled, ids, processed.decoded.sample(rows), flags)
     return sum(map(len, candidates)), sample
 
 

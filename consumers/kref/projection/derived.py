@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from kref.projection.counters import with_rates
+from kref.records.spellings import respelt
 from kref.records.templates import with_templates
 from kref.schemas.counters import Counters
 from kref.schemas.record import Record
@@ -16,9 +17,13 @@ class Derivation(Protocol):
     def templates(self) -> Mapping[str, list[str]]: ...
 
     @property
+    def categories(self) -> Mapping[str, list[str]]: ...
+
+    @property
     def counters(self) -> Counters: ...
 
 
 def with_derived(records: Sequence[Record], how: Derivation) -> list[Record]:
     """The records are in stream order."""
-    return with_templates(with_rates(records, how.counters), how.templates)
+    derived = with_templates(with_rates(records, how.counters), how.templates)
+    return list(respelt(derived, how.categories))

@@ -29,7 +29,7 @@ FEW = 16
 
 
 class FrameLearner(MiniBatchTransformer):
-    """Samples the records that it learns, and refits at set counts. Transforming changes nothing."""
+    """Samples what it learns, and refits at set counts. Transforming changes nothing."""
 
     def __init__(
         self,

@@ -1,9 +1,9 @@
 """A batch's values as they came, by path: what both its columns and its sample are made from."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import iadd
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from kref.records.columns import Columns, Floats, Indices, by_kind
 from kref.records.scalars import greater, plain, to_codes, to_numbers
-from kref.schemas.record import Kind, Record
+from kref.schemas.record import Kind, Record, Scalar
 
 
 @dataclass
@@ -105,12 +105,16 @@ class Cells:
         places = self._places.get(path, [])
         return sum(len(table.rows) - table.column(at).count(None) for table, at in places)
 
-    def columns(self, kinds: Mapping[str, Kind]) -> Columns:
-        """These fields, each read as its kind."""
+    def columns(
+        self,
+        kinds: Mapping[str, Kind],
+        read: Callable[[str, list[Scalar]], list[Scalar]] = lambda _, values: values,
+    ) -> Columns:
+        """These fields, each as its kind. `read` may change a nominal one's distinct values."""
         numeric, nominal = by_kind(kinds)
         codes, categories = np.empty((self.height, len(nominal)), np.intp), []
         for column, path in enumerate(nominal):
-            codes[:, column], names = to_codes(self.column(path))
+            codes[:, column], names = to_codes(self.column(path), partial(read, path))
             categories.append(names)
         return Columns(numeric, self._numbers(numeric), nominal, codes, tuple(categories))
 

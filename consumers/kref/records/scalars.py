@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
 from itertools import count
 from typing import Any
@@ -71,18 +71,23 @@ def _numbers_among_text(cells: list[Any]) -> Floats:
     return np.fromiter(numbers, np.float64, len(numbers))
 
 
-def to_codes(cells: list[Any]) -> tuple[Indices, Sequence[str]]:
-    """`as_category` of each cell, as positions among the distinct categories."""
+def to_codes(
+    cells: list[Any], read: Callable[[list[Scalar]], list[Scalar]] = list
+) -> tuple[Indices, Sequence[str]]:
+    """`as_category` of each cell, as positions among the distinct categories.
+
+    `read` may change the distinct values first.
+    """
     codes, distinct = _number_off(cells)
     if set(map(type, distinct)) <= {str}:
-        if max(map(len, distinct), default=0) <= LONGEST_TEXT:
+        if max(map(len, distinct), default=0) <= LONGEST_TEXT and read(distinct) == distinct:
             return codes, distinct
     elif len(kinds := set(map(type, cells)) & {int, bool, float}) > 1 or float in kinds:
         # To a dict 1 is True and 0.0 is -0.0, but they are different categories.
         spellings = list(map(repr, cells))
         codes, _ = _number_off(spellings)
         distinct = list(dict(zip(spellings, cells, strict=True)).values())
-    merged, categories = _number_off([as_category(plain(value)) for value in distinct])
+    merged, categories = _number_off(list(map(as_category, read(list(map(plain, distinct))))))
     return np.append(merged, MISSING)[codes], categories
 
 

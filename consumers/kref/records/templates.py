@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from kref.records.scalars import LONGEST_TEXT
+from kref.records.secrets import MASK, masked_text
 from kref.schemas.record import Record
 
 ANY = "<*>"
@@ -24,7 +25,8 @@ _NAMES, _WORDS = 3, 8
 them are states, such as `started` and `failed`."""
 
 _MARKS = "=,;:()[]{}\"'|"
-_WORD = re.compile(rf"([^\s…{re.escape(_MARKS)}]+)")
+_LETTER = rf"[^\s…{re.escape(_MARKS)}]"
+_WORD = re.compile(f"({_LETTER}+)")
 _NAME = re.compile(r"\w[./_-]+\w|[a-z][A-Z]")
 _CLASSES = np.array(
     [(byte > 32 and chr(byte) not in _MARKS) + (chr(byte) in "0123456789") for byte in range(256)],
@@ -34,9 +36,9 @@ _CLASSES = np.array(
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _DATA = re.compile(
     r"\b[a-z]+://[^\s\"']+"  # a URL
-    r"|(?<=\x01)=[^\s\"'&]*&[^\s\"']*"  # the query of a path that had a digit
+    r"|(?<=\x01)=[^\s\"',;)]+"  # the value of a key that had a digit, as in a query
     r"|(?<![^\s=:(\[{\"'])(?:\.{0,2}/|[A-Z]:\\)[\w.][^\s,;:)\]}\"']*"  # a path
-    r"|(?<![\w.+-])[\w.+-]+@[\w-]+\.[\w.-]+"  # an e-mail address
+    rf"|(?<!{_LETTER})(?={_LETTER}*?{re.escape(MASK)}){_LETTER}+"  # a secret
     r"|\b(?:[a-f]{8,}|[A-F]{8,})\b"  # hex that happens to have no digit
     r"|\b[a-fA-F]{2}(?=(?::[a-fA-F]{2})*:\x01:)|(?<=\x01:)[a-fA-F]{2,4}(?::[a-fA-F]{2,4})*\b"
     rf"|\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\x01 )?(?:{_MONTH}) \x01"  # a date
@@ -66,7 +68,7 @@ class Templates:
         return list(map(self._template, _without_numbers(texts))) if texts else []
 
     def _finish(self, text: str) -> str | None:
-        parts = _split(_RUN.sub(ANY, _DATA.sub("\x01", " ".join(text.split()))))
+        parts = _split(_RUN.sub(ANY, _DATA.sub("\x01", masked_text(" ".join(text.split())))))
         if len(parts) > 2 * _MOST_WORDS + 1:
             parts = (*parts[: 2 * _MOST_WORDS], " …")
         for pattern in self._patterns.get(parts[::2], ()):

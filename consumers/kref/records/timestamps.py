@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from kref.records.columns import as_number
 from kref.records.times import is_time_text
-from kref.schemas.settings.formats import TimeFormat
+from kref.schemas.record import TimeFormat
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from kref.schemas.settings.formats import TimeFormat
+from kref.schemas.record import TimeFormat
 
 RATE = ".rate"
 READING = ".reading"

@@ -120,6 +120,11 @@ class Frame(Struct, frozen=True, kw_only=True):
         return kinds
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        """Those that each nominal field on the map lists."""
+        return {f.name: list(f.categories) for f in self.fields if isinstance(f, NominalField)}
+
+    @property
     def features(self) -> list[str]:
         """The name of each element of a point's `features`."""
         return [name for field in self.fields for name in feature_names(field)]

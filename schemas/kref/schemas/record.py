@@ -10,3 +10,4 @@ LINE = "__line"
 """True in a record that came as a line of text. A frame that lists it reads such lines."""
 
 Kind = Literal["numeric", "nominal"]
+TimeFormat = Literal["auto", "day-first", "month-first", "year-first", "spreadsheet", "epoch"]

@@ -47,8 +47,6 @@ SAVED = {
     "NA": CLEAN.replace(",,", ",NA,"),
     "question mark": CLEAN.replace(",,", ", ?,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
-    "letter case": CLEAN.replace("7,Zürich", "7,ZÜRICH"),
-    "full stop": CLEAN.replace("7,Zürich", "7,Zürich."),
     "decomposed accents": CLEAN.replace("7,Zürich", "7,Zu\u0308rich"),
     "accountancy": CLEAN.replace("-3", "(3)").replace("41.5", "$41.50").replace("0.25", ".25"),
     "typography": CLEAN.replace("-3", "−3").replace(",7,", ",7 kB,"),

@@ -12,8 +12,6 @@ import msgspec
 from kref.formats.tables.numbers import Mark, Number, read_number
 from kref.records.columns import NO_VALUE
 
-MOST_CATEGORIES = 100
-
 _parse_numbers = msgspec.json.Decoder(list[float | None]).decode
 _NULLS = dict.fromkeys(["", "NaN", *NO_VALUE, *map(str.upper, NO_VALUE)], "null")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
@@ -27,12 +25,6 @@ class AmbiguousNumber(Exception):
 def tidy(cell: str) -> str:
     """Without padding, and with each accent spelt in one way."""
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
-
-
-def _folded(cell: str) -> str:
-    """The same for `North`, `NORTH`, `north.` and the word in full-width letters."""
-    word = unicodedata.normalize("NFKC", cell).casefold()
-    return word.removesuffix(".") if word[:-1].isalpha() else word
 
 
 def quoted(text: str) -> str:
@@ -89,15 +81,6 @@ class Column:
         self.lone_point_is_decimal = True
 
         self._boolean = all(cell.casefold() in ("true", "false") for cell in present)
-        self._spellings: dict[str, str] = {}
-        categories = len(set(map(_folded, present)))
-        repeats = categories <= min(MOST_CATEGORIES, sum(present.values()) / 2)
-        if repeats and not (kept or self.numeric):
-            # Single letters are codes, in which case may well count.
-            by_use = sorted((cell for cell in present if len(cell) > 1), key=present.__getitem__)
-            self._spellings = {_folded(cell): cell for cell in by_use}
-        self.respelt = False
-        """Whether a category has been met in a second spelling."""
         self._value = lru_cache(1024)(self._read)
 
     @property
@@ -134,9 +117,7 @@ class Column:
                 # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
                 altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
                 return quoted(cell) if altered or math.isinf(float(value)) else value
-        usual = self._spellings.get(_folded(cell), cell) if self._spellings else cell
-        self.respelt |= usual != cell
-        return quoted(usual)
+        return quoted(cell)
 
     def _choose(self, number: Number, cell: str) -> str | None:
         if not (number.point and number.comma) or number.point == number.comma:

@@ -47,9 +47,6 @@ def read_table(text: Text, settings: Settings, note: Callable[[str], None]) -> I
     if held.cells:
         fault = f"line {held.lines[0]:,} is a row of totals"
         yield Entries([text.original(held.texts[0])], {0: fault})
-    for column in table.columns:
-        if column.respelt:
-            note(f"categories of {column.name!r} that differ only in case or a full stop are one")
 
 
 class _Table:

@@ -11,8 +11,7 @@ from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.records.timestamps import to_time
 from kref.schemas.counters import RATE, READING, Counters
 from kref.schemas.groups import Key
-from kref.schemas.record import Kind, Record
-from kref.schemas.settings.formats import TimeFormat
+from kref.schemas.record import Kind, Record, TimeFormat
 
 MOST_SERIES = 250_000
 MOST_READINGS = 4_000_000

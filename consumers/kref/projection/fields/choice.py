@@ -17,6 +17,7 @@ from kref.projection.fields.verdict import Verdict
 from kref.projection.groups.finder import find_groups
 from kref.records.names import natural
 from kref.records.paths import Paths
+from kref.records.spellings import usual_spellings
 from kref.records.templates import SUFFIX, with_templates
 from kref.records.times import epoch_span
 from kref.schemas.counters import RATE, READING, Counters
@@ -49,6 +50,8 @@ class Choice:
     templates: dict[str, list[str]]
     """The patterns of each text field that has a template."""
     counters: Counters
+    categories: dict[str, list[str]]
+    """How the categories of each nominal field are spelt."""
 
 
 def choose_fields(
@@ -139,7 +142,10 @@ def choose_fields(
     asked = settings.derived(SUFFIX)
     templates = {p: own for p, own in templates.items() if p + SUFFIX in needed or p in asked}
     counters = replace(counters, fields=[c for c in counters.fields if c.name not in in_loose])
-    return _choice(taken, verdicts, undecided, by, templates, counters)
+    spelt = previous.categories if previous else {}
+    nominal = (path for path in taken if verdicts[path].kind == "nominal")
+    categories = {p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal}
+    return _choice(taken, verdicts, undecided, by, templates, counters, categories)
 
 
 def _of_counters(counters: Counters, before: Counters) -> dict[str, Verdict]:
@@ -192,6 +198,7 @@ def _choice(
     by: list[GroupField],
     templates: dict[str, list[str]],
     counters: Counters,
+    categories: dict[str, list[str]],
 ) -> Choice:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
@@ -204,4 +211,5 @@ def _choice(
         by=by,
         templates=templates,
         counters=counters,
+        categories=categories,
     )

@@ -12,6 +12,7 @@ from kref.projection.fields.counters import is_counter, never_falls
 from kref.projection.fields.verdict import Verdict
 from kref.records.columns import LARGEST, NO_VALUE, Floats, as_category, as_number, as_numbers
 from kref.records.names import Hints, hints
+from kref.records.secrets import MASK
 from kref.records.times import Span, is_time_number, is_time_text
 from kref.schemas.record import Kind, Scalar
 
@@ -75,6 +76,8 @@ class Values:
         """Whether the field belongs on the map, and as what."""
         if self.boolean:
             return verdict.BOOLEAN
+        if 2 * self.words[MASK] > len(self.values):
+            return verdict.SECRET
         if self.kind(past) == "numeric":
             return self._judge_numbers(past, clocks)
         if past.kind == "numeric" and len(self.words) <= 10 and len(self.values) < ENOUGH_TO_COUNT:

@@ -6,9 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from kref.schemas.record import TimeFormat
 from kref.schemas.settings.group import Group
-
-TimeFormat = Literal["auto", "day-first", "month-first", "year-first", "spreadsheet", "epoch"]
 
 _URL = re.compile(r"https?://([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?(/[\w.~%:/-]*)?", re.I | re.ASCII)
 

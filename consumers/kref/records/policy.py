@@ -1,0 +1,125 @@
+"""The field policy: what of a record may be read, stored and shown."""
+
+import heapq
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from kref.records.paths import Paths
+from kref.records.secrets import holds_secrets, masked, masked_text
+from kref.schemas.frame import Frame
+from kref.schemas.record import LINE, Record, Scalar
+from kref.schemas.settings import FieldSettings
+
+_OTHER_NAMES = 50
+_SPELT = re.compile(r"true|false|\d{1,20}")
+"""A category that may have come as no text."""
+
+
+class FieldPolicy:
+    """Whatever leaves a batch's cells passes through it, and so does what an older policy stored.
+
+    An ignored field is nowhere, unless `--keep` copies it into points. Secrets are masked, except
+    in a field that a setting names in full. With `--field`, the sample stores no other values.
+    """
+
+    def __init__(self, settings: FieldSettings) -> None:
+        self._ignored, self._named = Paths(settings.ignore), Paths(settings.named)
+        self._copied = [name for name in (*settings.keep, settings.label, settings.time) if name]
+        self._copied_anyway = Paths(filter(self._ignored.__contains__, self._copied))
+        self._stored = None
+        if settings.field:
+            needed = [*settings.field, *settings.by, settings.label, settings.time, LINE]
+            sources = [*settings.derived(".template"), *settings.derived(".rate")]
+            self._stored = Paths(filter(None, [*needed, *sources]))
+        self.hides = lru_cache(16384)(self._hides)
+        self._is_whole = lru_cache(16384)(self._is_named)
+
+    def copies(self, path: str) -> bool:
+        """Whether points may carry a field that `--keep` covers."""
+        return not self.hides(path) or path in self._copied_anyway
+
+    def value(self, path: str, value: Scalar) -> Scalar:
+        """A value of a field that is not hidden, as it may be stored and shown."""
+        return value if self._is_whole(path) else masked(path, value)
+
+    def forbids(self, path: str, value: Scalar | None = None) -> bool:
+        """Whether something that was stored about a field, or about one of its values, must go."""
+        if type(value) is str and _SPELT.fullmatch(value):
+            value = int(value) if value.isdecimal() else None
+        return self.hides(path) or (value is not None and self.value(path, value) != value)
+
+    def values(self, path: str, values: list[Scalar]) -> list[Scalar]:
+        """`value` for each. Text that has no secret, as most has, is cleared all at once."""
+        if set(map(type, values)) <= {str} and not holds_secrets(path):
+            joined = "\n".join(values)  # type: ignore[arg-type]
+            if masked_text(joined) == joined:
+                return values
+        return [self.value(path, value) for value in values]
+
+    def record(self, record: Record) -> Record:
+        """A flat record as it may be read."""
+        hides, shown = self.hides, self.value
+        return {
+            path: value if type(value) is float else shown(path, value)
+            for path, value in record.items()
+            if not hides(path)
+        }
+
+    def sample(self, records: Sequence[Record]) -> list[Record]:
+        """Records that may be read, as the sample may store them.
+
+        The shortest other names stay, without their values, to mend a misspelt `--field` by.
+        """
+        if self._stored is None:
+            return list(records)
+        paths = {path for record in records for path in record}
+        stored = set(filter(self._stored.__contains__, paths))
+        named = stored.union(heapq.nsmallest(_OTHER_NAMES, paths - stored, lambda p: (len(p), p)))
+        return [
+            {
+                path: value if path in stored else True
+                for path, value in each.items()
+                if path in named
+            }
+            for each in records
+        ]
+
+    def document(self, value: Any, path: str = "") -> Any:
+        """A whole record, or a kept part of one, as it may be stored and shown."""
+        prefix = path and f"{path}."
+        if type(value) is dict:
+            inner = ((key, item, f"{prefix}{key}") for key, item in value.items())
+            return {key: self.document(it, at) for key, it, at in inner if self._stays(at, it)}
+        if type(value) is list:
+            items = ((item, f"{prefix}{index}") for index, item in enumerate(value))
+            return [self.document(it, at) if self._stays(at, it) else None for it, at in items]
+        return self.value(path, value) if type(value) in (str, int) else value
+
+    def allows(self, frame: Frame) -> bool:
+        """Whether a frame holds nothing that may not be stored."""
+        listed = [(name, text) for name, texts in frame.categories.items() for text in texts]
+        return not (
+            any(map(self.hides, frame.kinds))
+            or any(self.forbids(name, 0) for name in frame.numeric)
+            or any(self.forbids(name, category) for name, category in listed)
+            or any(masked_text(name) != name for name in frame.left_out)
+        )
+
+    def _hides(self, path: str) -> bool:
+        """Keys can be secrets too, as in a map of users by their addresses."""
+        return path in self._ignored or (masked_text(path) != path and not self._is_whole(path))
+
+    def _stays(self, path: str, value: object) -> bool:
+        """An ignored field that points copy stays, and so do the objects that lead to it."""
+        if self.copies(path):
+            return True
+        return type(value) in (dict, list) and any(c.startswith(f"{path}.") for c in self._copied)
+
+    def _is_named(self, path: str) -> bool:
+        """To name `user` is not to name the password in it, as to name `cookies` is each cookie."""
+        if (pattern := self._named.covering(path)) is None:
+            return False
+        last = next((key for key in reversed(path.split(".")) if not key.isdecimal()), "")
+        return holds_secrets(pattern) or pattern == path or pattern.rpartition(".")[2] == last

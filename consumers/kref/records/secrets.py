@@ -1,0 +1,91 @@
+"""Recognising passwords, tokens, cookies, e-mail addresses and card numbers."""
+
+import re
+from functools import lru_cache
+
+from kref.schemas.record import Scalar
+
+MASK = "***"
+
+# In these names, `_` also stands for a space, a hyphen or nothing.
+_CODES = (
+    r"pass(?:word|wd|phrase|code)|pwd|pin_code|(?<![a-z])(?:otp|cv[vc]2?|ssn|iban)"
+    r"|(?:card|cc)_(?:number|num|no)|credit_card"
+)
+"""Names under which even a number is a secret."""
+_TEXTS = (
+    rf"{_CODES}|secret|token|jwt|cookie|authorization|credential|sess(?:ion)?_(?:id|key)"
+    r"|(?:api|access|private|secret|signing)_key"
+)
+_ENDING = r"(?:_(?:hash|value|confirm|confirmation))?"
+_SHORT = r"(?<![a-z])(?:pass|pw|pin)"
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(re.sub(r"_(?=[a-z(])", "[_ -]?", pattern), re.IGNORECASE)
+
+
+_TEXT_NAME = _compiled(rf"(?:{_TEXTS})s?{_ENDING}(?:\.|$)|(?:^|\.){_SHORT}$")
+_CODE_NAME = _compiled(rf"(?:{_CODES}){_ENDING}$")
+_QUOTE = r"""(?:\\?["'])?+"""
+_IN_TEXT = {
+    "://": re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
+    # A text that was cut short ends in `…`.
+    "@ %40": re.compile(
+        r"()(?<![\w.+%-])[\w.+%-]+(?:@|%40)[\w-]+(?:[\w.-]*…|(?:\.[\w-]+)*\.[^\W\d_]{2,}\b)"
+    ),
+    "cookie": _compiled(rf"""(cookie{_QUOTE} ?[:=] ?{_QUOTE})(?!<\*>)[^\s"'][^"'\n]*"""),
+    "bearer basic": _compiled(r"(\bbearer |: ?basic )(?=\S*[\d=]|\S{16})[\w.~+/=-]{6,}"),
+    "pass pw pin otp cv ssn iban card cc secret token jwt auth credential sess key": _compiled(
+        rf"((?:(?:{_TEXTS}){_ENDING}|{_SHORT}(?==)){_QUOTE} ?[:=] ?(?:bearer |basic )?+{_QUOTE})"
+        r"""(?!<\*>)(?:(?<=")[^"]+|(?<=')[^']+|[^\s&,;"']+)"""
+    ),
+    "-----": re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*"),
+    "eyj akia aiza gh xox sk- sk_ glpat": re.compile(
+        r"()(?<![\w-])(?:eyJ[\w-]{10,}[.…][\w.-]*|AKIA[A-Z0-9]{16}"
+        r"|(?:AIza|gh[pousr]_|xox[abprs]-|sk[-_]|glpat-)[\w-]{20,})"
+    ),
+}
+"""Each rule's first group stays. It runs only on text that has one of the words in its key,
+which are far quicker to look for."""
+_RULE_OF = {trigger: rule for words, rule in _IN_TEXT.items() for trigger in words.split()}
+_CARD = re.compile(
+    r"[2-6](?<![\w.-].)\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})(?![\w-]|\.\d)"
+)
+
+
+def masked(path: str, value: Scalar) -> Scalar:
+    """A field's value with `***` for any secret, as told by the field's name or by the value."""
+    if type(value) is str:
+        return MASK if holds_secrets(path) else _remembered(value)
+    if type(value) is int and (holds_secrets(path, numbers=True) or _is_card_number(value)):
+        return MASK
+    return value
+
+
+@lru_cache(16384)
+def holds_secrets(path: str, *, numbers: bool = False) -> bool:
+    """Whether a field is named for a secret. A number under `token` is a count or a time."""
+    return bool((_CODE_NAME if numbers else _TEXT_NAME).search(_HUMP.sub("_", path)))
+
+
+def masked_text(text: str) -> str:
+    """Text with `***` for each secret in it."""
+    for rule in dict.fromkeys(
+        map(_RULE_OF.__getitem__, filter(text.lower().__contains__, _RULE_OF))
+    ):
+        text = rule.sub(rf"\1{MASK}", text)
+    return _CARD.sub(lambda card: MASK if _passes_luhn(card[0]) else card[0], text)
+
+
+_remembered = lru_cache(4096)(masked_text)
+
+
+def _is_card_number(number: int) -> bool:
+    return 2 * 10**14 <= number < 7 * 10**15 and masked_text(str(number)) == MASK
+
+
+def _passes_luhn(card: str) -> bool:
+    digits = [int(digit) for digit in reversed(card) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
