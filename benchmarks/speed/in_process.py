@@ -20,7 +20,7 @@ from kref.connectors.inbox import FeedOnly
 from kref.connectors.kafka.source import MOST_BYTES, MOST_MESSAGES
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.survey import survey
-from kref.records.messages import Partition, PartitionBatch
+from kref.records.messages import UNREAD, Partition, PartitionBatch, Start
 from kref.runtime.collector import rare_collections
 from kref.runtime.replay import replay
 from kref.runtime.worker.loop import Worker
@@ -31,6 +31,7 @@ from kref.state.sqlite_store import SqliteStore
 from tests.support.registry import SchemaRegistry
 
 ROUNDS = 3
+PARTITION = Partition("events", 0)
 
 
 class Backlog:
@@ -41,20 +42,35 @@ class Backlog:
         self._messages, self._offset = workloads.repeated(messages, count), 0
         self._size = min(MOST_MESSAGES, MOST_BYTES // len(messages[0]))
 
-    def poll(self, _):
-        if not (values := list(itertools.islice(self._messages, self._size))):
+    def subscribe(self, listener):
+        listener.on_assign([PARTITION])
+
+    def seek(self, _):
+        return {PARTITION: Start(UNREAD)}
+
+    def poll(self, _, most):
+        if not (values := list(itertools.islice(self._messages, min(self._size, most)))):
             self.stop.set()
             return []
         offsets = range(self._offset, self._offset + len(values))
         self._offset = offsets.stop
         times = [round(time.time() * 1000)] * len(values)
-        return [PartitionBatch(Partition("events", 0), offsets, values, times=times)]
+        return [PartitionBatch(PARTITION, offsets, values, times=times)]
 
     def commit(self, offsets):
-        self.committed = sum(offsets.values())
+        self.committed = offsets[PARTITION].position
 
     def extents(self):
         return {}
+
+    def partitions(self):
+        return [PARTITION]
+
+    def pause(self, _):
+        pass
+
+    def throttle(self):
+        return None
 
 
 def worker_speed(messages, count, **chosen):

@@ -3,19 +3,23 @@
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
-from kref.connectors.inbox import PARTITION, InboxSource
+from kref.connectors.inbox import PARTITION, FeedOnly, InboxSource
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
-from kref.records.messages import Partition, PartitionBatch
+from kref.records.messages import UNREAD, Fenced, Partition, PartitionBatch, Start
 from kref.records.totals import add
-from kref.runtime.worker.ledger import Ledger
+from kref.runtime.worker.checkpoint import Checkpoint
+from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
 from kref.schemas.summary import Totals
 from kref.state.inbox import Inbox
 from kref.state.leader import LeaderState
+from tests.support.polling import Member, read
 from tests.support.traffic import encoded, records
 
+ORDERS = Partition("orders", 0)
 SETTINGS = Settings()
 RECORDS = records(100)
 MESSAGES = encoded([*RECORDS, b"{", None])
@@ -28,15 +32,31 @@ def pipeline():
     return pipeline
 
 
-def store_spans(ledger, pipeline, *spans, **marks):
-    """One checkpoint of these spans of offsets. Returns the first id."""
-    parts = [
-        PartitionBatch(Partition("orders", 0), range(start, end), MESSAGES[start:end], **marks)
-        for start, end in spans
-    ]
-    pending = [pipeline.process(ledger.batch([part])) for part in parts]
-    ledger.store(pending)
-    return pending[0].batch.ids[0]
+class Owner:
+    """A checkpoint on a source that starts wherever it is told to, and never fences it."""
+
+    def __init__(self, store, pipeline, settings=SETTINGS, **start):
+        self._pipeline, self._start = pipeline, start
+        self._checkpoint = Checkpoint(settings, store, self, FeedOnly(), Reporter(lambda _: None))
+        self._checkpoint.begin([ORDERS])
+
+    def seek(self, stored):
+        return {ORDERS: Start(replace(stored[ORDERS] or UNREAD, **self._start))}
+
+    def partitions(self):
+        return [ORDERS]
+
+    def extents(self):
+        return {}
+
+    def commit(self, offsets):
+        self.committed = offsets[ORDERS].position
+
+    def checkpoint(self, *spans):
+        for start, end in spans:
+            part = PartitionBatch(ORDERS, range(start, end), MESSAGES[start:end])
+            self._checkpoint.send(self._pipeline.process(self._checkpoint.batch([part])))
+        self._checkpoint.commit()
 
 
 def totals_in(store):
@@ -47,54 +67,53 @@ def totals_in(store):
 
 
 def test_replays_in_differently_cut_batches_count_once(connect, pipeline):
-    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
-    store_spans(one, pipeline, (0, 40))
-    store_spans(other, pipeline, (0, 25), (25, 70))
-    store_spans(one, pipeline, (40, 60))
-    store_spans(one, pipeline, (60, 101), (55, 102))
-    store_spans(other, pipeline, (70, 102))
+    one, other = Owner(connect(), pipeline), Owner(connect(), pipeline)
+    one.checkpoint((0, 40))
+    other.checkpoint((0, 25), (25, 70))
+    one.checkpoint((40, 60))
+    one.checkpoint((60, 90), (90, 102))
+    other.checkpoint((70, 102))
     totals = totals_in(connect())
     assert (totals.projected, totals.rejected, totals.tombstones) == (100, 1, 1)
     assert totals.nominal["zone"].categories == Counter(record["zone"] for record in RECORDS)
     assert totals.numeric["ms"].mean == pytest.approx(sum(r["ms"] for r in RECORDS) / 100)
 
 
-def test_a_topic_made_again_gets_new_ids_and_counts_afresh(connect, pipeline):
-    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
-    assert store_spans(one, pipeline, (0, 50), topic_id="old") == "orders:0:0"
-    again = store_spans(other, pipeline, (0, 30), topic_id="new")
-    assert again.startswith("orders~")
-    assert store_spans(one, pipeline, (0, 50), topic_id="old") == "orders:0:0"
-    assert store_spans(one, pipeline, (0, 30), topic_id="new") == again
-    assert totals_in(connect()).projected == 80
+def test_a_worker_that_missed_a_new_generation_is_fenced(connect, pipeline):
+    old = Owner(connect(), pipeline)
+    old.checkpoint((0, 50))
+    new = Owner(connect(), pipeline, generation=1, suffix="~a", position=0, counted=0)
 
+    with pytest.raises(Fenced, match="orders:0"):
+        old.checkpoint((50, 60))
 
-@pytest.mark.parametrize("before", ["first-at:1", None])
-def test_upgraded_brokers_change_neither_ids_nor_counts(connect, pipeline, before):
-    one, other = Ledger(connect(), SETTINGS), Ledger(connect(), SETTINGS)
-    store_spans(one, pipeline, (0, 50), topic_id=before)
-    assert store_spans(other, pipeline, (40, 70), topic_id="id", same_topic=True) == "orders:0:40"
-    assert store_spans(one, pipeline, (60, 90), topic_id="id") == "orders:0:60"
-    assert totals_in(connect()).projected == 90
+    new.checkpoint((0, 30))
+    assert (old.committed, totals_in(connect()).projected) == (50, 80)
 
 
 def test_the_inbox_has_one_reader_and_keeps_what_is_not_committed(connect):
-    one, other = InboxSource(connect()), InboxSource(connect())
+    one, other = Member(InboxSource(connect())), Member(InboxSource(connect()))
     assert Inbox(connect()).add([b"a", b"\xff"]) == range(2)
-    assert one.poll(0)[0].values == [b"a", b"\xff"]
+    assert read(one, 2)[0].values == [b"a", b"\xff"]
     one.commit({PARTITION: 2})
     assert Inbox(connect()).add([b"c"]) == range(2, 3)
-    assert one.poll(0)[0].values == [b"c"]
-    assert other.poll(0) == []
+    assert read(one, 1)[0].values == [b"c"]
+    assert (other.poll(0), other.events) == ([], [])
     one.close()
-    [part] = InboxSource(connect()).poll(0)
+
+    [part] = read(other, 1)
+
     assert (part.offsets, part.values) == ([2], [b"c"])
+    with pytest.raises(Fenced):
+        one.commit({PARTITION: 3})
+    one.poll(0)
+    assert (one.events, other.events) == (["assigned", "lost"], ["assigned"])
 
 
 def test_values_outside_the_chosen_fields_are_not_stored(store):
     settings = Settings(field=("ms", "kb"))
     pipeline = Pipeline(settings)
     pipeline.use(fit_records(RECORDS, settings))
-    store_spans(Ledger(store, settings), pipeline, (0, 100))
-    [entry] = LeaderState(store).unfolded()
+    Owner(store, pipeline, settings).checkpoint((0, 100))
+    [_, entry] = LeaderState(store).unfolded()
     assert [s.record for s in entry.summary.sample] == [r | {"zone": True} for r in RECORDS]

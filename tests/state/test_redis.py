@@ -12,6 +12,7 @@ from kref.schemas.errors import SettingsError, Unavailable
 from kref.state.inbox import Inbox
 from kref.state.redis_store import RedisStore
 from kref.state.store import Change
+from tests.support.polling import Member
 from tests.support.servers import LOOPBACK, RedisServer, free_port, wait_for
 
 
@@ -95,7 +96,7 @@ def test_a_full_redis_refuses_a_change_whole_and_can_still_be_trimmed(redis_serv
 
 def test_the_inbox_is_read_whole_after_redis_goes_back_to_a_snapshot(tmp_path):
     with RedisServer(tmp_path) as server, closing(RedisStore(server.url, "s")) as store:
-        inbox, source = Inbox(store), InboxSource(store)
+        inbox, source = Inbox(store), Member(InboxSource(store))
         source.poll(0)
         with server.client() as client:
             client.save()

@@ -2,7 +2,45 @@
 
 import time
 
+from msgspec.structs import replace
+
 PATIENCE = 60
+
+
+class Member:
+    """A source with the least of a worker around it, and no store. `events` are its rebalances."""
+
+    def __init__(self, source):
+        self.source, self.events, self.starts = source, [], {}
+        self._unplaced = ()
+        source.subscribe(self)
+
+    def __getattr__(self, name):
+        return getattr(self.source, name)
+
+    def on_assign(self, partitions):
+        self.events.append("assigned")
+        self._unplaced = partitions
+
+    def on_revoke(self):
+        self.events.append("revoked")
+        self._unplaced = ()
+
+    def on_lost(self):
+        self.events.append("lost")
+        self._unplaced = ()
+
+    def poll(self, timeout):
+        parts = self.source.poll(timeout, 10**6)
+        if self._unplaced:
+            self.starts, self._unplaced = self.source.seek(dict.fromkeys(self._unplaced)), ()
+        return parts
+
+    def commit(self, positions):
+        offsets = {p: self.starts[p].offsets for p in positions}
+        self.source.commit(
+            {p: replace(offsets[p], position=n, counted=n) for p, n in positions.items()}
+        )
 
 
 def poll_until(source, condition):

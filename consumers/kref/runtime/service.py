@@ -39,7 +39,7 @@ from kref.state.feed import Feed
 from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
-from kref.state.journal import latest_suffixes
+from kref.state.journal import read_offsets
 from kref.state.leader import read_overview, read_sample, read_status
 from kref.state.opening import claim_id, open_store
 from kref.state.refit_requests import request_refit
@@ -91,7 +91,7 @@ class Service:
             self._inbox, self._publisher = Inbox(self._store), None
             store_id = claim_id(self._store)
             if settings.brokers:
-                kafka.prepare_topics(settings, store_id=store_id)
+                kafka.prepare_topics(settings, store_id=store_id, stored=read_offsets(self._store))
                 self._publisher = opened.enter_context(closing(kafka.Publisher(settings)))
             self._check_fixed_frame(seed)
             if seed:
@@ -113,8 +113,8 @@ class Service:
 
     def unhealthy(self) -> str | None:
         """Why a restart would help. An outage elsewhere is no such reason."""
-        troubles = [worker.trouble() for worker in self._workers] + [self._election.failure]
-        return " ".join(filter(None, troubles)) or None
+        failures = [worker.failure() for worker in self._workers] + [self._election.failure]
+        return " ".join(filter(None, failures)) or None
 
     def unready(self) -> str | None:
         """What the replica is waiting for. In warm-up it is ready: records are what it needs."""
@@ -141,7 +141,7 @@ class Service:
             rejects.update((positions + at, why) for at, why in sorted(processed.rejects.items()))
             positions += len(processed.batch)
         # Nothing may fail once the records are written, or the client would send them again.
-        suffixes = latest_suffixes(self._store)
+        suffixes = {name: offsets.suffix for name, offsets in read_offsets(self._store).items()}
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:

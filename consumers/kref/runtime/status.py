@@ -35,7 +35,8 @@ def _state(
         return "waiting", reason
     if not all(worker.started for worker in workers):
         return "starting", "The workers are starting."
-    problem = leader.problem or election.disagreement
+    quota = next(filter(None, (worker.report.throttle for worker in workers)), None)
+    problem = leader.problem or election.disagreement or quota
     if frame is None and problem:
         return "warming_up", problem
     if frame is None:

@@ -9,17 +9,20 @@ import msgspec
 from msgspec import Struct
 
 from kref.schemas.errors import Unavailable
+from kref.state.journal import read_offsets
 from kref.state.store import Change, Key, Store
 
+NAME = "http"
+"""The topic that its records' ids name. It has the one partition 0."""
 MOST_BYTES = 128 << 20
 
 _LOG = "inbox"
 _NEXT = ("meta", "inbox-next")
 _READER = ("meta", "inbox-reader")
-_PARCEL = 2000
+_BATCH = 2000
 
 
-class Parcel(Struct, array_like=True):
+class InboxBatch(Struct, array_like=True):
     """Records that came together. It is MessagePack, since their bytes may not be JSON."""
 
     offset: int
@@ -34,7 +37,7 @@ class Inbox:
         self._store = store
         self._turn = threading.Lock()
         self._next = 0
-        self._ticket = b""
+        self._token = b""
 
     def add(self, values: Sequence[bytes]) -> range:
         """Store the records, and return their offsets."""
@@ -46,36 +49,50 @@ class Inbox:
             while True:
                 stored = self._store.get(*_NEXT)
                 # Offsets go on rising even if the store was emptied, so that ids do not repeat.
-                first, now = max(int(stored or 0), self._next), round(time.time() * 1000)
-                parcels = [
-                    msgspec.msgpack.encode(Parcel(first + at, now, list(values[at : at + _PARCEL])))
-                    for at in range(0, len(values), _PARCEL)
+                first = max(int(stored or self._counted()), self._next)
+                now = round(time.time() * 1000)
+                batches = [
+                    msgspec.msgpack.encode(
+                        InboxBatch(first + at, now, list(values[at : at + _BATCH]))
+                    )
+                    for at in range(0, len(values), _BATCH)
                 ]
                 put = {_NEXT: b"%d" % (first + len(values))}
-                if self._store.apply(Change({_NEXT: stored}, put=put, append={_LOG: parcels})):
+                if self._store.apply(Change({_NEXT: stored}, put=put, append={_LOG: batches})):
                     self._next = first + len(values)
                     return range(first, self._next)
 
     def become_reader(self) -> None:
-        """From now on, an earlier reader can remove nothing."""
-        self._new_ticket({})
+        """Take a new fencing token: from now on, an earlier reader can remove nothing."""
+        self._new_token({})
 
     def is_reader(self) -> bool:
-        return self._store.get(*_READER) == self._ticket
+        return self._store.get(*_READER) == self._token
 
-    def read(self, after: int, most_bytes: int) -> list[tuple[int, Parcel]]:
+    def read(self, after: int, most_bytes: int) -> list[tuple[int, InboxBatch]]:
         """Nothing, if this is no longer the reader."""
         entries = self._store.entries(_LOG, after, 1000, most_bytes)
-        # A store that goes back to a snapshot then has an old ticket, and reading starts again.
-        if not entries or not self._new_ticket({_READER: self._ticket}):
+        # A store that goes back to a snapshot then has an old token, and reading starts again.
+        if not entries or not self._new_token({_READER: self._token}):
             return []
-        return [(number, msgspec.msgpack.decode(entry, type=Parcel)) for number, entry in entries]
+        return [
+            (number, msgspec.msgpack.decode(entry, type=InboxBatch)) for number, entry in entries
+        ]
 
-    def remove(self, through: int) -> None:
-        self._store.apply(Change(expect={_READER: self._ticket}, trim={_LOG: through}))
+    def end(self) -> int:
+        """The offset that the next record will have."""
+        return int(self._store.get(*_NEXT) or 0)
 
-    def _new_ticket(self, expect: dict[Key, bytes]) -> bool:
-        ticket = secrets.token_hex(8).encode()
-        if taken := self._store.apply(Change(expect, put={_READER: ticket})):
-            self._ticket = ticket
+    def remove(self, through: int) -> bool:
+        """False if this is no longer the reader."""
+        return self._store.apply(Change(expect={_READER: self._token}, trim={_LOG: through}))
+
+    def _counted(self) -> int:
+        offsets = read_offsets(self._store).get(f"{NAME}:0")
+        return offsets.counted if offsets else 0
+
+    def _new_token(self, expect: dict[Key, bytes]) -> bool:
+        token = secrets.token_hex(8).encode()
+        if taken := self._store.apply(Change(expect, put={_READER: token})):
+            self._token = token
         return taken

@@ -1,102 +1,74 @@
-"""The workers' side of the journal: summaries go in, and each offset is counted once."""
+"""The workers' side of the journal: summaries go in together with the offsets that they count."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
-
-from msgspec import Struct
-from msgspec.structs import replace
+import logging
+from collections.abc import Collection, Mapping, Sequence
 
 from kref.schemas.errors import Unavailable
+from kref.schemas.stored.offsets import Offsets
 from kref.schemas.summary import Entry
 from kref.state import feed
-from kref.state.documents import decode, encode
+from kref.state.documents import Damaged, decode, encode
 from kref.state.store import Change, Store
+
+log = logging.getLogger(__name__)
 
 LOG = "journal"
 MOST_BYTES = 64 << 20
 
-_MARKS = "counted"
-
-Lane = tuple[str, str]
-"""A partition as `topic:number`, and the suffix of one life of its topic."""
-
-
-class Mark(Struct, frozen=True):
-    """How far a partition is counted, in each life of its topic."""
-
-    first: str | None = None
-    """The topic's id in its first life, whose suffix is empty."""
-    latest: str = ""
-    """The suffix of its latest life."""
-    counted: dict[str, int] = {}
-    """By suffix: every offset below this is counted."""
-    aliases: dict[str, str] = {}
-    """The suffixes of ids that a life was given later, when its brokers were upgraded."""
+_TABLE = "counted"
 
 
 class Journal:
-    """It keeps the marks that it last saw. A stale one makes `append` fail and read them again."""
+    """Appends on condition that the offsets are as it last saw them."""
 
     def __init__(self, store: Store, feed_bytes: int) -> None:
         self._store, self._feed_bytes = store, feed_bytes
-        self._stored: dict[str, bytes] = {}
-        self._marks: dict[str, Mark] = {}
+        self.offsets: dict[str, Offsets] = {}
+        """By partition, as `topic:number`."""
+        self._documents: dict[str, bytes] = {}
 
-    def suffix(self, partition: str, topic_id: str | None, same_topic: bool) -> str:
-        """What tells this life of a topic from earlier ones. It is stored before it is used."""
-        while True:
-            mark = self._marks.get(partition)
-            if mark and topic_id is None:
-                return mark.latest
-            if mark and topic_id:
-                digest = hashlib.sha256(topic_id.encode()).hexdigest()[:6]
-                suffix = "" if topic_id == mark.first else f"~{digest}"
-                if suffix in mark.counted or suffix == "" or topic_id in mark.aliases:
-                    return mark.aliases.get(topic_id, suffix)
-                if same_topic:
-                    mark = replace(mark, aliases={**mark.aliases, topic_id: mark.latest})
-                else:
-                    mark = replace(mark, latest=suffix, counted={**mark.counted, suffix: 0})
-            else:
-                mark = replace(mark or Mark(), first=topic_id)
-            self._write({partition: mark}, {})
-
-    def counted(self, lane: Lane) -> int:
-        partition, suffix = lane
-        return self._marks[partition].counted.get(suffix, 0)
+    def refresh(self) -> None:
+        self._documents = self._store.table(_TABLE)
+        self.offsets = _readable(self._documents)
 
     def append(
-        self, entry: Entry, counted: Mapping[Lane, int], chunks: Sequence[bytes] = ()
+        self,
+        entry: Entry,
+        offsets: Mapping[str, Offsets],
+        owned: Collection[str] = (),
+        chunks: Sequence[bytes] = (),
     ) -> bool:
-        """Store all this at once, if the marks are still as `counted()` gave them."""
+        """Store all this at once. If the `owned` partitions' offsets have changed, only refresh."""
         if self._store.size(LOG) > MOST_BYTES:
             raise Unavailable("The statistics are behind: no replica is folding the journal.")
-        marks: dict[str, Mark] = {}
-        for (partition, suffix), offset in counted.items():
-            mark = marks.get(partition, self._marks[partition])
-            marks[partition] = replace(mark, counted={**mark.counted, suffix: offset})
-        return self._write(marks, {LOG: [encode(entry)], feed.LOG: chunks})
-
-    def _write(self, marks: Mapping[str, Mark], append: Mapping[str, Sequence[bytes]]) -> bool:
-        documents = {partition: encode(mark) for partition, mark in marks.items()}
+        documents = {partition: encode(its) for partition, its in offsets.items()}
         change = Change(
-            expect={(_MARKS, partition): self._stored.get(partition) for partition in marks},
-            put={(_MARKS, partition): document for partition, document in documents.items()},
-            append=append,
+            expect={(_TABLE, partition): self._documents.get(partition) for partition in owned},
+            put={(_TABLE, partition): document for partition, document in documents.items()},
+            append={LOG: [encode(entry)], feed.LOG: chunks},
             cap={feed.LOG: self._feed_bytes},
         )
-        if self._store.apply(change):
-            self._stored |= documents
-            self._marks |= marks
-            return True
-        self._stored = self._store.table(_MARKS)
-        # An emptied store has counted nothing, but ids must go on as they were.
-        self._marks = {name: replace(mark, counted={}) for name, mark in self._marks.items()}
-        self._marks |= {name: decode(mark, Mark, "offset") for name, mark in self._stored.items()}
-        return False
+        if not self._store.apply(change):
+            self.refresh()
+            return False
+        for partition in (documents.keys() & self._documents.keys()) - self.offsets.keys():
+            log.warning("The stored offsets of %s were damaged, and have been rebuilt.", partition)
+        self._documents |= documents
+        self.offsets |= offsets
+        return True
 
 
-def latest_suffixes(store: Store) -> dict[str, str]:
-    """By partition: the suffix that its ids have now."""
-    marks = store.table(_MARKS)
-    return {partition: decode(mark, Mark, "offset").latest for partition, mark in marks.items()}
+def read_offsets(store: Store) -> dict[str, Offsets]:
+    """By partition, as `topic:number`."""
+    return _readable(store.table(_TABLE))
+
+
+def _readable(documents: Mapping[str, bytes]) -> dict[str, Offsets]:
+    """A damaged row is as good as none: its worker, or the group's commit, has another copy."""
+    offsets = {}
+    for partition, document in documents.items():
+        try:
+            offsets[partition] = decode(document, Offsets, "offset")
+        except Damaged:
+            continue
+    return offsets

@@ -9,6 +9,13 @@ from kref.schemas.record import Kind
 
 State = Literal["starting", "warming_up", "calibrating", "running", "waiting"]
 
+Gap = Literal["deleted", "skipped"]
+Rewind = Literal["rewound", "truncated", "remade"]
+Jump = Gap | Rewind
+"""Why a partition did not go on at the next offset."""
+
+Rebalance = Literal["assigned", "revoked", "lost"]
+
 
 class Outcomes(Struct, kw_only=True):
     """What became of some messages. The anomalies are among the projected."""
@@ -172,7 +179,12 @@ class WorkerReport(Outcomes, kw_only=True):
 
     stage_seconds: dict[str, float] = field(default_factory=dict)
     partitions: list[PartitionProgress] = field(default_factory=list)
+    events: dict[Jump | Rebalance, int] = field(default_factory=dict)
+    missed: int = 0
+    """The offsets in the gaps."""
     waiting_for: str | None = None
+    throttle: str | None = None
+    """The quota that slows it down."""
 
 
 class FeedChunk(Struct, kw_only=True):

@@ -4,6 +4,9 @@ import pytest
 
 from kref.connectors.kafka import open_sink, open_source
 from kref.schemas.settings import Settings
+from kref.state.sqlite_store import SqliteStore
+from tests.support.polling import Member
+from tests.support.worker import RunningWorker
 
 
 @pytest.fixture(params=["kafka-python", "confluent-kafka"])
@@ -35,7 +38,18 @@ def closing():
 
 @pytest.fixture
 def source(closing):
-    return lambda settings: closing(open_source(settings, group=f"g-{settings.prefix}"))
+    return lambda settings: Member(closing(open_source(settings, group=f"g-{settings.prefix}")))
+
+
+@pytest.fixture
+def worker(closing, tmp_path):
+    """`worker(settings)` starts a `RunningWorker`. Those with one `store_id` share their state."""
+
+    def start(settings, store_id="own"):
+        store = closing(SqliteStore(tmp_path / store_id, settings.prefix))
+        return closing(RunningWorker(settings, store, store_id))
+
+    return start
 
 
 @pytest.fixture

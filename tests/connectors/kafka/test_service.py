@@ -96,7 +96,7 @@ def test_a_few_records_on_two_replicas_come_out_at_the_time_limit_under_one_fram
 
     wait_for(lambda: two.get("/v1/status")["warmup_records"] == 5)
     assert one.get("/v1/status")["state"] == "warming_up"
-    assert committed(brokers, f"kref.{name}", name) == {}
+    assert committed(brokers, f"kref.{name}", name) == {0: 0, 1: 0}
     points = [json.loads(m.value()) for m in outputs(brokers, f"{name}.points", ids).values()]
     (first,) = {point["frame"] for point in points}
     ms = one.counted(5)["fields"]["ms"]
@@ -126,7 +126,7 @@ def test_a_death_before_the_commit_leaves_no_gap_and_counts_once(brokers, topic,
     ids = produce(brokers, name, encoded(good), partition=partition)
 
     assert doomed.process.wait(60) == -signal.SIGKILL
-    wait_for(lambda: committed(brokers, f"kref.{name}", name) == {partition: 100})
+    wait_for(lambda: committed(brokers, f"kref.{name}", name).get(partition) == 100)
     seen = Counter(json.loads(m.value())["id"] for m in consume(brokers, f"{name}.points", 101))
     assert seen.keys() == set(ids)
     assert seen[ids[0]] == 2

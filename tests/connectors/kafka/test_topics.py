@@ -8,7 +8,7 @@ import pytest
 from kref.connectors.kafka import check_topics, group_name, open_source, peek, prepare_topics
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
-from tests.support.polling import numbered, read, values_of
+from tests.support.polling import Member, numbered, read, values_of
 from tests.support.topics import admin_of, create_topic, produce
 
 
@@ -29,7 +29,7 @@ def test_checking_changes_nothing_and_preparing_makes_the_outputs(topic, configu
     settings = configure(one, two, output_prefix=f"{one}-map")
     assert check_topics(settings) == {one: 2, two: 3}
 
-    prepare_topics(settings, store_id="own")
+    prepare_topics(settings, store_id="own", stored={})
 
     outputs = {f"{one}-map.{outlet}": 3 for outlet in ("points", "anomalies", "rejects")}
     assert check_topics(settings) == {one: 2, two: 3, **outputs}
@@ -38,24 +38,24 @@ def test_checking_changes_nothing_and_preparing_makes_the_outputs(topic, configu
 def test_another_stores_output_is_refused_before_any_group_exists(brokers, topic, configure, sink):
     name = topic(2)
     write_as("production", configure(name), sink)
-    prepare_topics(configure(name), store_id="production")
+    prepare_topics(configure(name), store_id="production", stored={})
 
     with pytest.raises(KrefError, match=r"'production'.*--output-prefix.*--take-over"):
-        prepare_topics(configure(name, start_from="latest"), store_id="laptop")
+        prepare_topics(configure(name, start_from="latest"), store_id="laptop", stored={})
 
     assert groups_about(brokers, name) == []
-    prepare_topics(configure(name, output_prefix=f"{name}-trial"), store_id="laptop")
+    prepare_topics(configure(name, output_prefix=f"{name}-trial"), store_id="laptop", stored={})
 
 
 def test_taking_over_is_needed_only_once(topic, configure, sink):
     name = topic(2)
     write_as("old", configure(name), sink, "rejects")
-    prepare_topics(configure(name, take_over=True), store_id="new")
+    prepare_topics(configure(name, take_over=True), store_id="new", stored={})
     write_as("new", configure(name, take_over=True), sink, "points")
 
-    prepare_topics(configure(name), store_id="new")
+    prepare_topics(configure(name), store_id="new", stored={})
     with pytest.raises(KrefError, match="--take-over"):
-        prepare_topics(configure(name), store_id="old")
+        prepare_topics(configure(name), store_id="old", stored={})
 
 
 def test_of_two_that_start_on_empty_outputs_only_the_first_writes(topic, configure, sink):
@@ -73,7 +73,7 @@ def test_another_programs_topic_is_not_written_into(brokers, topic, configure):
     name = topic()
     produce(brokers, create_topic(brokers, name=f"{name}.points"), [b"loyalty points"])
     with pytest.raises(KrefError, match="a program other than kref"):
-        prepare_topics(configure(name), store_id="own")
+        prepare_topics(configure(name), store_id="own", stored={})
 
 
 def test_a_group_is_shared_exactly_when_the_state_is():
@@ -92,12 +92,12 @@ def test_latest_is_fixed_at_the_first_start(brokers, topic, configure, closing):
     name = topic(2)
     settings = configure(name, start_from="latest")
     produce(brokers, name, [b"before"] * 4)
-    prepare_topics(settings, store_id="own")
+    prepare_topics(settings, store_id="own", stored={})
     produce(brokers, name, [b"while down"] * 2)
 
-    prepare_topics(settings, store_id="own")
+    prepare_topics(settings, store_id="own", stored={})
 
-    reader = closing(open_source(settings, group=group_name(settings, store_id="own")))
+    reader = Member(closing(open_source(settings, group=group_name(settings, store_id="own"))))
     assert values_of(read(reader, 2)) == [b"while down"] * 2
 
 
@@ -106,10 +106,10 @@ def test_a_new_group_can_start_from_a_time(brokers, topic, configure, closing):
     produce(brokers, name, [b"old", b"new"], partition=0, times=[now - 9000, now - 1000])
     produce(brokers, name, [b"old"], partition=1, times=[now - 9000])
     settings = configure(name, start_from=datetime.fromtimestamp(now / 1000 - 5, UTC).isoformat())
-    prepare_topics(settings, store_id="own")
+    prepare_topics(settings, store_id="own", stored={})
     produce(brokers, name, [b"new"], partition=1)
 
-    reader = closing(open_source(settings, group=group_name(settings, store_id="own")))
+    reader = Member(closing(open_source(settings, group=group_name(settings, store_id="own"))))
     assert values_of(read(reader, 2)) == [b"new", b"new"]
 
 

@@ -20,13 +20,14 @@ def trip(step):
         kill(os.getpgrp() if reach == "replica" else os.getpid(), signal.SIGKILL)
 
 
-def after(owner, name, step):
+def after(owner, name, step, when=lambda *_: True):
     original = getattr(owner, name)
 
     @functools.wraps(original)
     def wired(*args, **kwargs):
         result = original(*args, **kwargs)
-        trip(step)
+        if when(*args):
+            trip(step)
         return result
 
     setattr(owner, name, wired)
@@ -35,12 +36,12 @@ def after(owner, name, step):
 if "kref.runtime.worker.process" in sys.orig_argv:
     from kref.connectors.kafka.sink import KafkaSink
     from kref.connectors.kafka.source import KafkaSource
-    from kref.runtime.worker.ledger import Ledger
+    from kref.runtime.worker.checkpoint import Checkpoint
 
-    after(Ledger, "offer", "offer")
+    after(Checkpoint, "offer", "offer")
     after(KafkaSink, "send", "send")
-    after(KafkaSink, "flush", "flush")
-    after(Ledger, "store", "store")
+    after(Checkpoint, "_flush", "flush", when=lambda checkpoint: checkpoint.pending)
+    after(Checkpoint, "_store_summary", "store", when=lambda checkpoint: checkpoint.pending)
     after(KafkaSource, "commit", "commit")
 elif "serve" in sys.orig_argv:
     from kref.runtime.leader import leadership

@@ -37,6 +37,9 @@ class FileSink:
     def flush(self) -> None:
         """Nothing is ever in flight."""
 
+    def throttle(self) -> None:
+        """There are no quotas."""
+
     def close(self) -> None:
         """The files are their opener's to close."""
 

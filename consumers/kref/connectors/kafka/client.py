@@ -1,13 +1,14 @@
 """What kref asks of a Kafka client library, and which library it takes.
 
-Every call that needs the brokers gives up after `broker_timeout` and raises `Unavailable`.
+Every call that needs the brokers gives up after `broker_timeout` and raises `Disconnected`.
 """
 
 import importlib.util
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
-from kref.records.messages import Extent, Partition, PartitionBatch
+from kref.connectors.kafka.parts import WithHeaders
+from kref.records.messages import Disconnected, Partition, PartitionBatch, RebalanceListener
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings.kafka import KafkaSettings
 
@@ -19,18 +20,29 @@ Header = tuple[str, bytes]
 Receipt = tuple[Partition, int]
 """Where a message landed, with its offset."""
 
-StartingOffsets = Callable[[list[Partition]], Mapping[Partition, int]]
+
+class OutOfRange(Disconnected):
+    """Retention has passed the consumer, or the log was cut short behind it."""
 
 
 class Topic(NamedTuple):
     id: str | None
     """None before Kafka 2.8, and on some other brokers."""
     partitions: int
+    replicas: int
 
 
 class Found(NamedTuple):
     offset: int
     time: int
+    epoch: int | None
+    """Of the partition's end, it is the present leader's."""
+
+
+class Position(NamedTuple):
+    offset: int
+    epoch: int | None
+    """With it, the client notices if a new leader lacks what came before `offset`."""
 
 
 class Commit(NamedTuple):
@@ -44,11 +56,11 @@ class Admin(Protocol):
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         """Those of `names` that exist."""
 
-    def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        """It is no error if the topic exists."""
+    def create(self, name: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+        """It is no error if the topic exists. With -1 `replicas`, the brokers choose."""
 
-    def size_limit(self, topic: str) -> int | None:
-        """The topic's `max.message.bytes`, if the broker will tell."""
+    def config(self, topic: str) -> dict[str, str]:
+        """The topic's settings, if the broker will tell."""
 
     def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
         """A partition with no message at or after a given time is left out."""
@@ -65,24 +77,26 @@ class Admin(Protocol):
 class Consumer(Protocol):
     """Reads committed messages, and commits only when told to. It belongs to one thread."""
 
-    def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
-        """Join the group. `fetch` calls `starts` with all that it owns after each rebalance."""
+    def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
+        """Join the group. `fetch` calls the listener, and each rebalance ends all reading."""
 
-    def assign(self, starts: Mapping[Partition, int]) -> None:
-        """Read these partitions without joining the group."""
+    def read_from(self, positions: Mapping[Partition, Position]) -> None:
+        """Read exactly these partitions, from here. In a group, they must be assigned."""
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
-        """Up to `limit` messages, as soon as there is one. `header` replaces each one's value."""
+    def fetch(self, limit: int, timeout: float) -> list[PartitionBatch]:
+        """Up to `limit` messages, as soon as there is one. It may raise `OutOfRange`."""
 
-    def pause(self, partitions: Collection[Partition]) -> None:
-        """Pause exactly these, now and after any rebalance."""
-
-    def extents(self) -> dict[Partition, Extent]: ...
+    def positions(self) -> dict[Partition, int]:
+        """In each partition that it reads: the offset after all that it has given or passed."""
 
     def commit(self, commits: Mapping[Partition, Commit]) -> None:
-        """It is no error if the group has moved on to another generation."""
+        """It raises `Fenced` if the group has moved on without this member."""
 
-    def close(self) -> None: ...
+    def throttled_until(self) -> float:
+        """When the brokers' latest delay for a quota ends, by `time.monotonic`."""
+
+    def close(self) -> None:
+        """Leave the group without calling the listener."""
 
 
 class Producer(Protocol):
@@ -97,7 +111,11 @@ class Producer(Protocol):
         """Wait until every message is acknowledged. Each acknowledgement renews the timeout.
 
         If receipts were asked for, it returns one a message, in the order of sending.
+        If a quota is what holds them up, it raises a plain `Unavailable`, and they stay queued.
         """
+
+    def throttled_until(self) -> float:
+        """When the brokers' latest delay for a quota ends, by `time.monotonic`."""
 
     def close(self) -> None: ...
 
@@ -107,7 +125,8 @@ class Client(Protocol):
 
     def admin(self) -> Admin: ...
 
-    def consumer(self, group: str) -> Consumer: ...
+    def consumer(self, group: str | None, values: WithHeaders | None = None) -> Consumer:
+        """Without a group, it reads whatever it is told to."""
 
     def producer(self, size_limit: int, header: Header | None, receipts: bool) -> Producer:
         """No batch exceeds `size_limit` bytes, and every message carries `header`."""

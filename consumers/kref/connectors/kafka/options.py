@@ -9,7 +9,6 @@ COMMON = {"client.id": "kref", "reconnect.backoff.max.ms": 1000, "allow.auto.cre
 
 CONSUMER = {
     "enable.auto.commit": False,
-    "auto.offset.reset": "earliest",
     "isolation.level": "read_committed",
     # A killed replica's partitions wait this long for a new owner.
     "session.timeout.ms": 10_000,
@@ -18,6 +17,9 @@ CONSUMER = {
     "metadata.max.age.ms": 5000,
     "fetch.max.bytes": 4 << 20,
 }
+
+PEEK_WAIT_MS = 10
+"""A consumer that hops between offsets must first wait out its last fetch."""
 
 PRODUCER = {"enable.idempotence": True, "metadata.max.age.ms": 30_000, "linger.ms": 5}
 

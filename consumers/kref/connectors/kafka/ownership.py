@@ -1,7 +1,11 @@
 """Keeps a service from writing into the outputs of one with other state."""
 
+from collections.abc import Sequence
+from contextlib import closing
+
 from kref.connectors.kafka.client import Admin, Client
-from kref.connectors.kafka.peeking import read_spans
+from kref.connectors.kafka.parts import Headers, Values
+from kref.connectors.kafka.peeking import Peeker
 from kref.connectors.kafka.topics import kept_offsets, partitions_of
 from kref.schemas.errors import KrefError
 from kref.schemas.settings.kafka import KafkaSettings
@@ -14,13 +18,12 @@ def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str)
     if settings.take_over:
         return True
     outputs = admin.topics(settings.outputs.values())
-    # The last offset may hold the marker that ends another program's transaction.
-    spans = {p: offsets[-2:] for p, offsets in kept_offsets(admin, partitions_of(outputs)).items()}
-    lasts = [
-        ((part.times and part.times[-1]) or 0, part.partition.topic, part.values[-1] or b"")
-        for part in read_spans(client, settings, spans, STORE_HEADER)
-        if part.partition
-    ]
+    with closing(Peeker(client, settings, _writers)) as peeker:
+        lasts = [
+            ((part.times and part.times[-1]) or 0, partition.topic, part.values[-1] or b"")
+            for partition, kept in kept_offsets(admin, partitions_of(outputs)).items()
+            for part in peeker.last(partition, kept, 1)
+        ]
     if not lasts:
         return False
     _, topic, owner = max(lasts)
@@ -37,3 +40,7 @@ def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str)
             "or pass --take-over if it replaces that one."
         )
     return True
+
+
+def _writers(_: Values, headers: Sequence[Headers]) -> Values:
+    return [dict(its or ()).get(STORE_HEADER) for its in headers]

@@ -1,9 +1,9 @@
 """What must hold of the topics before a service joins its group."""
 
 import contextlib
+from collections.abc import Mapping
 
-from kref.connectors.kafka import identity
-from kref.connectors.kafka.client import Admin, choose_client
+from kref.connectors.kafka.client import Admin, Commit, choose_client
 from kref.connectors.kafka.ownership import check_owner
 from kref.connectors.kafka.topics import (
     create_outputs,
@@ -14,6 +14,7 @@ from kref.connectors.kafka.topics import (
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from kref.schemas.settings.kafka import KafkaSettings
+from kref.schemas.stored.offsets import Offsets
 
 
 def group_name(settings: Settings, *, store_id: str) -> str:
@@ -35,24 +36,27 @@ def check_topics(settings: KafkaSettings, *, store_id: str | None = None) -> dic
     return {name: topic.partitions for name, topic in (inputs | outputs).items()}
 
 
-def prepare_topics(settings: Settings, *, store_id: str) -> None:
+def prepare_topics(settings: Settings, *, store_id: str, stored: Mapping[str, Offsets]) -> None:
     """Check the topics, create missing outputs, and place a new group at `start_from`."""
     check_topics(settings, store_id=store_id)
     with contextlib.closing(choose_client(settings).admin()) as admin:
         create_outputs(admin, settings)
         if settings.start != "earliest":
-            _place_group(admin, settings, group_name(settings, store_id=store_id))
+            _place_group(admin, settings, group_name(settings, store_id=store_id), stored)
 
 
-def _place_group(admin: Admin, settings: KafkaSettings, group: str) -> None:
+def _place_group(
+    admin: Admin, settings: KafkaSettings, group: str, stored: Mapping[str, Offsets]
+) -> None:
     """Commit the starting point now: resolved later, a crash or a new partition would move it."""
     topics = find_inputs(admin, settings)
     begun = {partition.topic for partition in admin.committed(group, partitions_of(topics))}
+    # A group's offsets expire while it is stopped, and go when their topic is made again.
+    begun |= {name.rpartition(":")[0] for name, its in stored.items() if its.group in (None, group)}
     if not (new := [p for p in partitions_of(topics) if p.topic not in begun]):
         return
-    marks = identity.read_marks(admin, topics, new)
     starts = offsets_at(admin, new, settings.start)
-    placed = admin.commit(group, {p: identity.marked(starts[p], marks[p]) for p in new})
+    placed = admin.commit(group, {p: Commit(starts[p], "") for p in new})
     if not placed and not admin.committed(group, new):
         raise KrefError(
             f"--start-from cannot place group {group} in {new[0].topic} while the group has "

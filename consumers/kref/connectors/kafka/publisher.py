@@ -5,8 +5,9 @@ import threading
 from collections.abc import Sequence
 
 from kref.connectors.kafka.client import Producer, Receipt, choose_client
+from kref.connectors.kafka.errors import unavailable
 from kref.connectors.kafka.topics import FRAMING, find_inputs, size_limit
-from kref.connectors.kafka.trouble import unavailable
+from kref.records.messages import Disconnected
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 
@@ -36,8 +37,8 @@ class Publisher:
                         "topic's max.message.bytes."
                     )
             producer.send(topic, values, None)
-            return producer.flush()
-        except Unavailable:
+            return _acknowledged(producer)
+        except Disconnected:
             self.close()
             raise
         finally:
@@ -55,3 +56,13 @@ class Publisher:
         producer, self._producer = self._producer, None
         if producer:
             producer.close()
+
+
+def _acknowledged(producer: Producer) -> list[Receipt]:
+    """A quota only delays the messages, and a client that was refused would send them again."""
+    while True:
+        try:
+            return producer.flush()
+        except Unavailable as error:
+            if isinstance(error, Disconnected):
+                raise

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 
 from kref.connectors.kafka.client import Client, choose_client
+from kref.connectors.kafka.errors import throttle_notice
 from kref.connectors.kafka.ownership import STORE_HEADER, check_owner
 from kref.connectors.kafka.topics import FRAMING, USUAL_SIZE_LIMIT, create_outputs, size_limit
 from kref.records.messages import Outlet, Sink
@@ -51,6 +52,9 @@ class KafkaSink:
         if self._in_flight:
             self._producer.flush()
             self._in_flight = 0
+
+    def throttle(self) -> str | None:
+        return throttle_notice(self._settings, "producer", self._producer.throttled_until())
 
     def close(self) -> None:
         self._producer.close()

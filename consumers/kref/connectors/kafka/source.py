@@ -1,153 +1,202 @@
 """The input topics, read in a consumer group."""
 
 import contextlib
-import dataclasses
-import logging
 import time
 from collections.abc import Collection, Mapping
+from functools import partial
 
-from kref.connectors.kafka import identity
-from kref.connectors.kafka.client import Client, Commit, choose_client
-from kref.connectors.kafka.topics import find_inputs, partitions_of
-from kref.records.messages import Extent, Partition, PartitionBatch, Source
-from kref.schemas.errors import Unavailable
-from kref.schemas.settings.kafka import KafkaSettings
-
-log = logging.getLogger(__name__)
+from kref.connectors.kafka.client import Client, OutOfRange, Position, choose_client
+from kref.connectors.kafka.errors import throttle_notice
+from kref.connectors.kafka.parts import values_for
+from kref.connectors.kafka.peeking import Peeker
+from kref.connectors.kafka.resuming import BY_TIME, Log, commit_of, resume
+from kref.connectors.kafka.topics import find_inputs, kept_offsets, partitions_of
+from kref.records.messages import (
+    Disconnected,
+    Extent,
+    Partition,
+    PartitionBatch,
+    RebalanceListener,
+    Source,
+    Start,
+)
+from kref.schemas.settings import Settings
+from kref.schemas.stored.offsets import Offsets
 
 MOST_MESSAGES = 3000
 MOST_BYTES = 8 << 20
 PACE_SECONDS = 0.015
 """Polls that come back less than full are spaced by this much, so that messages come in batches."""
-BUSY_CHECK_SECONDS = 1.0
-IDLE_CHECK_SECONDS = 3.0
+CHECK_SECONDS = 1.0
 
 
-def open_source(settings: KafkaSettings, *, group: str) -> Source:
+def open_source(settings: Settings, *, group: str) -> Source:
     return KafkaSource(choose_client(settings), settings, group)
 
 
 class KafkaSource:
-    def __init__(self, client: Client, settings: KafkaSettings, group: str) -> None:
-        self._settings = settings
-        self._group = group
-        self._marks: dict[Partition, str | None] = {}
-        self._respelt: set[tuple[Partition, str | None]] = set()
-        self._given: dict[Partition, str | None] = {}
-        self._next: dict[Partition, int] = {}
+    """A member of the group. The client never chooses an offset: only `seek` does."""
+
+    def __init__(self, client: Client, settings: Settings, group: str) -> None:
+        self._settings, self._group = settings, group
         self._limit = 16
-        self._due = 0.0
-        self._checked = time.monotonic()
+        self._due = self._checked = 0.0
+        self._forget()
         with contextlib.ExitStack() as opened:
             self._client, self._admin = client, client.admin()
             opened.callback(lambda: self._admin.close())
-            find_inputs(self._admin, settings)
-            self._consumer = opened.enter_context(contextlib.closing(client.consumer(group)))
-            self._consumer.subscribe(settings.topic, self._on_assignment)
+            self._topics = find_inputs(self._admin, settings)
+            consumer = client.consumer(group, values_for(settings))
+            self._consumer = opened.enter_context(contextlib.closing(consumer))
             self._opened = opened.pop_all()
 
-    def poll(self, timeout: float) -> list[PartitionBatch]:
+    def subscribe(self, listener: RebalanceListener) -> None:
+        self._listener = listener
+        self._consumer.subscribe(self._settings.topic, self)
+
+    def on_assign(self, partitions: Collection[Partition]) -> None:
+        # Neither library's admin client finds its way back to a coordinator that has restarted.
+        stale, self._admin = self._admin, self._client.admin()
+        stale.close()
+        self._owned: list[Partition] = list(partitions)
+        self._checked = 0.0
+        self._listener.on_assign(partitions)
+
+    def on_revoke(self) -> None:
+        self._listener.on_revoke()
+        self._forget()
+
+    def on_lost(self) -> None:
+        self._listener.on_lost()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._owned = []
+        self._paused: set[Partition] = set()
+        self._topic_ids: dict[Partition, str | None] = {}
+        self._positions: dict[Partition, Position] = {}
+        self._committed: dict[Partition, int] = {}
+        self._ends: dict[Partition, int] = {}
+
+    def seek(self, stored: Mapping[Partition, Offsets | None]) -> dict[Partition, Start]:
+        admin, owned = self._admin, self._owned
+        self._topic_ids = self._read_topic_ids()
+        commits = admin.committed(self._group, owned)
+        firsts, ends = admin.offsets(owned, "earliest"), admin.offsets(owned, "latest")
+        starts = {}
+        with contextlib.closing(Peeker(self._client, self._settings)) as peeker:
+            for p in owned:
+                log = Log(
+                    firsts[p].offset,
+                    ends[p].offset,
+                    ends[p].epoch,
+                    self._topic_ids[p],
+                    partial(self._id_by_time, p),
+                    partial(peeker.first_after_epoch, p),
+                )
+                starts[p] = resume(log, self._group, commits.get(p), stored[p])
+        self._ends = {partition: end.offset for partition, end in ends.items()}
+        self._positions = {p: Position(o.position, o.epoch) for p, (o, _) in starts.items()}
+        self._read_on()
+        return starts
+
+    def poll(self, timeout: float, most: int) -> list[PartitionBatch]:
         if (early := self._due - time.monotonic()) > 0:
             time.sleep(early)
-        parts = self._consumer.fetch(self._limit, timeout)
-        self._adjust_to(parts)
+        try:
+            parts = self._consumer.fetch(limit := min(self._limit, most), timeout)
+        except OutOfRange:
+            self._check()
+            return self._seek_again()
+        self._adjust_to(parts, limit)
         # Clients retry in silence, so this check is also how an outage comes to light.
-        interval = BUSY_CHECK_SECONDS if parts else IDLE_CHECK_SECONDS
-        if time.monotonic() - self._checked > interval or any(map(self._starts_afresh, parts)):
-            self._check(list(self._next))
-        marked = []
-        for part in parts:
-            assert part.partition is not None
-            self._next[part.partition] = part.offsets[-1] + 1
-            mark = self._given[part.partition] = self._marks[part.partition]
-            same = (part.partition, mark) in self._respelt
-            marked.append(dataclasses.replace(part, topic_id=mark, same_topic=same))
-        return marked
+        due = time.monotonic() - self._checked > CHECK_SECONDS
+        if (due or any(part.offsets[0] == 0 for part in parts)) and not self._check():
+            return self._seek_again()
+        epochs = {part.partition: part.epoch for part in parts}
+        for partition, offset in self._consumer.positions().items():
+            epoch = epochs.get(partition, self._positions[partition].epoch)
+            self._positions[partition] = Position(offset, epoch)
+        return parts
 
-    def _adjust_to(self, parts: list[PartitionBatch]) -> None:
+    def _adjust_to(self, parts: list[PartitionBatch], limit: int) -> None:
         """Set the next poll's time, and its size from the size of these messages."""
         count = sum(len(part.offsets) for part in parts)
-        self._due = time.monotonic() + PACE_SECONDS if 0 < count < self._limit else 0.0
+        self._due = time.monotonic() + PACE_SECONDS if 0 < count < limit else 0.0
         if count:
             size = sum(sum(map(len, filter(None, part.values))) for part in parts)
             self._limit = max(1, min(MOST_MESSAGES, MOST_BYTES * count // (size + 1)))
 
-    def _starts_afresh(self, part: PartitionBatch) -> bool:
-        assert part.partition is not None
-        return part.offsets[0] == 0 or part.offsets[0] < self._next[part.partition]
+    def _seek_again(self) -> list[PartitionBatch]:
+        """The log has changed under the consumer, which is settled as after a rebalance."""
+        owned = self._owned
+        self._consumer.read_from({})
+        self.on_revoke()
+        self.on_assign(owned)
+        return []
 
-    def _check(self, partitions: list[Partition]) -> None:
-        """Raise unless the brokers answer, and these partitions are the ones read so far."""
-        marks = identity.read_marks(
-            self._admin, find_inputs(self._admin, self._settings), partitions
-        )
-        for partition, mark in marks.items():
-            known = self._marks.get(partition)
-            position = self._next.get(partition, 0)
-            if partition in self._marks and identity.started_over(known, mark, position):
-                raise Unavailable(
-                    f"Topic {partition.topic} was deleted and made again. "
-                    "kref will read the new one from its start."
-                )
-            self._follow(partition, known, mark, position)
+    def _check(self) -> bool:
+        """Raise unless the brokers answer. False if a topic's id has to be compared anew."""
+        ids, same = self._read_topic_ids(), True
+        for partition, known in self._topic_ids.items():
+            if (found := ids[partition]) and found != known:
+                if known and known.startswith(BY_TIME) == found.startswith(BY_TIME):
+                    raise Disconnected(f"Topic {partition.topic} was deleted and made again.")
+                same = False
+        self._ends = {
+            p: end.offset for p, end in self._admin.offsets(self._owned, "latest").items()
+        }
+        if not self._positions:
+            self._committed = self._resume_points(self._owned)
         self._checked = time.monotonic()
+        return same
 
-    def _follow(
-        self, partition: Partition, known: str | None, mark: str | None, position: int
-    ) -> None:
-        self._marks[partition] = mark or known
-        if identity.respelt(known, mark, position):
-            self._respelt.add((partition, mark))
+    def _read_topic_ids(self) -> dict[Partition, str | None]:
+        self._topics = find_inputs(self._admin, self._settings)
+        ids = {partition: self._topics[partition.topic].id for partition in self._owned}
+        return ids | self._ids_by_time([partition for partition, id in ids.items() if id is None])
 
-    def _on_assignment(self, partitions: list[Partition]) -> dict[Partition, int]:
-        # Neither library's admin client finds its way back to a coordinator that has restarted.
-        stale, self._admin = self._admin, self._client.admin()
-        stale.close()
-        self._check(partitions)
-        firsts = self._admin.offsets(partitions, "earliest")
-        starts = {partition: first.offset for partition, first in firsts.items()}
-        for partition, commit in self._admin.committed(self._group, partitions).items():
-            if self._is_stale(partition, commit, self._marks[partition]):
-                continue
-            known, position = identity.as_read(commit)
-            self._follow(partition, known, self._marks[partition], position)
-            if commit.offset < starts[partition]:
-                log.warning(
-                    "Offsets %d to %d of %s:%d were deleted before kref read them. "
-                    "Keep messages for longer, or add workers.",
-                    *(commit.offset, starts[partition] - 1, *partition),
-                )
-            starts[partition] = max(starts[partition], commit.offset)
-        self._next = dict(starts)
-        return starts
+    def _ids_by_time(self, partitions: list[Partition]) -> dict[Partition, str]:
+        firsts = self._admin.offsets(partitions, 0).items()
+        return {p: f"{BY_TIME}{first.time}" for p, first in firsts if first.offset == 0}
 
-    def _is_stale(self, partition: Partition, commit: Commit, mark: str | None) -> bool:
-        mark = identity.mark_to_compare(self._admin, partition, commit, mark)
-        return identity.is_stale(commit, mark)
+    def _id_by_time(self, partition: Partition) -> str | None:
+        return self._ids_by_time([partition]).get(partition)
 
-    def commit(self, offsets: Mapping[Partition, int]) -> None:
-        owned = offsets.keys() & self._consumer.extents()
-        if owned:
-            # A newer mark has yet to reach the journal, and the next owner must find it new too.
-            marks = self._marks | self._given
-            self._consumer.commit({p: identity.marked(offsets[p], marks[p]) for p in owned})
+    def _resume_points(self, partitions: list[Partition]) -> dict[Partition, int]:
+        """Where the group stands, as far as the brokers alone can tell."""
+        commits = {p: c.offset for p, c in self._admin.committed(self._group, partitions).items()}
+        return {
+            p: commits[p] if kept.start <= commits.get(p, -1) <= kept.stop else kept.start
+            for p, kept in kept_offsets(self._admin, partitions).items()
+        }
+
+    def commit(self, offsets: Mapping[Partition, Offsets]) -> None:
+        self._consumer.commit({partition: commit_of(its) for partition, its in offsets.items()})
 
     def pause(self, partitions: Collection[Partition]) -> None:
-        self._consumer.pause(partitions)
+        if self._paused != set(partitions):
+            self._paused = set(partitions)
+            self._read_on()
+
+    def _read_on(self) -> None:
+        self._consumer.read_from(
+            {p: at for p, at in self._positions.items() if p not in self._paused}
+        )
 
     def extents(self) -> dict[Partition, Extent]:
-        return self._consumer.extents()
+        positions = self._committed | {p: at.offset for p, at in self._positions.items()}
+        return {p: Extent(positions.get(p), self._ends.get(p)) for p in self._owned}
+
+    def partitions(self) -> list[Partition]:
+        return partitions_of(self._topics)
 
     def backlogged(self) -> set[Partition]:
-        topics = find_inputs(self._admin, self._settings)
-        partitions = partitions_of(topics)
-        marks = identity.read_marks(self._admin, topics, partitions)
-        read = {p: first.offset for p, first in self._admin.offsets(partitions, "earliest").items()}
-        for partition, commit in self._admin.committed(self._group, partitions).items():
-            if not self._is_stale(partition, commit, marks[partition]):
-                read[partition] = max(read[partition], commit.offset)
-        ends = self._admin.offsets(partitions, "latest")
-        return {partition for partition, end in ends.items() if end.offset > read[partition]}
+        read = self._resume_points(self.partitions())
+        return {p for p, end in self._admin.offsets(read, "latest").items() if end.offset > read[p]}
+
+    def throttle(self) -> str | None:
+        return throttle_notice(self._settings, "consumer", self._consumer.throttled_until())
 
     def close(self) -> None:
         self._opened.close()

@@ -4,9 +4,8 @@ import time
 from collections.abc import Collection, Mapping
 
 from kref.connectors.kafka.client import Admin, Topic, When
-from kref.connectors.kafka.deadlines import RETRY_SECONDS
-from kref.records.messages import Partition
-from kref.schemas.errors import Unavailable
+from kref.connectors.kafka.timeouts import RETRY_SECONDS
+from kref.records.messages import Disconnected, Partition
 from kref.schemas.settings.kafka import KafkaSettings
 
 USUAL_SIZE_LIMIT = 1_000_000
@@ -19,7 +18,7 @@ def find_inputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
     topics = admin.topics(settings.topic)
     for name in settings.topic:
         if name not in topics:
-            raise Unavailable(
+            raise Disconnected(
                 f"There is no topic {name} on Kafka at {settings.brokers}. "
                 "Check --topic, or create it: kref never creates its input."
             )
@@ -27,18 +26,21 @@ def find_inputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
 
 
 def create_outputs(admin: Admin, settings: KafkaSettings) -> None:
-    """Each gets as many partitions as the widest input, and the brokers' usual replication."""
+    """Each gets as many partitions as the widest input, and as many replicas as the safest."""
     names = settings.outputs.values()
     if not (missing := set(names) - admin.topics(names).keys()):
         return
-    partitions = max(topic.partitions for topic in find_inputs(admin, settings).values())
+    inputs = find_inputs(admin, settings).values()
+    partitions, replicas = max(t.partitions for t in inputs), max(t.replicas for t in inputs)
+    # The brokers' default is never fewer than one, and may be what their policy demands.
+    replicas = replicas if replicas > 1 else -1
     for name in sorted(missing):
         # Compaction would drop all but the last point of each key, and refuse those with none.
-        admin.create(name, partitions, {"cleanup.policy": "delete"})
+        admin.create(name, partitions, replicas, {"cleanup.policy": "delete"})
     deadline = time.monotonic() + settings.broker_timeout
     while missing := missing - admin.topics(missing).keys():
         if time.monotonic() > deadline:
-            raise Unavailable(f"Kafka has created {min(missing)}, but does not list it yet.")
+            raise Disconnected(f"Kafka has created {min(missing)}, but does not list it yet.")
         time.sleep(RETRY_SECONDS)
 
 
@@ -59,5 +61,5 @@ def kept_offsets(admin: Admin, partitions: Collection[Partition]) -> dict[Partit
 
 
 def size_limit(admin: Admin, topics: Collection[str]) -> int:
-    limits = (admin.size_limit(topic) or USUAL_SIZE_LIMIT for topic in topics)
+    limits = (int(admin.config(t).get("max.message.bytes", USUAL_SIZE_LIMIT)) for t in topics)
     return min(_CLIENT_SIZE_LIMIT, *limits)

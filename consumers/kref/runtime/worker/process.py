@@ -56,11 +56,11 @@ def main() -> None:
             stop.wait(1)
             continue
         with closing(store), rare_collections():
-            connect = partial(_connect, settings, store, store_id)
-            Worker(settings, store, connect, reporter, stop).run()
+            opening = partial(connect, settings, store, store_id)
+            Worker(settings, store, opening, reporter, stop).run()
 
 
-def _connect(
+def connect(
     settings: Settings, store: Store, store_id: str, opened: ExitStack
 ) -> tuple[Source, Sink]:
     if not settings.brokers:

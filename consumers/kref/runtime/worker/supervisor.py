@@ -37,7 +37,7 @@ class Supervisor:
         self._listener = threading.Thread(target=self._supervise, name=self._name, daemon=True)
         self._listener.start()
 
-    def trouble(self) -> str | None:
+    def failure(self) -> str | None:
         """Why the worker is unhealthy. One that is idle, or waits for an outage to end, is not."""
         silence = time.monotonic() - self._heard
         if self._death is None and silence > self._settings.stall_seconds:
@@ -111,4 +111,7 @@ def _continued(before: WorkerReport, report: WorkerReport) -> WorkerReport:
     report.count_in(before)
     for stage, seconds in before.stage_seconds.items():
         report.stage_seconds[stage] = report.stage_seconds.get(stage, 0) + seconds
+    for event, count in before.events.items():
+        report.events[event] = report.events.get(event, 0) + count
+    report.missed += before.missed
     return report

@@ -53,7 +53,28 @@ def _split_the_leaders_books(tables: Tables) -> None:
     }
 
 
+def _keep_the_offsets_of_the_latest_topic(tables: Tables) -> None:
+    for partition, mark in tables["counted"].items():
+        suffix = mark.get("latest", "")
+        # Of a topic that was made again, format 1 kept only the digest of the id: its suffix.
+        upgraded = [id for id, its in mark.get("aliases", {}).items() if its == suffix]
+        counted = mark.get("counted", {}).get(suffix, 0)
+        tables["counted"][partition] = {
+            "position": counted,
+            "counted": counted,
+            "epoch": None,
+            "topic_id": upgraded[-1] if upgraded else suffix or mark.get("first"),
+            "generation": int(bool(suffix)),
+            "suffix": suffix,
+            "group": None,
+        }
+
+
 STEPS: dict[int, list[Callable[[Tables], None]]] = {
-    1: [_split_the_leaders_books, _list_frames_with_a_revision],
+    1: [
+        _split_the_leaders_books,
+        _list_frames_with_a_revision,
+        _keep_the_offsets_of_the_latest_topic,
+    ],
 }
 """By the format that they start from."""

@@ -5,6 +5,7 @@ from kref.connectors.kafka.confluent.admin import ConfluentAdmin
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.confluent.consumer import ConfluentConsumer
 from kref.connectors.kafka.confluent.producer import ConfluentProducer
+from kref.connectors.kafka.parts import WithHeaders
 from kref.schemas.settings.kafka import KafkaSettings
 
 
@@ -15,8 +16,8 @@ class ConfluentClient:
     def admin(self) -> ConfluentAdmin:
         return ConfluentAdmin(Config(self._settings))
 
-    def consumer(self, group: str) -> ConfluentConsumer:
-        return ConfluentConsumer(Config(self._settings), group)
+    def consumer(self, group: str | None, values: WithHeaders | None = None) -> ConfluentConsumer:
+        return ConfluentConsumer(Config(self._settings), group, values)
 
     def producer(self, size_limit: int, header: Header | None, receipts: bool) -> ConfluentProducer:
         return ConfluentProducer(Config(self._settings), size_limit, header, receipts)

@@ -27,7 +27,8 @@ from confluent_kafka.cimpl import NewTopic
 from kref.connectors.background import in_background
 from kref.connectors.kafka.client import Commit, Found, Topic, When
 from kref.connectors.kafka.confluent.config import Config
-from kref.connectors.kafka.deadlines import RETRY_SECONDS
+from kref.connectors.kafka.parts import known
+from kref.connectors.kafka.timeouts import RETRY_SECONDS
 from kref.records.messages import Partition
 
 Key = TypeVar("Key")
@@ -64,7 +65,7 @@ class ConfluentAdmin:
         # Only this call gives topic ids. It goes to the controller, which some stand-ins lack.
         asked = TopicCollection(list(names))
         found = self._ask(doing, lambda: self._admin.describe_topics(asked), absent)
-        return {name: Topic(_spelt(t.topic_id), len(t.partitions)) for name, t in found.items()}
+        return {name: _topic(_spelt(t.topic_id), t.partitions) for name, t in found.items()}
 
     def _list(self, name: str) -> Topic:
         cluster = self._admin.list_topics(name, timeout=self._config.timeout)
@@ -72,26 +73,28 @@ class ConfluentAdmin:
         self._has_controller = being_elected or cluster.controller_id in cluster.brokers
         if error := cluster.topics[name].error:
             raise KafkaException(error)
-        return Topic(None, len(cluster.topics[name].partitions))
+        return _topic(None, cluster.topics[name].partitions.values())
 
-    def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create(self, name: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
         self._ask(
             f"create {name}",
-            lambda: self._admin.create_topics([NewTopic(name, partitions, config=dict(config))]),
+            lambda: self._admin.create_topics(
+                [NewTopic(name, partitions, replicas, config=dict(config))]
+            ),
             expected={KafkaError.TOPIC_ALREADY_EXISTS},
         )
 
-    def size_limit(self, topic: str) -> int | None:
+    def config(self, topic: str) -> dict[str, str]:
         if topic not in self.topics([topic]) or not self._has_controller:
-            return None
+            return {}
         resource = ConfigResource(ResourceType.TOPIC, topic)
         found = self._ask(
             f"read the settings of {topic}",
             lambda: self._admin.describe_configs([resource]),
             expected={KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE},
         )
-        entry = found.get(resource, {}).get("max.message.bytes")
-        return int(entry.value) if entry and entry.value else None
+        entries = found.get(resource, {})
+        return {name: entry.value for name, entry in entries.items() if entry.value}
 
     def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
         if not partitions:
@@ -106,7 +109,9 @@ class ConfluentAdmin:
             ),
         )
         return {
-            Partition(where.topic, where.partition): Found(answer.offset, answer.timestamp)
+            Partition(where.topic, where.partition): Found(
+                answer.offset, answer.timestamp, known(answer.leader_epoch)
+            )
             for where, answer in found.items()
             if answer.offset >= 0
         }
@@ -177,6 +182,11 @@ class ConfluentAdmin:
                 break
             else:
                 return {key: futures[key].result() for key, error in errors.items() if not error}
+
+
+def _topic(id: str | None, partitions: Collection[Any]) -> Topic:
+    # Partitions that are being moved have more replicas for a while.
+    return Topic(id, len(partitions), min((len(p.replicas) for p in partitions), default=1))
 
 
 def _spelt(id: Any) -> str | None:

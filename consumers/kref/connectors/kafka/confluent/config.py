@@ -2,14 +2,16 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError, KafkaException, ThrottleEvent
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.trouble import unavailable
-from kref.schemas.errors import SettingsError, Unavailable
+from kref.connectors.kafka.errors import unavailable
+from kref.records.messages import Disconnected
+from kref.schemas.errors import SettingsError
 from kref.schemas.settings.kafka import KafkaSettings
 
 T = TypeVar("T")
@@ -24,6 +26,7 @@ class Config:
         self.timeout = settings.broker_timeout
         self.last_error: KafkaError | None = None
         """The latest trouble with a connection. It is only updated while the handle is polled."""
+        self.throttled_until = 0.0
 
     def open(self, kind: Callable[[dict[str, Any]], T], own: Mapping[str, object]) -> T:
         settings = self.settings
@@ -48,6 +51,7 @@ class Config:
             "logger": _SILENCE,
             "log_level": 0,
             "error_cb": self._remember,
+            "throttle_cb": self._throttled,
         }
         try:
             return kind({name: value for name, value in config.items() if value is not None})
@@ -64,7 +68,11 @@ class Config:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self.last_error = error
 
-    def failure(self, doing: str, error: KafkaError | None = None) -> Unavailable:
+    def _throttled(self, event: ThrottleEvent) -> None:
+        if event.throttle_time:
+            self.throttled_until = max(self.throttled_until, time.monotonic() + event.throttle_time)
+
+    def failure(self, doing: str, error: KafkaError | None = None) -> Disconnected:
         """The broker's own answer if there was one, or else what went wrong with the connection."""
         answered = error is not None and error.code() > 0
         cause = error if answered else self.last_error or error

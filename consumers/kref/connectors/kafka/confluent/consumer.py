@@ -2,30 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Commit, StartingOffsets
+from kref.connectors.kafka.client import Commit, OutOfRange, Position
 from kref.connectors.kafka.confluent.config import Config
-from kref.connectors.kafka.deadlines import Errands
-from kref.connectors.kafka.parts import make_part
-from kref.records.messages import Extent, Partition, PartitionBatch
+from kref.connectors.kafka.errors import fenced
+from kref.connectors.kafka.parts import Headers, WithHeaders, make_part
+from kref.connectors.kafka.timeouts import TimedCalls
+from kref.records.messages import Partition, PartitionBatch, RebalanceListener
 
-_GROUP_MOVED_ON = {
+_FENCED = {
     KafkaError._ASSIGNMENT_LOST,
     KafkaError.ILLEGAL_GENERATION,
     KafkaError.REBALANCE_IN_PROGRESS,
     KafkaError.UNKNOWN_MEMBER_ID,
 }
 _RECOVERS = {KafkaError._MAX_POLL_EXCEEDED, KafkaError._TRANSPORT}
+_OUT_OF_RANGE = {KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 
 _TUNING = {
+    # Every partition is revoked at each rebalance, as in kafka-python, whatever the default.
+    "group.protocol": "classic",
     "partition.assignment.strategy": "roundrobin",
+    "auto.offset.reset": "error",
     "enable.auto.offset.store": False,
+    # The end of a partition comes in order with its messages, and lies past transactions' markers.
+    "enable.partition.eof": True,
     "topic.metadata.refresh.interval.ms": options.CONSUMER["metadata.max.age.ms"],
     "queued.max.messages.kbytes": 16 << 10,
     "queued.min.messages": 50_000,
@@ -35,83 +42,82 @@ _TUNING = {
 
 
 class ConfluentConsumer:
-    def __init__(self, config: Config, group: str) -> None:
-        self._config = config
-        self._consumer = config.open(Consumer, {**options.CONSUMER, **_TUNING, "group.id": group})
-        self._errands = Errands()
-        self._starts: dict[Partition, int] = {}
-        self._paused: set[Partition] = set()
-        self._in_group = False
-        self._stuck = False
+    def __init__(self, config: Config, group: str | None, values: WithHeaders | None) -> None:
+        self._config, self._group, self._values = config, group, values
+        # librdkafka wants a group's name even of a consumer that joins none.
+        own = {"group.id": group or config.settings.group_stem}
+        quick = {} if group else {"fetch.wait.max.ms": options.PEEK_WAIT_MS}
+        self._consumer = config.open(Consumer, {**options.CONSUMER, **_TUNING, **own, **quick})
+        self._calls = TimedCalls()
+        self._positions: dict[Partition, int] = {}
+        self._listener: RebalanceListener | None = None
+        self._owner = False
 
-    def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
-        def on_assign(_: Consumer, owned: list[TopicPartition]) -> None:
-            self.assign(starts([Partition(p.topic, p.partition) for p in owned]))
+    def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
+        self._listener = listener
+        self._consumer.subscribe(
+            list(topics),
+            on_assign=lambda _, owned: self._on_assign(owned),
+            on_revoke=lambda *_: self._give_up(lost=False),
+            on_lost=lambda *_: self._give_up(lost=True),
+        )
 
-        def on_revoke(*_: object) -> None:
-            self._starts = {}
+    def _on_assign(self, owned: Collection[TopicPartition]) -> None:
+        self.read_from({})
+        if self._listener:
+            self._owner = bool(owned)
+            self._listener.on_assign([Partition(p.topic, p.partition) for p in owned])
 
-        self._in_group = True
-        self._consumer.subscribe(list(topics), on_assign=on_assign, on_revoke=on_revoke)
+    def _give_up(self, lost: bool) -> None:
+        self._positions, owner, self._owner = {}, self._owner, False
+        if self._listener and owner:
+            (self._listener.on_lost if lost else self._listener.on_revoke)()
 
-    def assign(self, starts: Mapping[Partition, int]) -> None:
-        self._starts = dict(starts)
-        self._consumer.assign([TopicPartition(*p, offset) for p, offset in starts.items()])
-        self._apply_pause(starts)
+    def read_from(self, positions: Mapping[Partition, Position]) -> None:
+        self._positions = {partition: at.offset for partition, at in positions.items()}
+        self._consumer.assign(
+            [
+                TopicPartition(*partition, offset, leader_epoch=-1 if epoch is None else epoch)
+                for partition, (offset, epoch) in positions.items()
+            ]
+        )
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
-        if self._stuck:
-            raise self._config.failure("commit offsets")
+    def fetch(self, limit: int, timeout: float) -> list[PartitionBatch]:
         try:
             messages = self._consumer.consume(limit, 0) or self._consumer.consume(1, timeout)
         except KafkaException as error:
             raise self._config.failure("read", error.args[0]) from None
-        if any(map(Message.error, messages)):
-            messages = [message for message in messages if self._is_data(message)]
+        if events := list(filter(Message.error, messages)):
+            messages = list(filterfalse(Message.error, messages))
         grouped: defaultdict[Partition, list[Any]] = defaultdict(list)
         for topic, of_topic in groupby(messages, Message.topic):
             for number, stretch in groupby(of_topic, Message.partition):
                 grouped[Partition(topic or "", number or 0)] += stretch
-        return [
-            _part(partition, its, header)
-            for partition, its in grouped.items()
-            if partition in self._starts
-        ]
+        # Messages that were taken just before a rebalance belong to the assignment that it ended.
+        owned = {p: its for p, its in grouped.items() if p in self._positions}
+        self._positions |= {partition: its[-1].offset() + 1 for partition, its in owned.items()}
+        for event in events:
+            self._note(event)
+        return [self._part(partition, its) for partition, its in owned.items()]
 
-    def _is_data(self, message: Message) -> bool:
-        if (error := message.error()) is None:
-            return True
-        needless = not self._in_group and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED
-        if needless or error.code() in _RECOVERS:
-            return False
-        raise self._config.failure("read", error)
+    def _note(self, event: Any) -> None:
+        code, partition = event.error().code(), Partition(event.topic(), event.partition())
+        needless = not self._group and code == KafkaError.GROUP_AUTHORIZATION_FAILED
+        if code == KafkaError._PARTITION_EOF or code in _OUT_OF_RANGE:
+            if partition in self._positions and code in _OUT_OF_RANGE:
+                raise OutOfRange(f"{partition} no longer has the offset that kref was to read.")
+            if partition in self._positions:
+                self._positions[partition] = max(self._positions[partition], event.offset())
+        elif not needless and code not in _RECOVERS:
+            raise self._config.failure(f"read {event.topic() or ''}".strip(), event.error())
 
-    def pause(self, partitions: Collection[Partition]) -> None:
-        changed = self._paused.symmetric_difference(partitions)
-        self._paused = set(partitions)
-        self._apply_pause(changed.intersection(self._starts))
-
-    def _apply_pause(self, partitions: Collection[Partition]) -> None:
-        if stopped := [TopicPartition(*p) for p in partitions if p in self._paused]:
-            self._consumer.pause(stopped)
-        if running := [TopicPartition(*p) for p in partitions if p not in self._paused]:
-            self._consumer.resume(running)
-
-    def extents(self) -> dict[Partition, Extent]:
-        extents: dict[Partition, Extent] = {}
-        if not self._starts:
-            return extents
-        for at in self._consumer.position([TopicPartition(*p) for p in self._starts]):
-            partition = Partition(at.topic, at.partition)
-            _, end = self._consumer.get_watermark_offsets(at, cached=True)
-            position = at.offset if at.offset >= 0 else self._starts[partition]
-            extents[partition] = Extent(position, end if end >= 0 else None)
-        return extents
+    def positions(self) -> dict[Partition, int]:
+        return self._positions
 
     def commit(self, commits: Mapping[Partition, Commit]) -> None:
         offsets = [TopicPartition(*partition, *commit) for partition, commit in commits.items()]
         try:
-            answers = self._errands.run(
+            answers = self._calls.run(
                 lambda: self._consumer.commit(offsets=offsets, asynchronous=False),
                 self._config.timeout,
             )
@@ -119,27 +125,37 @@ class ConfluentConsumer:
         except KafkaException as error:
             errors = [error.args[0]]
         except TimeoutError:
-            # The commit still holds the handle, and any other call would wait for it.
-            self._stuck, self._starts = True, {}
             raise self._config.failure("commit offsets") from None
         for refusal in errors:
-            if refusal.code() not in _GROUP_MOVED_ON:
-                raise self._config.failure("commit offsets", refusal)
+            if refusal.code() in _FENCED:
+                raise fenced(self._group)
+            raise self._config.failure("commit offsets", refusal)
+
+    def throttled_until(self) -> float:
+        return self._config.throttled_until
 
     def close(self) -> None:
-        self._errands.finish(self._consumer.close)
+        self._listener = None
+        self._calls.finish(self._consumer.close)
+
+    def _part(self, partition: Partition, messages: list[Any]) -> PartitionBatch:
+        def column(read: Any) -> list[Any]:
+            return list(map(read, messages))
+
+        values = column(Message.value)
+        return make_part(
+            partition,
+            offsets=column(Message.offset),
+            values=self._values(values, _headers(messages)) if self._values else values,
+            keys=column(Message.key),
+            times=list(map(itemgetter(1), map(Message.timestamp, messages))),
+            epoch=messages[-1].leader_epoch(),
+        )
 
 
-def _part(partition: Partition, messages: list[Any], header: str | None) -> PartitionBatch:
-    def column(read: Any) -> list[Any]:
-        return list(map(read, messages))
-
-    return make_part(
-        partition,
-        offsets=column(Message.offset),
-        values=column(
-            Message.value if header is None else lambda m: dict(m.headers() or ()).get(header)
-        ),
-        keys=column(Message.key),
-        times=list(map(itemgetter(1), map(Message.timestamp, messages))),
-    )
+def _headers(messages: list[Any]) -> list[Headers]:
+    """The library cannot give the headers of a message if one's name is not UTF-8."""
+    try:
+        return list(map(Message.headers, messages))  # type: ignore[arg-type]
+    except (UnicodeDecodeError, SystemError):
+        return [None] if len(messages) == 1 else [_headers([one])[0] for one in messages]

@@ -11,7 +11,8 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from kref.connectors.kafka import options
 from kref.connectors.kafka.client import Header, Receipt
 from kref.connectors.kafka.confluent.config import Config
-from kref.connectors.kafka.deadlines import Errands, drain
+from kref.connectors.kafka.errors import held_by_quota, writing_to
+from kref.connectors.kafka.timeouts import TimedCalls, drain
 from kref.records.messages import Partition
 
 
@@ -22,6 +23,7 @@ class ConfluentProducer:
         self._config = config
         self._receipts = receipts
         self._sent = 0
+        self._topics: set[str] = set()
         self._landed: dict[int, Receipt] = {}
         self._refusal: tuple[str, KafkaError] | None = None
         tuning = {
@@ -41,6 +43,7 @@ class ConfluentProducer:
         self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
     ) -> None:
         its_keys: Any = keys or repeat(None)
+        self._topics.add(topic)
         try:
             if self._receipts:
                 for value, key in zip(values, its_keys, strict=False):
@@ -73,18 +76,27 @@ class ConfluentProducer:
         try:
             drained = drain(self._producer.flush, self._config.timeout)
         except KafkaException as error:
-            raise self._config.failure("write", error.args[0]) from None
+            raise self._config.failure(writing_to(self._topics), error.args[0]) from None
+        except SystemError as error:
+            # A fatal error is raised in mid-flush, and the delivery reports then trip over it.
+            if not isinstance(fatal := error.__cause__, KafkaException):
+                raise
+            raise self._config.failure(writing_to(self._topics), fatal.args[0]) from None
         if self._refusal:
             raise self._config.failure(f"write to {self._refusal[0]}", self._refusal[1])
         if not drained:
-            raise self._config.failure("write")
+            quota = held_by_quota(self._config.settings, self.throttled_until())
+            raise quota or self._config.failure(writing_to(self._topics))
         landed, self._landed, self._sent = self._landed, {}, 0
-        self._config.last_error = None
+        self._config.last_error, self._topics = None, set()
         return [landed[index] for index in sorted(landed)]
+
+    def throttled_until(self) -> float:
+        return self._config.throttled_until
 
     def close(self) -> None:
         def abandon() -> None:
             self._producer.purge()
             self._producer.close()
 
-        Errands().finish(abandon)
+        TimedCalls().finish(abandon)

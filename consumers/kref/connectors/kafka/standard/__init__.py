@@ -1,6 +1,7 @@
 """The standard client: kafka-python."""
 
 from kref.connectors.kafka.client import Header
+from kref.connectors.kafka.parts import WithHeaders
 from kref.connectors.kafka.standard.admin import StandardAdmin
 from kref.connectors.kafka.standard.config import Config
 from kref.connectors.kafka.standard.consumer import StandardConsumer
@@ -15,8 +16,8 @@ class StandardClient:
     def admin(self) -> StandardAdmin:
         return StandardAdmin(self._config)
 
-    def consumer(self, group: str) -> StandardConsumer:
-        return StandardConsumer(self._config, group)
+    def consumer(self, group: str | None, values: WithHeaders | None = None) -> StandardConsumer:
+        return StandardConsumer(self._config, group, values)
 
     def producer(self, size_limit: int, header: Header | None, receipts: bool) -> StandardProducer:
         return StandardProducer(self._config, size_limit, header, receipts)

@@ -8,8 +8,9 @@ from kafka.admin import ConfigResource
 from kafka.protocol.consumer import OffsetSpec
 
 from kref.connectors.kafka.client import Commit, Found, Topic, When
-from kref.connectors.kafka.deadlines import Errands
+from kref.connectors.kafka.parts import known
 from kref.connectors.kafka.standard.config import Config
+from kref.connectors.kafka.timeouts import TimedCalls
 from kref.records.messages import Partition
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ T = TypeVar("T")
 class StandardAdmin:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._errands = Errands()
+        self._calls = TimedCalls()
         self._admin = config.open(KafkaAdminClient, {"request.timeout.ms": config.timeout_ms})
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
@@ -28,44 +29,51 @@ class StandardAdmin:
                 error = errors.for_code(topic["error_code"])
                 if error is errors.NoError:
                     id = topic.get("topic_id")
-                    found[topic["name"]] = Topic(id and str(id), len(topic["partitions"]))
+                    copies = [len(its["replica_nodes"]) for its in topic["partitions"]]
+                    found[topic["name"]] = Topic(
+                        id and str(id), len(copies), min(copies, default=1)
+                    )
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error()
             return found
 
         return self._ask(f"look up {', '.join(names)}", describe)
 
-    def create(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
+    def create(self, name: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
+        shape = {"num_partitions": partitions, "replication_factor": replicas, "configs": config}
+
         def create() -> None:
             try:
-                self._admin.create_topics({name: {"num_partitions": partitions, "configs": config}})
+                self._admin.create_topics({name: shape})
             except errors.TopicAlreadyExistsError:
                 return
 
         self._ask(f"create {name}", create)
 
-    def size_limit(self, topic: str) -> int | None:
-        def describe() -> int | None:
+    def config(self, topic: str) -> dict[str, str]:
+        def describe() -> dict[str, str]:
             try:
                 found = self._admin.describe_configs(
                     [ConfigResource("TOPIC", topic)], config_filter="all"
                 )
             except errors.KafkaError:
                 # Not allowed, or not understood. An outage will show in the next call.
-                return None
-            limit = found.get("topic", {}).get(topic, {}).get("max.message.bytes", {}).get("value")
-            return int(limit) if limit else None
+                return {}
+            entries = found.get("topic", {}).get(topic, {})
+            return {name: entry["value"] for name, entry in entries.items() if entry.get("value")}
 
         return self._ask(f"read the settings of {topic}", describe)
 
     def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+        if not partitions:
+            return {}
         spec = when if isinstance(when, int) else OffsetSpec[when.upper()]
         specs = {TopicPartition(*partition): spec for partition in partitions}
         found = self._ask(
             "look up offsets", lambda: self._admin.list_partition_offsets(specs, "read_committed")
         )
         return {
-            Partition(*where): Found(answer.offset, answer.timestamp)
+            Partition(*where): Found(answer.offset, answer.timestamp, known(answer.leader_epoch))
             for where, answer in found.items()
             if answer.offset >= 0
         }
@@ -96,11 +104,11 @@ class StandardAdmin:
 
     def close(self) -> None:
         # Closing also ends any call that hangs, so it must not wait its turn.
-        Errands().finish(self._admin.close)
+        TimedCalls().finish(self._admin.close)
 
     def _ask(self, doing: str, call: Callable[[], T]) -> T:
         try:
-            return self._errands.run(call, self._config.timeout, _is_passing)
+            return self._calls.run(call, self._config.timeout, _is_passing)
         except (errors.KafkaError, TimeoutError) as error:
             raise self._config.failure(doing, error) from None
 

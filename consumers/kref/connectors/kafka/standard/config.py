@@ -6,15 +6,16 @@ import re
 import time
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.deadlines import Errands
-from kref.connectors.kafka.trouble import unavailable
-from kref.schemas.errors import SettingsError, Unavailable
+from kref.connectors.kafka.errors import unavailable
+from kref.connectors.kafka.timeouts import TimedCalls
+from kref.records.messages import Disconnected
+from kref.schemas.errors import SettingsError
 from kref.schemas.settings.kafka import KafkaSettings
 
 _DEFAULTS = {
@@ -27,14 +28,20 @@ _VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, erro
 
 
 class _Witness(logging.Handler):
-    """Keeps the library's log quiet, and its failures to connect, which it only logs."""
+    """Keeps the library's log quiet, and notes what it only logs: failures, and quotas."""
 
     def __init__(self) -> None:
         super().__init__()
         self.seen: deque[tuple[float, str]] = deque(maxlen=200)
+        self.throttled: dict[object, tuple[float, float]] = {}
+        """By kind of response: when the latest delay began and ends."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name in ("kafka.net.manager", "kafka.net.connection"):
+        if "throttled by broker" in str(record.msg):
+            _, response, milliseconds = cast(tuple[object, str, int], record.args)
+            now, (_, until) = time.monotonic(), self.throttled.get(response, (0, 0))
+            self.throttled[response] = now, max(until, now + milliseconds / 1000)
+        elif record.name in ("kafka.net.manager", "kafka.net.connection"):
             for argument in record.args or ():
                 if isinstance(argument, Exception) and not isinstance(argument, _VAGUE):
                     self.seen.append((time.monotonic(), str(argument)))
@@ -100,7 +107,7 @@ class Config:
         except (errors.KafkaError, ValueError, TypeError) as error:
             # A client that fails to start leaves its thread and sockets behind.
             for leftover in networks:
-                Errands().finish(leftover.close)
+                TimedCalls().finish(leftover.close)
             if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError):
                 raise SettingsError(
                     f"kafka-python refuses its settings ({type(error).__name__}). "
@@ -108,14 +115,22 @@ class Config:
                 ) from None
             raise self.failure("open a connection", error) from None
 
-    def failure(self, doing: str, error: Exception | None = None) -> Unavailable:
+    def throttled_until(self, response: str) -> float:
+        began, until = _witness.throttled.get(response, (0, 0))
+        return until if began >= self._made_at else 0
+
+    def failure(self, doing: str, error: Exception | None = None) -> Disconnected:
         """The broker's own answer if there was one, or else what went wrong with the connection."""
         if isinstance(error, errors.BrokerResponseError):
             answer = f"{error.message} ({error.description})"
             return unavailable(self.settings, doing, answer, answered=True)
         if error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
             since = max(self._made_at, time.monotonic() - self.timeout - 2)
-            return unavailable(self.settings, doing, _witness.cause(since))
+            cause = _witness.cause(since)
+            if cause and "disconnected" in cause and self.settings.protocol == "SASL_PLAINTEXT":
+                # A broker hangs up as it refuses a login, often before the library has read why.
+                cause += ", as it is when authentication fails"
+            return unavailable(self.settings, doing, cause)
         return unavailable(self.settings, doing, str(error))
 
 

@@ -1,130 +1,139 @@
 """Reading through kafka-python."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition, errors
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.record import memory_records
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Commit, StartingOffsets
-from kref.connectors.kafka.deadlines import Errands
-from kref.connectors.kafka.parts import make_part
+from kref.connectors.kafka.client import Commit, OutOfRange, Position
+from kref.connectors.kafka.errors import fenced
+from kref.connectors.kafka.parts import WithHeaders, make_part
 from kref.connectors.kafka.standard.admin import as_offsets
 from kref.connectors.kafka.standard.config import Config
-from kref.records.messages import Extent, Partition, PartitionBatch
+from kref.connectors.kafka.timeouts import TimedCalls
+from kref.records.messages import Partition, PartitionBatch, RebalanceListener
 
 
-class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on the library's network thread, where nothing may block, so it only takes note."""
+class _AnyText(bytearray):
+    """Bytes whose slices decode whatever they hold."""
 
-    def __init__(self) -> None:
-        self.revoked = False
-        self.assigned = False
+    def __getitem__(self, at: Any) -> Any:
+        item = super().__getitem__(at)
+        return _AnyText(item) if isinstance(at, slice) else item
 
-    def on_partitions_revoked(self, revoked: object) -> None:
-        self.revoked, self.assigned = True, False
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
 
-    def on_partitions_assigned(self, assigned: object) -> None:
-        self.assigned = True
+
+class _RecordBatch(memory_records.DefaultRecordBatch):  # type: ignore[misc]
+    """Brokers take a header's name that is not UTF-8, and the library would never get past it."""
+
+    def _read_msg(self) -> Any:
+        try:
+            return super()._read_msg()
+        except UnicodeDecodeError:
+            self._buffer: bytearray = _AnyText(self._buffer)
+            return super()._read_msg()
+
+
+memory_records.DefaultRecordBatch = _RecordBatch
 
 
 class StandardConsumer:
-    def __init__(self, config: Config, group: str) -> None:
-        self._config = config
-        self._group = group
-        self._consumer: Any = None
-        self._listener = _Listener()
-        self._find_starts: StartingOffsets = lambda _: {}
-        self._positions: dict[Partition, int] = {}
-        self._paused: set[Partition] = set()
-
-    def _open(self, group: str | None) -> None:
+    def __init__(self, config: Config, group: str | None, values: WithHeaders | None) -> None:
+        self._config, self._group, self._values = config, group, values
         own = {
             "group.id": group,
             "partition.assignment.strategy": [RoundRobinPartitionAssignor],
+            "auto.offset.reset": "none",
             # Empty fetches are most of what an idle consumer costs.
-            "fetch.max.wait.ms": 1000,
+            "fetch.max.wait.ms": 1000 if group else options.PEEK_WAIT_MS,
         }
-        self._consumer = self._config.open(KafkaConsumer, {**options.CONSUMER, **own})
+        self._consumer = config.open(KafkaConsumer, {**options.CONSUMER, **own})
+        self._reading: list[Partition] = []
+        self._owner = False
 
-    def subscribe(self, topics: Sequence[str], starts: StartingOffsets) -> None:
-        self._open(self._group)
-        self._find_starts = starts
-        self._consumer.subscribe(list(topics), listener=self._listener)
+    def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
+        member = self._consumer._coordinator
+        join = member.ensure_active_group
 
-    def assign(self, starts: Mapping[Partition, int]) -> None:
-        self._open(None)
-        self._consumer.assign([TopicPartition(*partition) for partition in starts])
-        self._seek(starts)
+        def rejoin(timeout_ms: float) -> bool:
+            """The library's own listener runs on its network thread, where nothing may block.
 
-    def _seek(self, starts: Mapping[Partition, int]) -> None:
-        self._positions = dict(starts)
-        for partition, offset in starts.items():
-            self._consumer.seek(TopicPartition(*partition), offset)
-        self.pause(self._paused)
+            This runs on the polling thread, before the group hears that the partitions are free.
+            """
+            if self._owner:
+                self._owner, self._reading = False, []
+                (listener.on_lost if member._generation.is_lost() else listener.on_revoke)()
+            if join(timeout_ms=timeout_ms):
+                owned = [Partition(*where) for where in self._consumer.assignment()]
+                self._owner = bool(owned)
+                self.read_from({})
+                listener.on_assign(owned)
+            else:
+                # A leader that rejoins for changed metadata forgets why if the poll ends half way,
+                # and is left for good with no partitions and no heartbeats.
+                member.request_rejoin()
+            return False
 
-    def fetch(self, limit: int, timeout: float, header: str | None = None) -> list[PartitionBatch]:
+        member.ensure_active_group = rejoin
+        self._consumer.subscribe(list(topics))
+
+    def read_from(self, positions: Mapping[Partition, Position]) -> None:
+        if not self._group:
+            self._consumer.assign([TopicPartition(*partition) for partition in positions])
+        self._reading = list(positions)
+        for where in self._consumer.assignment():
+            # One that rests needs a position too, or the library would go looking for one.
+            offset, epoch = positions.get(Partition(*where), (0, None))
+            at = OffsetAndMetadata(offset, "", -1 if epoch is None else epoch)
+            self._consumer._subscription.seek(where, at)
+            (self._consumer.resume if where in positions else self._consumer.pause)(where)
+
+    def fetch(self, limit: int, timeout: float) -> list[PartitionBatch]:
         try:
             fetched = self._consumer.poll(timeout * 1000, limit)
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+            raise OutOfRange(
+                "A partition no longer has the offset that kref was to read."
+            ) from None
         except errors.KafkaError as error:
             raise self._config.failure("read", error) from None
-        if (member := self._consumer._coordinator).rejoining:
-            # A leader that rejoins for changed metadata forgets why if the poll ends half way, and
-            # is left for good with no partitions and no heartbeats.
-            member.request_rejoin()
-        if self._listener.revoked:
-            self._listener.revoked, self._positions = False, {}
-        if self._listener.assigned:
-            self._listener.assigned = False
-            self._seek(self._find_starts([Partition(*p) for p in self._consumer.assignment()]))
-            return []
-        parts = [_part(Partition(*where), records, header) for where, records in fetched.items()]
-        for where, records in fetched.items():
-            self._positions[Partition(*where)] = records[-1].offset + 1
-        return parts
+        return [self._part(Partition(*where), records) for where, records in fetched.items()]
 
-    def pause(self, partitions: Collection[Partition]) -> None:
-        self._paused = set(partitions)
-        for partition in self._positions:
-            switch = self._consumer.pause if partition in self._paused else self._consumer.resume
-            switch(TopicPartition(*partition))
-
-    def extents(self) -> dict[Partition, Extent]:
+    def positions(self) -> dict[Partition, int]:
         # position() may block, and only this state knows of skipped transaction markers.
         states = self._consumer._subscription.assignment
-        extents = {}
-        for partition, position in self._positions.items():
-            state = states[TopicPartition(*partition)]
-            extents[partition] = Extent(
-                state.position.offset if state.position else position, state.highwater
-            )
-        return extents
+        return {p: states[TopicPartition(*p)].position.offset for p in self._reading}
 
     def commit(self, commits: Mapping[Partition, Commit]) -> None:
         try:
             self._consumer.commit(as_offsets(commits), timeout_ms=self._config.timeout_ms)
         except (errors.CommitFailedError, errors.RebalanceInProgressError):
-            return
+            raise fenced(self._group) from None
         except errors.KafkaError as error:
             raise self._config.failure("commit offsets", error) from None
 
+    def throttled_until(self) -> float:
+        return self._config.throttled_until("FetchResponse")
+
     def close(self) -> None:
-        if self._consumer is not None:
-            Errands().finish(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
+        TimedCalls().finish(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
 
+    def _part(self, partition: Partition, records: list[Any]) -> PartitionBatch:
+        def column(name: str) -> list[Any]:
+            return list(map(attrgetter(name), records))
 
-def _part(partition: Partition, records: list[Any], header: str | None) -> PartitionBatch:
-    def column(name: str) -> list[Any]:
-        return list(map(attrgetter(name), records))
-
-    return make_part(
-        partition,
-        offsets=column("offset"),
-        values=column("value")
-        if header is None
-        else [dict(h).get(header) for h in column("headers")],
-        keys=column("key"),
-        times=column("timestamp"),
-    )
+        values = column("value")
+        return make_part(
+            partition,
+            offsets=column("offset"),
+            values=self._values(values, column("headers")) if self._values else values,
+            keys=column("key"),
+            times=column("timestamp"),
+            epoch=records[-1].leader_epoch,
+        )

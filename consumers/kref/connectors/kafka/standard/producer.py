@@ -14,8 +14,9 @@ from kafka.partitioner import murmur2
 
 from kref.connectors.kafka import options
 from kref.connectors.kafka.client import Header, Receipt
-from kref.connectors.kafka.deadlines import Errands, drain
+from kref.connectors.kafka.errors import held_by_quota, writing_to
 from kref.connectors.kafka.standard.config import Config
+from kref.connectors.kafka.timeouts import TimedCalls, drain
 from kref.records.messages import Partition
 
 _BATCH_BYTES = 256 << 10
@@ -72,7 +73,11 @@ class StandardProducer:
             for refusal in filter(None, map(attrgetter("exception"), futures)):
                 raise self._config.failure(f"write to {topic}", refusal)
         if not drained:
-            raise self._config.failure("write")
+            quota = held_by_quota(self._config.settings, self.throttled_until())
+            late = (
+                topic for topic, futures in self._futures if not all(f.is_done for f in futures)
+            )
+            raise quota or self._config.failure(writing_to(late))
         sent, self._futures = self._futures, []
         if not self._receipts:
             return []
@@ -82,11 +87,14 @@ class StandardProducer:
             for future in futures
         ]
 
+    def throttled_until(self) -> float:
+        return self._config.throttled_until("ProduceResponse")
+
     def close(self) -> None:
         # Its close() flushes first, and stays open if that times out.
         self._producer._sender.force_close()
         self._futures = []
-        Errands().finish(lambda: self._producer.close(timeout=1))
+        TimedCalls().finish(lambda: self._producer.close(timeout=1))
 
 
 def _hash(key: bytes) -> int:

@@ -14,7 +14,7 @@ RETRY_SECONDS = 0.1
 _CLOSING_SECONDS = 1.5
 
 
-class Errands:
+class TimedCalls:
     """Runs calls on one connection in turn, in threads that the caller can walk away from."""
 
     def __init__(self) -> None:

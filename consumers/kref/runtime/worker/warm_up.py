@@ -12,8 +12,8 @@ _MESSAGE_BYTES = 200
 """What a held message takes beside its value."""
 
 
-class Holding:
-    """A partition is paused once it has given its share, so that the others are heard too."""
+class WarmUpBuffer:
+    """The first records. A partition is paused once it has given its share, to hear the others."""
 
     def __init__(self, settings: RefitSettings) -> None:
         self._settings = settings
@@ -31,9 +31,6 @@ class Holding:
     def hold(self, part: PartitionBatch) -> None:
         partition = part.partition
         self._began = self._began or time.monotonic()
-        if partition in self and part.offsets[0] <= self._parts[partition][-1].offsets[-1]:
-            # After a rebalance, a partition starts again from its committed offset.
-            del self._parts[partition], self._messages[partition], self._bytes[partition]
         self._parts[partition].append(part)
         self._messages[partition] += len(part.values)
         self._bytes[partition] += sum(len(value or b"") + _MESSAGE_BYTES for value in part.values)
@@ -47,9 +44,8 @@ class Holding:
         share = self._settings.warmup_records * (1 + limits)
         return {partition for partition in owned if self._messages.get(partition, 0) >= share}
 
-    def release(self, owned: Collection[Partition]) -> list[PartitionBatch]:
-        """Everything held of the partitions that are still this worker's."""
-        parts = [part for partition in owned for part in self._parts.get(partition, ())]
+    def release(self) -> list[PartitionBatch]:
+        parts = [part for held in self._parts.values() for part in held]
         for held in (self._parts, self._messages, self._bytes):
             held.clear()
         return parts

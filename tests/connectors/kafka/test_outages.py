@@ -5,11 +5,11 @@ import threading
 import pytest
 
 from kref.connectors.kafka import Publisher
-from kref.records.messages import Partition
+from kref.records.messages import Fenced, Partition
 from kref.schemas.errors import Unavailable
 from tests.support.polling import numbered, poll_until, read, values_of
 from tests.support.servers import wait_for
-from tests.support.topics import add_partitions, members, produce
+from tests.support.topics import add_partitions, committed, members, produce
 
 
 @pytest.fixture
@@ -45,10 +45,10 @@ def test_every_call_gives_up_in_an_outage(proxy, settings, source, sink, outage)
     with pytest.raises(Unavailable, match="Cannot write"):
         output.send("points", [b"during"], None)
         output.flush()
-    with pytest.raises(Unavailable, match="Cannot commit"):
-        reader.commit({Partition(settings.prefix, 0): 3})
     with pytest.raises(Unavailable, match=proxy.address):
         poll_until(reader, lambda _: False)
+    with pytest.raises(Unavailable, match="Cannot commit"):
+        reader.commit({Partition(settings.prefix, 0): 3})
     assert finishes(lambda: (reader.close(), output.close()))
 
 
@@ -84,6 +84,22 @@ def test_a_member_that_was_expelled_rejoins(brokers, topic, proxy, configure, so
     proxy.frozen = False
 
     assert values_of(read(reader, 3)) == numbered(3)
+    assert reader.events == ["assigned", "lost", "assigned"]
+
+
+def test_a_member_that_was_expelled_cannot_commit(brokers, topic, proxy, configure, source):
+    name = topic()
+    produce(brokers, name, numbered(3))
+    options = {"session.timeout.ms": "1500"}
+    reader = source(configure(name, brokers=proxy.address, kafka_option=options))
+    read(reader, 3)
+    proxy.frozen = True
+    wait_for(lambda: not members(brokers, f"g-{name}"))
+    proxy.frozen = False
+
+    with pytest.raises(Fenced, match=f"g-{name}"):
+        reader.commit({Partition(name, 0): 3})
+    assert committed(brokers, f"g-{name}", name) == {}
 
 
 def test_an_added_partition_is_read_even_if_the_rebalance_outlasts_a_poll(

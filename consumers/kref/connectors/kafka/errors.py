@@ -1,9 +1,16 @@
 """What to tell the user when the brokers fail."""
 
 import re
+import time
+from collections.abc import Iterable
+from typing import Literal
 
+from kref.records.messages import Disconnected, Fenced
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
+
+_THROTTLE_NOTICE_SECONDS = 15
+"""Brokers measure a rate over some ten seconds, so their delays come and go."""
 
 _REMEDIES = {
     r"authorization": (
@@ -34,9 +41,9 @@ _REMEDIES = {
 
 def unavailable(
     settings: KafkaSettings, doing: str, cause: str | None, *, answered: bool = False
-) -> Unavailable:
+) -> Disconnected:
     """`doing` completes "Cannot ...". `cause` is None for silence, and `answered` if a broker's."""
-    awaited = "acknowledgement" if doing == "write" else "answer"
+    awaited = "acknowledgement" if doing.startswith("write") else "answer"
     account = " ".join((cause or f"no {awaited} in {settings.broker_timeout:g} s").split())
     usual = (
         "The brokers' log may say more."
@@ -45,7 +52,35 @@ def unavailable(
         "there (--security-protocol)."
     )
     remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, account, re.I))
-    return Unavailable(
+    return Disconnected(
         f"Cannot {doing} on Kafka at {settings.brokers}: {account.rstrip('.')}. "
         + next(remedies, usual)
     )
+
+
+def fenced(group: str | None) -> Fenced:
+    return Fenced(f"Group {group} has refused a commit, since it has moved on without this worker.")
+
+
+def throttle_notice(
+    settings: KafkaSettings, role: Literal["producer", "consumer"], until: float
+) -> str | None:
+    """What to say of a client that the brokers last delayed `until` this time, if anything."""
+    if not until or time.monotonic() > until + _THROTTLE_NOTICE_SECONDS:
+        return None
+    return (
+        f"Kafka at {settings.brokers} slows kref's {'writes' if role == 'producer' else 'reads'} "
+        f"down to a quota. To go faster, raise {role}_byte_rate, or request_percentage, for this "
+        "user or client id."
+    )
+
+
+def held_by_quota(settings: KafkaSettings, until: float) -> Unavailable | None:
+    """Why a flush has waited in vain, if the brokers had said that they would take so long."""
+    if until and time.monotonic() < until + settings.broker_timeout:
+        return Unavailable(throttle_notice(settings, "producer", until))
+    return None
+
+
+def writing_to(topics: Iterable[str]) -> str:
+    return f"write to {', '.join(sorted(set(topics)))}"

@@ -1,0 +1,246 @@
+"""What a worker has done since its last commit, and the order in which that is made to last."""
+
+import secrets
+import time
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from kref.pipeline.delivery import deliver
+from kref.pipeline.feed import feed_chunks
+from kref.pipeline.pipeline import Processed
+from kref.pipeline.summarise import Piece, draw_sample, summarise
+from kref.records.batch import Batch
+from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
+from kref.runtime.worker.narrowing import narrowed
+from kref.runtime.worker.reporter import Reporter
+from kref.schemas.errors import KrefError
+from kref.schemas.settings import Settings
+from kref.schemas.stored.offsets import Offsets
+from kref.schemas.summary import Entry, PartitionTime, Summary
+from kref.state.journal import Journal
+from kref.state.leader import read_status
+from kref.state.store import Store
+
+BUSY_SECONDS = 0.25
+IDLE_SECONDS = 1
+_FLUSH_SECONDS = 1
+"""A checkpoint holds about as many messages as the sink can take in this time."""
+_FEWEST, _FIRST, _MOST = 100, 1000, 50_000
+_GROWTH = 1.25
+_SAMPLE_RATE = 250
+_USUAL_FIELDS = 50
+"""A record with more fields than this uses up more of the sample's rate and the feed's."""
+
+
+class Checkpoint:
+    """The offsets of a worker's partitions, with the output and the summary that they wait for.
+
+    After `Disconnected` it is of no more use. After any other error, the call may be made again.
+    """
+
+    def __init__(
+        self, settings: Settings, store: Store, source: Source, sink: Sink, reporter: Reporter
+    ) -> None:
+        self._settings, self._store, self._reporter = settings, store, reporter
+        self._source, self._sink = source, sink
+        self._journal = Journal(store, round(settings.feed_history_mb * 2**20))
+        self._writer = secrets.token_hex(6)
+        self._random = np.random.default_rng()
+        self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
+        self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
+        self._capacity, self._committed_at = _FIRST, 0.0
+        self.abort()
+
+    def abort(self) -> None:
+        """Forget the partitions. What was not committed is read again by their next owner."""
+        self.offsets: dict[Partition, Offsets] = {}
+        """As they will be once the pending batches are committed."""
+        self.pending: list[Processed] = []
+        self.committed: dict[Partition, int] = {}
+        self._flush_began: float | None = None
+
+    def begin(self, partitions: Collection[Partition]) -> None:
+        """Settle where these partitions resume, and store that before any id depends on it."""
+        while True:
+            self._journal.refresh()
+            starts = self._source.seek({p: self._journal.offsets.get(str(p)) for p in partitions})
+            for partition, start in starts.items():
+                self._reporter.jumped(partition, start.discontinuities)
+            offsets = {str(partition): start.offsets for partition, start in starts.items()}
+            entry = self._entry(Summary())
+            entry.inputs = list(map(str, self._source.partitions()))
+            if self._journal.append(entry, offsets, owned=offsets):
+                break
+        self.offsets = {partition: start.offsets for partition, start in starts.items()}
+        self._commit_offsets()
+
+    @property
+    def room(self) -> int:
+        """How many more messages it should take."""
+        return self._capacity - sum(len(processed.batch) for processed in self.pending)
+
+    def due_in(self) -> float:
+        """Seconds until it should be committed."""
+        if self.room <= 0 or self._flush_began:
+            return 0
+        interval = BUSY_SECONDS if self.pending else IDLE_SECONDS
+        return max(self._committed_at + interval - time.monotonic(), 0)
+
+    def batch(self, parts: Sequence[PartitionBatch]) -> Batch:
+        """The parts with their ids."""
+        partitions = filter(None, (part.partition for part in parts))
+        return Batch(parts, [p.id_prefix(self.offsets[p].suffix) for p in partitions])
+
+    def send(self, processed: Processed) -> None:
+        """Start delivering a batch's output."""
+        self.pending.append(processed)
+        try:
+            with self._reporter.timed("send"):
+                deliver(processed, self._sink)
+        except KrefError as error:  # There is no telling how much of it was sent.
+            raise Disconnected(str(error)) from None
+        for part in processed.batch.parts:
+            assert part.partition
+            self.advance(part.partition, part.offsets[-1] + 1, part.epoch)
+
+    def advance(self, partition: Partition, position: int, epoch: int | None = None) -> None:
+        """All below `position` has been sent, or is no message: a transaction's marker, say."""
+        if position > (offsets := self.offsets[partition]).position:
+            self.offsets[partition] = _advanced(offsets, position, epoch)
+
+    def commit(self) -> None:
+        """The commit order. A crash after any step repeats work, but loses and recounts none.
+
+        1. Points, anomalies and rejects are acknowledged.
+        2. Their summary is stored, together with the offsets that it counts.
+        3. The offsets are committed.
+        """
+        timed = self._reporter.timed
+        with timed("flush"):
+            self._flush()  # 1
+        with timed("store"):
+            self._store_summary()  # 2
+        self._reporter.count(self.pending)
+        self.pending = []
+        with timed("commit"):
+            self._commit_offsets()  # 3
+        self._committed_at = time.monotonic()
+
+    def offer(self, processed: Processed, size: int, awaited: Iterable[Partition]) -> None:
+        """Share records for the first frame. They are counted later, when they are projected."""
+        _, sample = draw_sample([Piece.whole(processed)], size, self._random)
+        entry = self._entry(Summary(sample=narrowed(sample, self._settings)))
+        entry.heard = [str(part.partition) for part in processed.batch.parts]
+        entry.awaited = list(map(str, awaited))
+        self._journal.append(entry, {})
+
+    def _flush(self) -> None:
+        """Under a quota checkpoints shrink, so they stay frequent and a stop repeats little."""
+        self._flush_began = self._flush_began or time.monotonic()
+        self._sink.flush()
+        seconds, self._flush_began = time.monotonic() - self._flush_began, None
+        if seconds > _FLUSH_SECONDS:
+            sent = self._capacity - self.room
+            self._capacity = max(_FEWEST, int(sent * _FLUSH_SECONDS / seconds))
+        elif self.room <= 0:
+            self._capacity = min(_MOST, int(self._capacity * _GROWTH))
+
+    def _store_summary(self) -> None:
+        """If another worker got to some offsets first, the summary is made again without them."""
+        sampled, shown = self._shares()
+        while True:
+            stored = {partition: self._stored(partition) for partition in self.offsets}
+            uncounted = self._pieces({p: offsets.counted for p, offsets in stored.items()})
+            # After a rewind, what is sent again is not counted again, but viewers do see it.
+            unseen = self._pieces({p: offsets.position for p, offsets in stored.items()})
+            entry = self._entry(summarise(uncounted, sampled, self._random))
+            entry.summary.sample = narrowed(entry.summary.sample, self._settings)
+            self._add_progress(entry.summary)
+            chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
+            for partition, own in self._moved().items():
+                stored[partition] = _advanced(stored[partition], own.position, own.epoch)
+            owned = {str(partition): offsets for partition, offsets in stored.items()}
+            changed = {p: its for p, its in owned.items() if its != self._journal.offsets.get(p)}
+            if self._journal.append(entry, changed, owned, chunks):
+                return
+
+    def _commit_offsets(self) -> None:
+        if moved := self._moved():
+            self._source.commit(moved)
+            self.committed |= {partition: own.position for partition, own in moved.items()}
+
+    def _moved(self) -> dict[Partition, Offsets]:
+        return {p: own for p, own in self.offsets.items() if own.position != self.committed.get(p)}
+
+    def _stored(self, partition: Partition) -> Offsets:
+        """What the store has, or should have if it has lost that."""
+        own, stored = self.offsets[partition], self._journal.offsets.get(str(partition))
+        if stored is None or stored.generation < own.generation:
+            first = self.committed.get(partition, own.position)
+            counted = own.counted if own.counted > own.position else first
+            return replace(own, position=first, counted=counted)
+        if stored.suffix != own.suffix:
+            raise Fenced(f"Another worker has found that {partition} has started over.")
+        return stored
+
+    def _pieces(self, firsts: Mapping[Partition, int]) -> list[Piece]:
+        """The pending batches, in which only the messages from these offsets on are fresh."""
+        pieces = list(map(Piece.whole, self.pending))
+        for processed, fresh in pieces:
+            for start, part in zip(processed.batch.starts, processed.batch.parts, strict=False):
+                assert part.partition
+                fresh[start : start + bisect_left(part.offsets, firsts[part.partition])] = False
+        return pieces
+
+    def _shares(self) -> tuple[int, int]:
+        """How many of the pending records may go into the sample, and how many into the feed."""
+        if not self.pending:
+            return 0, 0
+        writers = read_status(self._store).writers
+        points = sum(len(processed.points) for processed in self.pending)
+        records = sum(len(processed.decoded.rows) for processed in self.pending)
+        largest = max(self.pending, key=lambda processed: len(processed.decoded.rows))
+        typical = largest.decoded.records(range(min(records, 1)))
+        mapped = len(largest.columns.numeric) + len(largest.columns.nominal)
+        sampled = self._sampling.take(records, writers, _cost(sum(map(len, typical))))
+        return sampled, self._feeding.take(points, writers, _cost(mapped))
+
+    def _add_progress(self, summary: Summary) -> None:
+        for partition, (_, end) in self._source.extents().items():
+            progress = summary.partitions.setdefault(str(partition), PartitionTime([], False))
+            progress.caught_up = end is not None and self.offsets[partition].position >= end
+
+    def _entry(self, summary: Summary) -> Entry:
+        return Entry(writer=self._writer, time=round(time.time() * 1000), summary=summary)
+
+
+class TokenBucket:
+    """A rate that all workers share, with room for a burst."""
+
+    def __init__(self, per_second: float, burst_seconds: float) -> None:
+        self._rate, self._burst = per_second, burst_seconds
+        self._left = per_second * self._burst
+        self._filled = time.monotonic()
+
+    def take(self, wanted: int, sharers: int, cost: float = 1) -> int:
+        """How many of `wanted` things may go now."""
+        now, rate = time.monotonic(), self._rate / sharers
+        self._left = min(self._left + (now - self._filled) * rate, rate * self._burst)
+        self._filled = now
+        taken = min(wanted, int(self._left / cost))
+        self._left -= taken * cost
+        return taken
+
+
+def _advanced(offsets: Offsets, position: int, epoch: int | None) -> Offsets:
+    if position <= offsets.counted:
+        return replace(offsets, position=max(offsets.position, position))
+    epoch = offsets.epoch if epoch is None else epoch
+    return replace(offsets, position=position, counted=position, epoch=epoch)
+
+
+def _cost(fields: int) -> float:
+    return max(1, fields / _USUAL_FIELDS)
