@@ -8,7 +8,7 @@ import pickle
 
 import pytest
 
-from tests.support.servers import Apicurio, NoidaBroker, RedisServer
+from tests.support.servers import Apicurio, RedisServer
 
 # As the command does. BLAS threads spin between small products, which makes a fit cost ten times
 # as much on busy cores. It is read when numpy is first imported.
@@ -34,12 +34,6 @@ def redis_server(tmp_path):
     """A Redis of this test's own, which keeps its data over a restart."""
     with RedisServer(tmp_path / "redis", persistent=True) as server:
         yield server
-
-
-@pytest.fixture(scope="session")
-def noida(tmp_path_factory):
-    with NoidaBroker(tmp_path_factory.mktemp("broker")) as broker:
-        yield broker
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,8 @@ from pathlib import Path
 from tests.faults.faults import FAULTS, FIRST
 from tests.faults.run import FAST, STANDARD, run_round
 
-ROUNDS = [
-    ([FAST] * 3, True),
-    ([STANDARD] * 3, False),
-    ([STANDARD, FAST, STANDARD], True),
-    ([FAST, STANDARD, FAST], False),
-]
-"""The replicas' clients, and whether the broker gives topic ids."""
+ROUNDS = [[FAST] * 3, [STANDARD] * 3, [STANDARD, FAST, STANDARD]]
+"""The replicas' clients."""
 
 
 def main():
@@ -29,15 +24,13 @@ def main():
     options = parser.parse_args()
     outcomes = []
     for number in options.round or range(len(ROUNDS)):
-        clients, topic_ids = ROUNDS[number]
+        clients = ROUNDS[number]
         folder = Path(tempfile.mkdtemp(prefix="kref-faults-"))
-        ids = "with" if topic_ids else "without"
-        print(f"Round {number}: {', '.join(clients)}; {ids} topic ids; logs in {folder}")
+        print(f"Round {number}: {', '.join(clients)}; logs in {folder}")
         outcome = run_round(
             folder,
             options.fault or every,
             clients=clients,
-            topic_ids=topic_ids,
             seed=options.seed * len(ROUNDS) + number,
             records_each=options.records,
         )

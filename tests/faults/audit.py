@@ -49,7 +49,7 @@ class Audit:
         return {name: excess for name, excess in counted.items() if excess}
 
     def forget(self, stats):
-        """Redis was emptied, so what it lacks now is gone for good. It must lack, not exceed."""
+        """Redis has lost data, so what it lacks now is gone for good. It must lack, not exceed."""
         miscounts = self.miscounts(stats)
         assert all(excess < 0 for excess in miscounts.values()), miscounts
         self._forgotten.subtract(miscounts)

@@ -1,15 +1,15 @@
 """The faults. Each runs under load, makes sure that it struck, and undoes only its own cause."""
 
+import contextlib
 import json
 import signal
 import time
 from functools import partial
 
-from tests.faults.rig import PATIENCE, TOPIC, arm
-from tests.support.topics import add_partitions, create_topic, delete_topic
-
-NOT_ENOUGH_REPLICAS = 19
-TOPIC_AUTHORIZATION_FAILED = 29
+from tests.faults.rig import GROUP, PATIENCE, TOPIC, arm
+from tests.support.proxy import Proxy
+from tests.support.servers import LOOPBACK
+from tests.support.topics import add_partitions, configure_topic, create_topic, delete_topic
 
 
 def kill_after(step, rig):
@@ -78,54 +78,87 @@ def pause_past_eviction(rig):
     rig.shared_among(rig.replicas)
 
 
-def broker_down(rig):
+def brokers_unreachable(rig):
     with rig.outage("Kafka"):
-        rig.front.stop()
-    rig.front.start()
+        for proxy in rig.kafka.proxies:
+            proxy.stop()
+    for proxy in rig.kafka.proxies:
+        proxy.start()
 
 
-def broker_frozen(rig):
+def brokers_frozen(rig):
     with rig.outage("Kafka"):
-        rig.front.frozen = True
-    rig.front.frozen = False
+        for proxy in rig.kafka.proxies:
+            proxy.frozen = True
+    for proxy in rig.kafka.proxies:
+        proxy.frozen = False
 
 
-def broker_restarted(rig):
+def brokers_killed(rig):
     with rig.load.paused():
-        # Unlike Kafka, noida-db acknowledges writes while it shuts down, and then forgets them.
-        rig.front.stop()
-        time.sleep(0.5)
-        rig.broker.restart()
-        rig.front.start()
+        with rig.outage("Kafka"):
+            rig.kafka.kill()
+        rig.kafka.heal()
 
 
-def broker_refuses_writes(code, rig):
-    with rig.outage("Cannot write"):
-        rig.front.refusal = code
-    # Reconnecting works, and must not pass for recovery.
-    tried = rig.front.refused
+def leader_killed(rig):
+    """Of input and output partitions, but not the group's coordinator."""
+    leaders = set(rig.kafka.leaders(TOPIC)) & set(rig.kafka.leaders(f"{TOPIC}.points"))
+    leaders.discard(rig.kafka.coordinator(GROUP))
+    _go_on_without(rig, min(leaders, key=lambda broker: broker.node))
 
-    def tried_again():
+
+def coordinator_killed(rig):
+    _go_on_without(rig, rig.kafka.coordinator(GROUP))
+
+
+def _go_on_without(rig, broker):
+    broker.kill()
+    rig.catches_up()
+    rig.kafka.heal()
+
+
+def too_few_replicas(rig):
+    points = f"{TOPIC}.points"
+    configure_topic(rig.kafka.address, points, "min.insync.replicas", 3)
+    with rig.outage("in sync"):
+        rig.draw.choice(rig.kafka.brokers).stop()
+    _stay_unready(rig)
+    rig.kafka.heal()
+    configure_topic(rig.kafka.address, points, "min.insync.replicas", 2)
+
+
+def writes_denied(rig):
+    with contextlib.ExitStack() as denial:
+        with rig.outage("Write on the output topics"):
+            denial.enter_context(rig.kafka.denying_writes(f"{TOPIC}."))
+        _stay_unready(rig)
+
+
+def _stay_unready(rig):
+    """Connecting again works, and must not pass for recovery."""
+    end = time.monotonic() + 5
+
+    def is_over():
         assert not any(replica.answers("/readyz") for replica in rig.replicas), "ready, but stuck"
-        return rig.front.refused >= tried + 3
+        return time.monotonic() > end
 
-    rig.wait(tried_again, "the replicas to try again")
-    rig.front.refusal = None
+    rig.wait(is_over, "the replicas to try again")
 
 
 def partitions_added(rig):
     rig.partitions += 1
     with rig.load.paused():
-        add_partitions(rig.outside, TOPIC, rig.partitions)
+        add_partitions(rig.kafka.address, TOPIC, rig.partitions)
 
 
 def topic_made_again(rig):
     with rig.load.paused():
         # What is unread when a topic is deleted goes with it.
         rig.settle()
-        delete_topic(rig.front.address, TOPIC)
+        delete_topic(rig.kafka.address, TOPIC)
         time.sleep(rig.draw.choice([0, 0, 4]))
-        create_topic(rig.front.address, rig.partitions, TOPIC)
+        create_topic(rig.kafka.address, rig.partitions, TOPIC)
         rig.load.ends.clear()
 
 
@@ -138,6 +171,40 @@ def redis_down(rig):
 def redis_killed(rig):
     rig.redis.kill()
     rig.redis.start()
+
+
+def redis_fails_over(rig):
+    """A planned failover behind one address. Open connections stay with what is now a replica."""
+    old, new = rig.redis, _replica_of(rig, rig.redis.port)
+    with old.client() as client:
+        client.execute_command("FAILOVER")
+        rig.wait(lambda: client.info()["master_failover_state"] == "no-failover", "the failover")
+        assert client.info()["role"] == "slave"
+    rig.redis, rig.proxy.target = new, new.port
+    rig.catches_up()
+    old.kill()
+
+
+def redis_primary_lost(rig):
+    """Its replica, which lacks the last writes, takes its place."""
+    with contextlib.closing(Proxy(rig.redis.port)) as link:
+        old, new = rig.redis, _replica_of(rig, link.port)
+        link.frozen = True
+        rig.catches_up()
+        old.kill()
+        with new.client() as client:
+            client.replicaof("NO", "ONE")
+    rig.redis, rig.proxy.target, rig.totals_lost = new, new.port, True
+
+
+def _replica_of(rig, port):
+    replica = rig.new_redis()
+    with replica.client() as client:
+        client.replicaof(LOOPBACK, port)
+        rig.wait(lambda: client.info()["master_link_status"] == "up", "Redis to be copied")
+    with rig.redis.client() as client:
+        rig.wait(lambda: client.info()["slave0"]["state"] == "online", "the copy to be online")
+    return replica
 
 
 def redis_out_of_memory(rig):
@@ -156,7 +223,7 @@ def redis_loses_replies(rig):
 def redis_emptied(rig):
     with rig.redis.client() as client:
         history, _ = client.pipeline().hget(rig.key("meta"), "frames").flushall().execute()
-    rig.emptied = True
+    rig.totals_lost = True
     # A frame that was published a moment ago may not have reached the replicas.
     in_use = [entry["id"] for entry in json.loads(history)["frames"][-2:]]
     restored = rig.wait(lambda: rig.history().get("frames"), "the frame to be given back")
@@ -218,15 +285,19 @@ FAULTS = {
     "restart with changed settings": partial(settings_changed, None),
     "replica leaves and joins": leave_and_join,
     "replica paused past eviction": pause_past_eviction,
-    "broker down": broker_down,
-    "broker frozen": broker_frozen,
-    "broker restarted": broker_restarted,
-    "broker short of replicas": partial(broker_refuses_writes, NOT_ENOUGH_REPLICAS),
-    "broker denies writes": partial(broker_refuses_writes, TOPIC_AUTHORIZATION_FAILED),
+    "brokers unreachable": brokers_unreachable,
+    "brokers frozen": brokers_frozen,
+    "all brokers killed": brokers_killed,
+    "partition leader killed": leader_killed,
+    "group coordinator killed": coordinator_killed,
+    "too few replicas in sync": too_few_replicas,
+    "writes denied": writes_denied,
     "partitions added": partitions_added,
     "topic made again": topic_made_again,
     "Redis down": redis_down,
     "Redis killed and restarted": redis_killed,
+    "Redis fails over": redis_fails_over,
+    "Redis primary lost": redis_primary_lost,
     "Redis out of memory": redis_out_of_memory,
     "Redis loses replies": redis_loses_replies,
     "Redis emptied": redis_emptied,

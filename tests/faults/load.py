@@ -7,7 +7,7 @@ from collections import Counter
 
 from confluent_kafka import Producer
 
-from tests.support.topics import partition_count
+from tests.support.topics import PATIENCE, partition_count
 
 TICK_SECONDS = 0.05
 
@@ -57,8 +57,9 @@ class Load:
     def send(self, count):
         with self._turn:
             if self._producer is None:
-                # Without retries, what was acknowledged is exactly what the topic holds.
-                config = {"bootstrap.servers": self.brokers, "retries": 0, "log_level": 0}
+                # With idempotence, what was acknowledged is exactly what the topic holds.
+                config = {"bootstrap.servers": self.brokers, "enable.idempotence": True}
+                config |= {"reconnect.backoff.max.ms": 500, "log_level": 0}
                 self._producer = Producer(config, on_delivery=self._note)
                 self._partitions = partition_count(self.brokers, self.topic)
             for _ in range(count):
@@ -66,8 +67,8 @@ class Load:
                 where = self.sent % self._partitions
                 self._producer.produce(self.topic, self._next_value(), b"%d" % self.sent, where)
                 if self.sent % 10_000 == 0:
-                    self._producer.flush(60)
-            assert self._producer.flush(60) == 0 and not self._errors, self._errors[:1]
+                    self._producer.flush(PATIENCE)
+            assert self._producer.flush(PATIENCE) == 0 and not self._errors, self._errors[:1]
 
     def _next_value(self):
         draw = self._draw

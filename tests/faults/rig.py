@@ -1,25 +1,27 @@
-"""Three replicas, a broker and a Redis under load, with a handle on each."""
+"""Three replicas, three brokers and a Redis under load, with a handle on each."""
 
 import contextlib
 import json
 import os
 import random
 import re
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
 
 from tests.faults.audit import Audit
+from tests.faults.brokers import Brokers
 from tests.faults.load import Load
 from tests.faults.lossy import LossyProxy
-from tests.support.front import Front
-from tests.support.servers import LOOPBACK, NoidaBroker, RedisServer, wait_for
+from tests.support.servers import LOOPBACK, RedisServer, wait_for
 from tests.support.service import Replica
 from tests.support.topics import committed, create_topic
 
 TOPIC = "events"
-PATIENCE = 120
+GROUP = f"kref.{TOPIC}"
+PATIENCE = 180
 MOST_MEMORY = 400e6
 _PATHS = [str(Path(__file__).with_name("tripwire")), os.environ.get("PYTHONPATH")]
 TRIPWIRE = {"PYTHONPATH": os.pathsep.join(filter(None, _PATHS))}
@@ -39,44 +41,49 @@ def arm(replica, step, reach="replica"):
 
 
 class Rig:
-    """`clients` names each replica's Kafka client. Faults reach the replicas' side only."""
+    """`clients` names each replica's Kafka client. The load and the audit go past the proxies."""
 
-    def __init__(self, folder, clients, seed, topic_ids):
+    def __init__(self, folder, clients, seed):
         self.draw = random.Random(seed)
         self.partitions = 6
         self.peak_memory = 0
-        self.emptied = False
+        self.totals_lost = False
         with contextlib.ExitStack() as stack:
 
             def closing(thing):
                 return stack.enter_context(contextlib.closing(thing))
 
-            self.broker = stack.enter_context(NoidaBroker(folder / "broker"))
-            self.redis = stack.enter_context(RedisServer(folder / "redis", persistent=True))
-            self.front = closing(Front(self.broker.port, topic_ids=topic_ids, session=3))
-            self.outside = closing(Front(self.broker.port)).address
+            self._folder, self._stack = folder, stack
+            self.kafka = stack.enter_context(Brokers(folder / "kafka"))
+            self.redis = self.new_redis()
             self.proxy = closing(LossyProxy(self.redis.port, seed))
-            create_topic(self.outside, self.partitions, TOPIC)
-            self.load = Load(self.outside, TOPIC, seed)
+            create_topic(self.kafka.address, self.partitions, TOPIC)
+            self.load = Load(self.kafka.address, TOPIC, seed)
             self.replicas = [
                 self._replica(folder / f"replica-{n}", c) for n, c in enumerate(clients)
             ]
             stack.callback(self._kill_replicas)
             self.start(*self.replicas)
-            self.audit = closing(Audit(self.outside, self.load))
+            self.audit = closing(Audit(self.kafka.address, self.load))
             self._stack = stack.pop_all()
 
     def _replica(self, folder, client):
         replica = Replica(
             folder,
-            *("--brokers", self.front.address, "--topic", TOPIC, "--kafka-client", client),
-            *("--redis", f"redis://{LOOPBACK}:{self.proxy.port}", "--broker-timeout", 2),
+            *("--brokers", self.kafka.proxied, "--topic", TOPIC, "--kafka-client", client),
+            *("--redis", f"redis://{LOOPBACK}:{self.proxy.port}", "--broker-timeout", 3),
             *("--kafka-option", "heartbeat.interval.ms=300", "--warmup-seconds", 3),
+            *("--kafka-option", "session.timeout.ms=4000"),
             env=TRIPWIRE,
         )
         # A connection kept for later may be closed as idle just as it is used again.
         replica.http.headers["Connection"] = "close"
         return replica
+
+    def new_redis(self):
+        folder = tempfile.mkdtemp(prefix="redis-", dir=self._folder)
+        options = ["--repl-diskless-sync-delay", 0]
+        return self._stack.enter_context(RedisServer(folder, persistent=True, options=options))
 
     def close(self):
         self._stack.close()
@@ -155,13 +162,19 @@ class Rig:
         self.wait(self._is_committed, "the offsets to be committed")
         self.wait(self._is_folded, "the leader to fold the journal")
         stats = self.any_replica().get("/v1/stats")
-        if self.emptied:
+        if self.totals_lost:
             self.audit.forget(stats)
-            self.emptied = False
+            self.totals_lost = False
         assert not (wrong := self.audit.miscounts(stats)), f"the totals are off by {wrong}"
 
+    def catches_up(self):
+        """While a fault lasts, the replicas must deal with what has come since it struck."""
+        self.load.send(100)
+        with self.load.paused():
+            self.settle()
+
     def _is_committed(self):
-        return committed(self.outside, f"kref.{TOPIC}", TOPIC) == self.load.ends
+        return committed(self.kafka.address, GROUP, TOPIC) == self.load.ends
 
     def _is_folded(self):
         with self.redis.client() as client:

@@ -18,12 +18,12 @@ class Outcome(NamedTuple):
     peak_memory: int
 
 
-def run_round(folder, names, *, clients, topic_ids, seed, records_each):
+def run_round(folder, names, *, clients, seed, records_each):
     """It raises as soon as a message is lost or miscounted, or a replica does not recover."""
     order = [name for name in names if name not in FIRST]
     random.Random(seed).shuffle(order)
     order = [name for name in names if name in FIRST] + order
-    with contextlib.closing(Rig(folder, clients, seed, topic_ids)) as rig:
+    with contextlib.closing(Rig(folder, clients, seed)) as rig:
         rig.shared_among(rig.replicas)
         if order[0] not in FIRST:
             rig.load.send(records_each)

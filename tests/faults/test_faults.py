@@ -5,15 +5,16 @@ import pytest
 from tests.faults.run import FAST, STANDARD, run_round
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(900)
 def test_nothing_is_lost_or_miscounted_when_things_break(tmp_path):
     names = [
         "kill -9 in warm-up",
         "replica paused past eviction",
-        "broker denies writes",
-        "broker restarted",
+        "writes denied",
+        "partition leader killed",
+        "group coordinator killed",
         "topic made again",
-        "Redis killed and restarted",
+        "Redis fails over",
         "Redis out of memory",
         "Redis loses replies",
         "Redis emptied",
@@ -23,7 +24,6 @@ def test_nothing_is_lost_or_miscounted_when_things_break(tmp_path):
         tmp_path,
         names,
         clients=[STANDARD, FAST, FAST],
-        topic_ids=True,
         seed=1,
         records_each=2000,
     )

@@ -15,6 +15,7 @@ from tests.support.servers import LOOPBACK, Server, free_port, jars, java
 from tests.support.topics import admin_of
 
 USER, PASSWORD = "ann", "c0rrect=horse,battery"
+AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 PORTS = range(10_000, 15_000)
 """Apart from other servers' ports, since these are chosen long before they are bound."""
 
@@ -175,7 +176,7 @@ class SecuredBroker(Broker):
         jwks, security = self.issuer.jwks.as_uri(), "org.apache.kafka.common.security"
         self.java_options.append(f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={jwks}")
         self.config |= {
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "authorizer.class.name": AUTHORIZER,
             "super.users": f"User:ANONYMOUS;User:CN=client;User:{USER}",
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self.certificates.keystore(),

@@ -1,7 +1,6 @@
 """Real servers on loopback that a test can stop, kill and start again."""
 
 import contextlib
-import importlib.resources
 import os
 import random
 import shutil
@@ -221,17 +220,3 @@ class Apicurio(Server):
             return httpx.get(f"{self.url}/subjects", timeout=60, trust_env=False).is_success
         except httpx.TransportError:
             return False
-
-
-class NoidaBroker(Server):
-    """noida-db's Kafka broker. Its topics and offsets survive `stop()`."""
-
-    @property
-    def address(self):
-        return f"{LOOPBACK}:{self.port}"
-
-    def command(self):
-        # The binary itself: its Python launcher would not pass signals on.
-        noida = str(importlib.resources.files("noida_db") / "noida-db")
-        where = ["--host", LOOPBACK, "--kafka-port", str(self.port), "--data-dir", str(self.folder)]
-        return [noida, "start", "--only", "kafka", *where]

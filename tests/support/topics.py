@@ -3,11 +3,18 @@
 import uuid
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewPartitions,
+    NewTopic,
+)
 
 from tests.support.servers import wait_for
 
-PATIENCE = 60
+PATIENCE = 120
 
 
 def _config(brokers, **more):
@@ -44,6 +51,13 @@ def add_partitions(brokers, topic, total):
     wait_for(lambda: partition_count(brokers, topic) == total)
 
 
+def configure_topic(brokers, topic, name, value):
+    admin = admin_of(brokers)
+    entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
+    resource = ConfigResource("topic", topic, incremental_configs=[entry])
+    admin.incremental_alter_configs([resource])[resource].result(PATIENCE)
+
+
 def delete_records(brokers, topic, before):
     """Delete the start of partition 0, as retention does."""
     admin = admin_of(brokers)
@@ -54,7 +68,8 @@ def delete_records(brokers, topic, before):
 def produce(brokers, topic, values, *, keys=None, partition=None, times=None, config=None):
     """Write `values`, to each partition in turn unless one is named. Returns their point ids."""
     count = partition_count(brokers, topic)
-    producer = Producer(_config(brokers, **{"enable.idempotence": True, **(config or {})}))
+    # One request at a time keeps the order, and spares the half second that idempotence takes.
+    producer = Producer(_config(brokers, **{"max.in.flight": 1, **(config or {})}))
     reports = {}
     for i, value in enumerate(values):
         producer.produce(
@@ -94,6 +109,7 @@ class Reader:
         count = wait_for(lambda: partition_count(brokers, topic), what=f"topic {topic}")
         unused_group = {"group.id": "reader", "enable.auto.commit": False}
         self._consumer = Consumer(_config(brokers, **unused_group, **{"fetch.wait.max.ms": 100}))
+        self._consumer.list_topics(topic, PATIENCE)  # Or it waits 0.5 s to find the leaders.
         self._consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(count)])
         self.messages = []
 
