@@ -5,8 +5,8 @@ import contextlib
 from confluent_kafka import ElectionType, KafkaException
 from confluent_kafka.admin import AclBinding, AclBindingFilter
 
-from tests.support.kafka import AUTHORIZER, Cluster
-from tests.support.servers import wait_for
+from tests.support.kafka import AUTHORIZER, PASSWORD, PLAIN_LOGIN, PORTS, USER, Cluster
+from tests.support.servers import free_port, wait_for
 from tests.support.topics import PATIENCE, admin_of
 
 DURABLE = {
@@ -15,14 +15,20 @@ DURABLE = {
     "replica.lag.time.max.ms": 10_000,
     "authorizer.class.name": AUTHORIZER,
     "allow.everyone.if.no.acl.found": "true",
+    "super.users": "User:ANONYMOUS",
 }
+LOGIN = ["--security-protocol", "SASL_PLAINTEXT", "--sasl-mechanism", "PLAIN"]
+LOGIN += ["--sasl-username", USER, "--sasl-password", PASSWORD]
 
 
 class Brokers(Cluster):
-    """`address` always reaches them, and `proxied` only as far as the `proxies` let it."""
+    """`address` always reaches them. `proxied` takes `LOGIN`, and goes through the `proxies`."""
 
     def __init__(self, folder):
-        super().__init__(folder, 3, config=DURABLE, proxied=1)
+        super().__init__(folder, 3, config=DURABLE)
+        sasl = {"sasl.enabled.mechanisms": "PLAIN", "plain.sasl.jaas.config": PLAIN_LOGIN}
+        for broker in self.brokers:
+            broker.listen("PROXIED0", "SASL_PLAINTEXT", sasl, advertised=free_port(PORTS))
         self.proxies = [broker.proxy() for broker in self.brokers]
         self.proxied = ",".join(proxy.address for proxy in self.proxies)
 
@@ -61,7 +67,7 @@ class Brokers(Cluster):
 
     @contextlib.contextmanager
     def denying_writes(self, prefix):
-        admin, scope = admin_of(self.address), ("topic", prefix, "prefixed", "User:*", "*")
+        admin, scope = admin_of(self.address), ("topic", prefix, "prefixed", f"User:{USER}", "*")
         rules = [(*scope, "all", "allow"), (*scope, "write", "deny")]
         for rule in rules:
             _done(admin.create_acls([AclBinding(*rule)]))

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from tests.faults.audit import Audit
-from tests.faults.brokers import Brokers
+from tests.faults.brokers import LOGIN, Brokers
 from tests.faults.load import Load
 from tests.faults.lossy import LossyProxy
 from tests.support.servers import LOOPBACK, RedisServer, wait_for
@@ -74,6 +74,7 @@ class Rig:
             *("--redis", f"redis://{LOOPBACK}:{self.proxy.port}", "--broker-timeout", 3),
             *("--kafka-option", "heartbeat.interval.ms=300", "--warmup-seconds", 3),
             *("--kafka-option", "session.timeout.ms=4000"),
+            *LOGIN,
             env=TRIPWIRE,
         )
         # A connection kept for later may be closed as idle just as it is used again.

@@ -15,6 +15,9 @@ from tests.support.servers import LOOPBACK, Server, free_port, jars, java
 from tests.support.topics import admin_of
 
 USER, PASSWORD = "ann", "c0rrect=horse,battery"
+PLAIN_LOGIN = (
+    f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
+)
 AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 PORTS = range(10_000, 15_000)
 """Apart from other servers' ports, since these are chosen long before they are bound."""
@@ -190,9 +193,7 @@ class SecuredBroker(Broker):
         }
         scram = f"{security}.scram.ScramLoginModule required;"
         sasl = {
-            "plain.sasl.jaas.config": (
-                f'{security}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
-            ),
+            "plain.sasl.jaas.config": PLAIN_LOGIN,
             "scram-sha-256.sasl.jaas.config": scram,
             "scram-sha-512.sasl.jaas.config": scram,
             "oauthbearer.sasl.jaas.config": (
