@@ -13,7 +13,7 @@ from kref.formats.parser import Parser
 from kref.formats.plan import FieldPlan
 from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
-from kref.records.timestamps import to_time
+from kref.records.timestamps import to_times
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
@@ -63,9 +63,16 @@ class Decoded:
 
     @cached_property
     def times(self) -> list[int | None] | None:
-        """By row, the `--time` field in epoch milliseconds; None without that setting."""
-        name, form = self._settings.time, self._settings.time_format
-        return [to_time(cell, form) for cell in self.cells.column(name)] if name else None
+        """By row, the time field in epoch milliseconds; None if there is no such field."""
+        name = self._plan.time
+        return to_times(self.cells.column(name), self._settings.time_format) if name else None
+
+    def timed(self, sent: Sequence[int | None]) -> Sequence[int | None]:
+        """Each row's time, given its message's. That stands in, unless under `--time`."""
+        own = self.times
+        if own is None or self._settings.time or None not in own:
+            return sent if own is None else own
+        return [other if time is None else time for time, other in zip(own, sent, strict=True)]
 
     @cached_property
     def kept(self) -> list[dict[str, Any]] | None:

@@ -53,7 +53,9 @@ class FieldPlan:
         self._codes = Paths(settings.nominal)
         self._unwanted = Paths([*settings.ignore, *label, *filter(is_starred, left_out)])
         self._keeps_any_key = any(map(is_starred, [*settings.keep, *label]))
-        named = [*kinds, *settings.keep, *label, *([settings.time] if settings.time else [])]
+        found = frame.clock.field if frame and frame.clock else None
+        self.time = settings.time_field if settings.time else found
+        named = [*kinds, *self.named, *([self.time] if self.time else [])]
         self._needed = {
             ".".join(keys[:end])
             for keys in (path.split(".") for path in named)

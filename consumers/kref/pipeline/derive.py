@@ -23,6 +23,7 @@ class Deriver:
 
     def use(self, frame: Frame | None) -> None:
         """Derive what this frame needs from now on."""
+        self._clock = self._settings.time or (frame and frame.clock and frame.clock.field)
         learnt = frame.templates if frame else {}
         sources = sorted({*learnt, *self._settings.derived(SUFFIX)})
         self._templates = {source: Templates(learnt.get(source, ())) for source in sources}
@@ -45,7 +46,7 @@ class Deriver:
         counters, cells = self._rates.counters, decoded.cells
         if not counters.fields:
             return np.zeros(cells.height, np.bool_)
-        if counters.time in (None, self._settings.time):
+        if counters.time in (None, self._clock):
             moments = np.array(times, np.float64)
         else:
             moments = milliseconds(cells.column(counters.time or ""), counters.time_format)

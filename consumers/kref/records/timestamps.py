@@ -1,8 +1,13 @@
-"""The `--time` field's values as epoch milliseconds."""
+"""A time field's values as epoch milliseconds."""
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import repeat
+from operator import contains, floordiv, mul, sub
+from typing import Any
 
 from kref.records.columns import as_number
 from kref.records.times import is_time_text
@@ -21,7 +26,27 @@ _NAME_BY_OFFSET = re.compile(r"(?:GMT|UTC)(?=[+-])|(?<= [+-]\d{4}) [A-Z]+$|(?<=[
 """dateutil reads `GMT+0100` as POSIX does, an hour behind, where JavaScript means ahead."""
 _JAVA_ZONE = re.compile(r"(?<=[+-]\d\d:\d\d)\[[\w/+-]+\]$|(?<=Z)\[[\w/+-]+\]$")
 """As in `08:30+01:00[Europe/Paris]`, where the offset says all that is needed."""
+_PAST_THE_HOUR = re.compile(
+    r"(?:(?<=[ T]\d\d)|(?<= \d)):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:])"
+)
 _DIGITS = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)(\d{6})?")
+
+
+def to_times(cells: list[Any], form: TimeFormat) -> list[int | None]:
+    """`to_time` of each cell. The usual forms need no Python for each."""
+    kinds = set(map(type, cells))
+    if kinds == {str} and all(map(contains, cells, repeat(":"))):
+        with suppress(ValueError, TypeError):  # Another spelling, or only some have a zone.
+            moments = list(map(datetime.fromisoformat, cells))
+            epoch = EPOCH if moments[0].tzinfo else EPOCH.replace(tzinfo=None)
+            return list(map(floordiv, map(sub, moments, repeat(epoch)), repeat(_MILLISECOND)))
+    elif kinds and kinds <= {int, float} and form not in ("year-first", "spreadsheet"):
+        low, high = min(cells), max(cells)
+        if low >= 0 and high < 1e11:
+            return list(map(round, map(mul, cells, repeat(1000.0))))
+        if kinds == {int} and low >= 1e11 and high < 1e20 and _per_ms(low) == _per_ms(high):
+            return list(map(floordiv, cells, repeat(_per_ms(low))))
+    return [to_time(cell, form) for cell in cells]
 
 
 def to_time(cell: object, form: TimeFormat) -> int | None:
@@ -40,7 +65,7 @@ def to_time(cell: object, form: TimeFormat) -> int | None:
     if size < 1e11:
         return round(number * 1000)
     whole = cell if isinstance(cell, int) else int(number)
-    return whole // (1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000)
+    return whole // _per_ms(size)
 
 
 def doubt_about(cell: object, form: TimeFormat) -> str | None:
@@ -56,6 +81,10 @@ def doubt_about(cell: object, form: TimeFormat) -> str | None:
     if form == "auto" and _from_digits(as_number(cell)) is not None:
         return "could be a date's digits or a time since 1970. " + _ask("year-first", "epoch")
     return None
+
+
+def _per_ms(size: float) -> int:
+    return 1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000
 
 
 def _ask(one: TimeFormat, other: TimeFormat) -> str:
@@ -81,6 +110,16 @@ def _from_text(text: str, form: TimeFormat) -> int | None:
 
 
 def _from_other_spelling(text: str, form: TimeFormat) -> datetime:
+    """dateutil is slow, so it reads each hour once."""
+    text = _ACCESS_LOG.sub(r"\1 \2", text)
+    if not (past := _PAST_THE_HOUR.search(text)):
+        return _parsed(text, form)
+    hour = _parsed(f"{text[: past.start()]}:00{text[past.end() :]}", form)
+    return hour + timedelta(minutes=int(past[1]), seconds=float((past[2] or "0").replace(",", ".")))
+
+
+@lru_cache(256)
+def _parsed(text: str, form: TimeFormat) -> datetime:
     """Raises `ValueError` wherever dateutil would guess."""
     from dateutil.parser import parse  # type: ignore[import-untyped]
 
@@ -90,7 +129,7 @@ def _from_other_spelling(text: str, form: TimeFormat) -> datetime:
     if numbered and "." not in numbered[0] and form not in _ORDERS:
         raise ValueError("no order of day and month")
     day_first = bool(numbered) and form != "month-first"
-    plain = _NAME_BY_OFFSET.sub("", _ACCESS_LOG.sub(r"\1 \2", text))
+    plain = _NAME_BY_OFFSET.sub("", text)
     moment: datetime = parse(plain, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
     if moment.year == datetime.min.year:
         raise ValueError("no year")

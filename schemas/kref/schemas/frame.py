@@ -64,6 +64,15 @@ class NominalField(Struct, frozen=True, kw_only=True, tag="nominal", tag_field="
 MapField = NumericField | NominalField
 
 
+class Clock(Struct, frozen=True, kw_only=True):
+    """Where a record's time comes from, unless `--time` says."""
+
+    field: Annotated[str | None, Meta(description="Null for the message's own timestamp.")]
+    reason: str
+    given: Annotated[bool, Meta(description="`--time` chose it.")] = False
+    out_of_step: Annotated[list[str], Meta(description="Times that are not the events' own.")] = []
+
+
 class Frame(Struct, frozen=True, kw_only=True):
     """An immutable snapshot. A point is a pure function of its record and its frame."""
 
@@ -96,6 +105,7 @@ class Frame(Struct, frozen=True, kw_only=True):
         Meta(description="For each text field that has a template, the patterns that were learnt."),
     ] = {}
     counters: Counters = msgspec.field(default_factory=Counters)
+    clock: Clock | None = None
 
     @property
     def numeric(self) -> tuple[str, ...]:

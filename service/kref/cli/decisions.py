@@ -25,6 +25,9 @@ def describe_fields(choice: Choice) -> list[str]:
         f"Using {counted(len(choice.kinds), 'field')}:": _folded(
             {name: f"{kind}  {choice.reasons[name]}" for name, kind in choice.kinds.items()}
         ),
+        "Timing each record by:": _folded(
+            {choice.clock.field or "its message": printable(choice.clock.reason)}
+        ),
         "Judging each record within its group:": _folded(
             {field.name: f"{field.role:<7}  {printable(field.reason)}" for field in choice.by}
         ),
@@ -71,7 +74,7 @@ def _config_text(choice: Choice, settings: Settings) -> str:
     lines += _array("by", [f.name for f in choice.by], {f.name: f.reason for f in choice.by})
     lines += _array("ignore", settings.ignore, {})
     lines += _array("keep", settings.keep, {})
-    for name, value in (("label", settings.label), ("time", settings.time)):
+    for name, value in (("label", settings.label), ("time", settings.time or choice.clock.field)):
         if value:
             lines += ["", f"{name} = {_string(value)}"]
     if settings.envelope != "auto":

@@ -8,7 +8,7 @@ import numpy as np
 
 from kref.projection.groups.keys import group_keys
 from kref.records.columns import Columns, Floats, Indices, Mask
-from kref.records.timestamps import to_time
+from kref.records.timestamps import to_times
 from kref.schemas.counters import RATE, READING, Counters
 from kref.schemas.groups import Key
 from kref.schemas.record import Kind, Record, TimeFormat
@@ -150,7 +150,7 @@ def follow(series: Indices, readings: Floats, times: Floats, last: Floats) -> tu
 
 def milliseconds(cells: Iterable[object], form: TimeFormat) -> Floats:
     """A time field's values, with NaN for what is no time."""
-    return np.array([to_time(cell, form) for cell in cells], np.float64)
+    return np.array(to_times(list(cells), form), np.float64)
 
 
 def as_they_came(records: Sequence[Record], counters: Counters) -> Sequence[Record]:

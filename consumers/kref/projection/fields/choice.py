@@ -9,6 +9,7 @@ from msgspec.structs import astuple, replace
 
 from kref.projection.counters import as_they_came, find_counters, with_rates
 from kref.projection.fields import verdict
+from kref.projection.fields.clock import find_clock
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
 from kref.projection.fields.texts import learn_templates
@@ -21,7 +22,7 @@ from kref.records.spellings import usual_spellings
 from kref.records.templates import SUFFIX, with_templates
 from kref.records.times import epoch_span
 from kref.schemas.counters import RATE, READING, Counters
-from kref.schemas.frame import Frame
+from kref.schemas.frame import Clock, Frame
 from kref.schemas.groups import GroupField
 from kref.schemas.record import Kind, Record, Scalar
 from kref.schemas.settings import FieldSettings, Settings
@@ -52,6 +53,7 @@ class Choice:
     counters: Counters
     categories: dict[str, list[str]]
     """How the categories of each nominal field are spelt."""
+    clock: Clock
 
 
 def choose_fields(
@@ -59,6 +61,8 @@ def choose_fields(
 ) -> Choice:
     """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
     settled = previous if previous and previous.records >= SETTLED else None
+    clock = find_clock(records, settings, previous.clock if previous else None)
+    settings = settings.model_copy(update={"time": clock.field})
     templates = learn_templates(records, settings, settled.templates if settled else {})
     before = previous.counters if previous else Counters()
     raw = as_they_came(with_templates(records, templates), before)
@@ -100,8 +104,6 @@ def choose_fields(
             verdicts[pattern] = loose[pattern]
         elif path not in wanted:
             verdicts[path] = Verdict(None, "not named by --field")
-        elif path == settings.time and path not in named:
-            verdicts[path] = verdict.TIME
         elif path in rare and not (path in named or path in had or path in lacked):
             undecided[path] = counts[path]
         else:
@@ -113,6 +115,8 @@ def choose_fields(
         past = Past(had.get(path), lacked.get(path))
         if path in codes:
             verdicts[path] = Verdict("nominal", "named by --nominal")
+        elif path == settings.time and path not in named:
+            verdicts[path] = verdict.TIME
         elif path in derived and path not in named:
             verdicts[path] = derived[path]
         elif path in named:
@@ -145,7 +149,7 @@ def choose_fields(
     spelt = previous.categories if previous else {}
     nominal = (path for path in taken if verdicts[path].kind == "nominal")
     categories = {p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal}
-    return _choice(taken, verdicts, undecided, by, templates, counters, categories)
+    return _choice(taken, verdicts, undecided, by, templates, counters, categories, clock)
 
 
 def _of_counters(counters: Counters, before: Counters) -> dict[str, Verdict]:
@@ -199,6 +203,7 @@ def _choice(
     templates: dict[str, list[str]],
     counters: Counters,
     categories: dict[str, list[str]],
+    clock: Clock,
 ) -> Choice:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
@@ -212,4 +217,5 @@ def _choice(
         templates=templates,
         counters=counters,
         categories=categories,
+        clock=clock,
     )

@@ -16,7 +16,7 @@ def misspelt_fields(paths: Collection[str], settings: FieldSettings) -> list[str
         "--by": () if settings.by == ("none",) else settings.by,
         "--keep": settings.keep,
         "--label": (settings.label,) if settings.label else (),
-        "--time": (settings.time,) if settings.time else (),
+        "--time": (settings.time_field,) if settings.time_field else (),
     }
     return [
         f"{flag} {name!r} matches no field. {_advice(name, paths)}"

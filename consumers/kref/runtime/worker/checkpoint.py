@@ -14,7 +14,6 @@ from kref.pipeline.pipeline import Processed
 from kref.pipeline.summarise import Piece, draw_sample, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
-from kref.runtime.worker.narrowing import narrowed
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
@@ -132,7 +131,7 @@ class Checkpoint:
     def offer(self, processed: Processed, size: int, awaited: Iterable[Partition]) -> None:
         """Share records for the first frame. They are counted later, when they are projected."""
         _, sample = draw_sample([Piece.whole(processed)], size, self._random)
-        entry = self._entry(Summary(sample=narrowed(sample, self._settings)))
+        entry = self._entry(Summary(sample=sample))
         entry.heard = [str(part.partition) for part in processed.batch.parts]
         entry.awaited = list(map(str, awaited))
         self._journal.append(entry, {})
@@ -157,7 +156,6 @@ class Checkpoint:
             # After a rewind, what is sent again is not counted again, but viewers do see it.
             unseen = self._pieces({p: offsets.position for p, offsets in stored.items()})
             entry = self._entry(summarise(uncounted, sampled, self._random))
-            entry.summary.sample = narrowed(entry.summary.sample, self._settings)
             self._add_progress(entry.summary)
             chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
             for partition, own in self._moved().items():

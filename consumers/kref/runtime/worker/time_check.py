@@ -13,7 +13,7 @@ class TimeCheck:
     """A file command stops at such a field. A service goes on, so it says so once."""
 
     def __init__(self, settings: Settings) -> None:
-        self._field, self._form = settings.time, settings.time_format
+        self._field, self._form = settings.time_field, settings.time_format
         self._told = False
 
     def look_at(self, decoded: Decoded) -> None:

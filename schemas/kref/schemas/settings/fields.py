@@ -24,11 +24,17 @@ class FieldSettings(Group):
     time: str | None = None
     """The field that says when each event happened: ISO 8601, a date such as 31.01.2026 or
     31 Jan 2026 8:30 PM, or a number since 1970 in seconds down to nanoseconds. See `--time-format`
-    for others. The default is the message's own timestamp."""
+    for others. By default it is a time that runs in step with the stream, if records have one, and
+    else the message's own timestamp, which `none` insists on."""
     max_fields: int = Field(default=2000, ge=1, le=2000)
     """The most fields on the map. Those that vary and are most often present come first."""
     sort_fields: bool = False
     """Order the fields by name even where all records agree on an order, as a table's do."""
+
+    @property
+    def time_field(self) -> str | None:
+        """The field that `--time` names."""
+        return None if self.time == "none" else self.time
 
     @property
     def named(self) -> set[str]:
