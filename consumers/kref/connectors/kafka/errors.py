@@ -30,7 +30,7 @@ _REMEDIES = {
         "its advertised.listeners."
     ),
     r"too.?large": "Raise the topic's max.message.bytes.",
-    r"replicas|no acknowledgement": (
+    r"replicas|no acknowledgement|leader": (
         "Check that the brokers are up, and that enough of the topic's replicas are in sync."
     ),
     r"invalid.?record|validate record|policy": "Check the topic's settings on the brokers.",

@@ -108,6 +108,10 @@ class ConfluentAdmin:
                 isolation_level=IsolationLevel.READ_COMMITTED,
             ),
         )
+        # Where a leader died during the request, librdkafka gives no offset, and no error.
+        if not isinstance(when, int) and any(answer.offset < 0 for answer in found.values()):
+            cause = KafkaError(KafkaError.LEADER_NOT_AVAILABLE)
+            raise self._config.failure("look up offsets", cause)
         return {
             Partition(where.topic, where.partition): Found(
                 answer.offset, answer.timestamp, known(answer.leader_epoch)
