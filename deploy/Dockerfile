@@ -16,7 +16,7 @@ FROM python:3.13-slim-bookworm
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/kref kref
 COPY --from=build /opt/kref /opt/kref
 # A container is reached from outside its own loopback, so kref will ask for KREF_TOKEN.
-ENV PATH=/opt/kref/bin:$PATH KREF_HOST=0.0.0.0 KREF_STATE_DIR=/var/lib/kref
+ENV PATH=/opt/kref/bin:$PATH KREF_HOST=:: KREF_STATE_DIR=/var/lib/kref
 USER 10001
 WORKDIR /var/lib/kref
 EXPOSE 8000

@@ -28,6 +28,9 @@ None is required. Each can come from a file, a variable or a flag, and the last 
 | `ignore = ["user", "http.ip"]` | `KREF_IGNORE=user,http.ip` | `--ignore user --ignore http.ip` |
 | `axis_scale = {ms = 2}` | `KREF_AXIS_SCALE=ms=2` | `--axis-scale ms=2` |
 
+In a variable, a comma parts two items, unless it is written `\\,` or what follows it is no `KEY=`
+of a pair.
+
 One file can serve every command: each reads the settings that its `--help` lists. It has no
 sections, and is read only if `--config` or `KREF_CONFIG` names it. An unknown name in it is
 refused, and so is a variable that is nearly a setting's, such as `KREF_BROKER`. Give passwords and

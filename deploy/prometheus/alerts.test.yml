@@ -20,6 +20,77 @@ tests:
               summary: No replica of bad answers Prometheus.
               runbook: docs/operations.md#krefdown
 
+  - name: down for days, or from the start, but not once its targets are removed
+    interval: 5m
+    input_series:
+      - { series: 'kref_build_info{job="bad"}', values: 1x5 stale }
+      - { series: 'up{job="bad"}', values: 1x5 0x400 }
+      - { series: 'up{job="kref-unborn"}', values: 0x400 }
+      - { series: 'kref_build_info{job="removed"}', values: 1x5 stale }
+      - { series: 'up{job="removed"}', values: 1x5 stale }
+      - { series: 'kref_build_info{job="kref"}', values: 1x400 }
+      - { series: 'up{job="kref"}', values: 1x400 }
+      - { series: 'up{job="kref-redis"}', values: 1x400 }
+      - { series: 'up{job="another-program"}', values: 0x400 }
+    alert_rule_test:
+      - eval_time: 27h
+        alertname: KrefDown
+        exp_alerts:
+          - exp_labels: { job: bad, severity: critical }
+            exp_annotations:
+              summary: No replica of bad answers Prometheus.
+              runbook: docs/operations.md#krefdown
+          - exp_labels: { job: kref-unborn, severity: critical }
+            exp_annotations:
+              summary: No replica of kref-unborn answers Prometheus.
+              runbook: docs/operations.md#krefdown
+
+  - name: down when there has never been a target
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: KrefDown
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No replica of kref answers Prometheus.
+              runbook: docs/operations.md#krefdown
+
+  - name: a gap or a rewind rings for an hour, even if it was found before the first scrape
+    interval: 1m
+    input_series:
+      - { series: 'kref_input_gaps_total{job="bad", cause="deleted"}', values: 0x70 1x90 }
+      - { series: 'kref_input_gaps_total{job="bad", cause="skipped"}', values: _x70 1x90 }
+      - { series: 'kref_input_gaps_total{job="sound", cause="deleted"}', values: 0x160 }
+      - { series: 'kref_input_gaps_total{job="long-ago", cause="deleted"}', values: 3x160 }
+      - { series: 'kref_input_rewinds_total{job="bad", cause="truncated"}', values: 1x70 2x90 }
+      - { series: 'kref_input_rewinds_total{job="bad", cause="remade"}', values: _x70 1x90 }
+      - { series: 'kref_input_rewinds_total{job="sound", cause="rewound"}', values: 0x160 }
+    alert_rule_test:
+      - eval_time: 72m
+        alertname: KrefInputGap
+        exp_alerts:
+          - exp_labels: { job: bad, cause: deleted, severity: critical }
+            exp_annotations:
+              summary: Records of bad were deleted before it read them.
+              runbook: docs/operations.md#krefinputgap
+          - exp_labels: { job: bad, cause: skipped, severity: critical }
+            exp_annotations:
+              summary: Records of bad were skipped before it read them.
+              runbook: docs/operations.md#krefinputgap
+      - eval_time: 72m
+        alertname: KrefInputRewind
+        exp_alerts:
+          - exp_labels: { job: bad, cause: truncated, severity: warning }
+            exp_annotations:
+              summary: The input of bad was truncated.
+              runbook: docs/operations.md#krefinputrewind
+          - exp_labels: { job: bad, cause: remade, severity: warning }
+            exp_annotations:
+              summary: The input of bad was remade.
+              runbook: docs/operations.md#krefinputrewind
+      - { eval_time: 135m, alertname: KrefInputGap }
+      - { eval_time: 135m, alertname: KrefInputRewind }
+
   - name: not ready for minutes, not for a restart
     interval: 1m
     input_series:

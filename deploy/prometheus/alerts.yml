@@ -4,14 +4,19 @@ groups:
   - name: kref
     rules:
       - alert: KrefDown
-        # No replica answers, of a stream that answered in the last day.
+        # Three ways: a stream answered in the last day and no longer does; all the targets of a
+        # job are down, and it is named for kref or has rung before; or no kref answers at all.
         expr: |
           max by (namespace, job) (max_over_time(kref_build_info[1d]))
           unless max by (namespace, job) (kref_build_info)
+          or max by (namespace, job) (up) == 0 and on (namespace, job) (
+            up{job=~".*kref.*"} or max_over_time(ALERTS{alertname="KrefDown"}[1h])
+          )
+          or on () absent(kref_build_info)
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No replica of {{ $labels.job }} answers Prometheus.
+          summary: No replica of {{ or $labels.job "kref" }} answers Prometheus.
           runbook: docs/operations.md#krefdown
 
       - alert: KrefNotReady
@@ -47,6 +52,29 @@ groups:
         annotations:
           summary: "{{ $labels.job }} is {{ $value | humanize }} records behind."
           runbook: docs/operations.md#kreflagging
+
+      - alert: KrefInputGap
+        # A gap is often found at a start, when its counter is new and has no rise to show.
+        expr: |
+          sum by (namespace, job, cause) (
+            increase(kref_input_gaps_total[1h]) > 0
+            or kref_input_gaps_total > 0 unless min_over_time(kref_input_gaps_total[5m] offset 1h)
+          )
+        labels: { severity: critical }
+        annotations:
+          summary: "Records of {{ $labels.job }} were {{ $labels.cause }} before it read them."
+          runbook: docs/operations.md#krefinputgap
+
+      - alert: KrefInputRewind
+        expr: |
+          sum by (namespace, job, cause) (
+            increase(kref_input_rewinds_total[1h]) > 0
+            or kref_input_rewinds_total > 0 unless min_over_time(kref_input_rewinds_total[5m] offset 1h)
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: "The input of {{ $labels.job }} was {{ $labels.cause }}."
+          runbook: docs/operations.md#krefinputrewind
 
       - alert: KrefRejects
         expr: |

@@ -10,7 +10,7 @@ from kref.api.access import SESSION_SECONDS, Token, guarded_address
 from kref.api.server import listen
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings import Settings
-from tests.support.servers import program
+from tests.support.servers import ROOT, program
 from tests.support.service import Replica
 
 TOKEN = "correct-horse+battery&staple"
@@ -49,6 +49,18 @@ def test_the_rule_is_applied_before_anything_is_bound(monkeypatch):
         listen(Settings(host="0.0.0.0"))
     listen(Settings(host="localhost"))
     assert [call.args for call in create_server.call_args_list] == [(("127.0.0.1", 8000),)]
+
+
+@pytest.mark.parametrize("ipv6", [True, False])
+def test_the_images_host_is_every_address_of_the_kinds_that_the_machine_has(monkeypatch, ipv6):
+    monkeypatch.setattr("socket.create_server", create_server := Mock())
+    monkeypatch.setattr("socket.has_dualstack_ipv6", lambda: ipv6)
+    (host,) = re.findall(r"KREF_HOST=(\S+)", (ROOT / "deploy/Dockerfile").read_text())
+
+    listen(Settings(host=host, token=TOKEN))
+
+    (address,), options = create_server.call_args
+    assert (address[0], options.get("dualstack_ipv6")) == (("::", True) if ipv6 else ("", None))
 
 
 @pytest.mark.parametrize("bad", [{"token": " "}, {"token": "pass word"}, {"allow_origin": ["*"]}])

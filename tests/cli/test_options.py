@@ -50,6 +50,22 @@ def test_a_bad_setting_is_named_with_where_it_came_from(config, text, environmen
         load_settings(config(text), environment, NO_FLAGS)
 
 
+def test_a_comma_in_a_variable_may_be_part_of_a_value():
+    options = {
+        "ssl.cipher.suites": "AES128,AES256",
+        "sasl.oauthbearer.extensions": "logicalCluster=lkc-1,identityPoolId=pool-2",
+        "retries": "3",
+        "ssl.key.password": "a,b.c=d",
+    }
+    text = ", ".join(f"{name}={value}" for name, value in options.items()).replace("a,b", r"a\,b")
+    environment = {"KREF_KAFKA_OPTION": text, "KREF_AXIS_SCALE": "ms=2,kb=3"}
+
+    settings = load_settings(None, environment, NO_FLAGS)
+
+    assert {k: v.get_secret_value() for k, v in settings.kafka_option.items()} == options
+    assert settings.axis_scale == {"ms": 2, "kb": 3}
+
+
 def test_variables_that_are_not_meant_as_settings_are_left_alone():
     names = [
         "URL",

@@ -18,8 +18,11 @@ from prometheus_client.registry import Collector
 from kref.schemas.report import (
     FieldStats,
     FrameHistory,
+    Gap,
     Overview,
     Quality,
+    Rebalance,
+    Rewind,
     State,
     Stats,
     Status,
@@ -53,10 +56,17 @@ class OfReplica(Enum):
     records_total = _counter("Records handled.", "outcome")
     anomalies_total = _counter("Points flagged as anomalies.")
     stage_seconds_total = _counter("Time that the workers spent in each stage.", "stage")
-    partition_lag_records = _gauge("Records not yet read from a partition.", "topic", "partition")
+    partition_lag_records = _gauge(
+        "Records in a partition that are not yet committed.", "topic", "partition"
+    )
     partition_latest_timestamp_seconds = _gauge(
         "The time of the last record processed from a partition.", "topic", "partition"
     )
+    input_gaps_total = _counter("Times that records were passed over unread.", "cause")
+    input_missed_records_total = _counter("The offsets in those gaps.")
+    input_rewinds_total = _counter("Times that a partition's offsets went back.", "cause")
+    rebalances_total = _counter("Changes in the partitions that workers own.", "event")
+    throttled = _gauge("1 while a Kafka quota slows a worker down.")
     state = _gauge("1 for the state that the replica is in, 0 for the others.", "state")
     healthy = _gauge("1 while /healthz passes.")
     ready = _gauge("1 while /readyz passes.")
@@ -137,6 +147,15 @@ def _workers(reports: list[WorkerReport]) -> Iterator[_Sample]:
     yield OfReplica.records_total, ("rejected",), sum(report.rejected for report in reports)
     yield OfReplica.records_total, ("tombstone",), sum(report.tombstones for report in reports)
     yield OfReplica.anomalies_total, (), sum(report.anomalies for report in reports)
+    for metric, events in (
+        (OfReplica.input_gaps_total, Gap),
+        (OfReplica.input_rewinds_total, Rewind),
+        (OfReplica.rebalances_total, Rebalance),
+    ):
+        for event in get_args(events):
+            yield metric, (event,), sum(report.events.get(event, 0) for report in reports)
+    yield OfReplica.input_missed_records_total, (), sum(report.missed for report in reports)
+    yield OfReplica.throttled, (), any(report.throttle for report in reports)
     stages: Counter[str] = Counter()
     for report in reports:
         stages.update(report.stage_seconds)

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
+from typing import Any
 
 import uvicorn
 
@@ -26,7 +27,7 @@ def listen(settings: ServerSettings) -> socket.socket:
     """Take the port, so that a busy one or a missing token is reported before anything starts."""
     family, address = guarded_address(settings)
     try:
-        listener = socket.create_server(address, family=family)
+        listener = _bind(family, address)
     except OSError as error:
         raise KrefError(
             f"Cannot listen on {settings.host}:{settings.port}: {os.strerror(error.errno or 0)}. "
@@ -35,6 +36,15 @@ def listen(settings: ServerSettings) -> socket.socket:
     # asyncio sets this only on sockets of its own making. Without it, small answers take 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def _bind(family: socket.AddressFamily, address: Any) -> socket.socket:
+    """`::` is every address of either kind, so that one image serves IPv4 and IPv6 pods."""
+    if address[0] != "::":
+        return socket.create_server(address, family=family)
+    if socket.has_dualstack_ipv6():
+        return socket.create_server(address, family=family, dualstack_ipv6=True)
+    return socket.create_server(("", address[1]))
 
 
 def serve(

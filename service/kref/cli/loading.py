@@ -1,6 +1,7 @@
 """Settings from a file, the environment and flags, the last winning."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -11,6 +12,9 @@ from pydantic_core import ErrorDetails
 
 from kref.schemas.errors import SettingsError
 from kref.schemas.settings import Settings
+
+_CLIENT_OPTION = r"(?i:\w+[._][\w.]+|acks|debug|partitioner|retries)"
+"""Some options' values are themselves lists of pairs, whose keys are single words."""
 
 
 def load_settings(
@@ -27,7 +31,7 @@ def load_settings(
         elif environment.get(variable_of(name)):
             value, origin = environment[variable_of(name)], variable_of(name)
             if container_of(name):
-                value = [item.strip() for item in value.split(",")]
+                value = _items(name, value)
         elif name in in_file:
             value, origin = in_file[name], f"`{name}` in {config}"
         else:
@@ -38,6 +42,13 @@ def load_settings(
     except ValidationError as error:
         problems = (_describe(problem, origins) for problem in error.errors())
         raise SettingsError("\n".join(problems)) from None
+
+
+def _items(name: str, text: str) -> list[str]:
+    """A variable's list. Among KEY=VALUE pairs, a comma that starts no pair is part of a value."""
+    key = _CLIENT_OPTION if name == "kafka_option" else "[^,=]+"
+    between = rf"(?<!\\),(?=\s*(?:{key})=)" if container_of(name) is dict else r"(?<!\\),"
+    return [item.strip().replace("\\,", ",") for item in re.split(between, text)]
 
 
 def flag_of(name: str) -> str:

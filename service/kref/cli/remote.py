@@ -16,7 +16,7 @@ class Remote:
     """The service that the command talks to."""
 
     def __init__(self, url: str | None, settings: Settings) -> None:
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        host = "127.0.0.1" if settings.host.strip("[]") in ("0.0.0.0", "::") else settings.host
         url = url or (f"[{host.strip('[]')}]" if ":" in host else host) + f":{settings.port}"
         if "@" in url:
             raise SettingsError("--url takes no user or password. Give the token as KREF_TOKEN.")

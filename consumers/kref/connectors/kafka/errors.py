@@ -12,6 +12,11 @@ from kref.schemas.settings.kafka import KafkaSettings
 _THROTTLE_NOTICE_SECONDS = 15
 """Brokers measure a rate over some ten seconds, so their delays come and go."""
 
+_LOGIN = r"authenticat|mechanism"
+_OAUTH_REMEDY = (
+    "Check that the brokers take OAUTHBEARER and trust --oauth-token-url, and whether they want an "
+    "--oauth-scope or an --oauth-extension."
+)
 _REMEDIES = {
     r"authorization": (
         "This user needs Read on the input topics and on the consumer group, and Create, Read and "
@@ -24,7 +29,7 @@ _REMEDIES = {
         "Point --kafka-ca at the authority that signed the brokers' certificates, and name the "
         "brokers as their certificates do."
     ),
-    r"authenticat|mechanism": "Check --sasl-username, --sasl-password and --sasl-mechanism.",
+    _LOGIN: "Check --sasl-username, --sasl-password and --sasl-mechanism.",
     r"resol|dns|refused": (
         "Check --brokers, that Kafka is running, and that this machine can reach the addresses in "
         "its advertised.listeners."
@@ -33,7 +38,10 @@ _REMEDIES = {
     r"replicas|no acknowledgement|leader": (
         "Check that the brokers are up, and that enough of the topic's replicas are in sync."
     ),
-    r"invalid.?record|validate record|policy": "Check the topic's settings on the brokers.",
+    r"invalid.?record|validate record|policy": (
+        "Check the topic's settings on the brokers. If it is compacted, this user needs "
+        "DescribeConfigs on it, so that kref gives every message a key."
+    ),
     r"inconsistent.?group": "Another program uses this consumer group: choose another --group.",
     r"session.?timeout": "Set --kafka-option session.timeout.ms to a value that they allow.",
 }
@@ -51,7 +59,8 @@ def unavailable(
         else f"Check --brokers, that Kafka is running, and that it expects {settings.protocol} "
         "there (--security-protocol)."
     )
-    remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, account, re.I))
+    known = _REMEDIES | {_LOGIN: _OAUTH_REMEDY} if settings.oauth else _REMEDIES
+    remedies = (remedy for sign, remedy in known.items() if re.search(sign, account, re.I))
     return Disconnected(
         f"Cannot {doing} on Kafka at {settings.brokers}: {account.rstrip('.')}. "
         + next(remedies, usual)

@@ -1,8 +1,11 @@
 """Settings that both clients share, in Kafka's own dotted spelling."""
 
 import ssl
+from collections.abc import Mapping
 
-from kref.schemas.errors import SettingsError
+from kref.connectors.oauth import Tokens, tokens_for
+from kref.records.messages import Disconnected
+from kref.schemas.errors import SettingsError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 
 COMMON = {"client.id": "kref", "reconnect.backoff.max.ms": 1000, "allow.auto.create.topics": False}
@@ -68,7 +71,37 @@ def passed_through(settings: KafkaSettings) -> dict[str, str]:
             # librdkafka also takes some names with this prefix.
             if name in refused or name.removeprefix("topic.") in refused:
                 raise SettingsError(f"--kafka-option cannot set {name}: {reason}.")
+    if "SASL" in settings.protocol and not mechanism(settings, options):
+        raise SettingsError(
+            f"--security-protocol {settings.protocol} needs --sasl-username and its password, or "
+            "--sasl-mechanism OAUTHBEARER and its client."
+        )
+    own_way = settings.oauth or any(name.startswith("sasl.oauthbearer.") for name in options)
+    if mechanism(settings, options) == "OAUTHBEARER" and not own_way:
+        raise SettingsError(
+            "OAUTHBEARER needs a source of tokens. Use --sasl-mechanism OAUTHBEARER, with "
+            "--oauth-token-url, --oauth-client-id and --oauth-client-secret."
+        )
     return options
+
+
+def mechanism(settings: KafkaSettings, options: Mapping[str, object]) -> str | None:
+    """The SASL mechanism in force."""
+    if named := options.get("sasl.mechanism") or options.get("sasl.mechanisms"):
+        return str(named).upper()
+    if settings.sasl_username or settings.oauth:
+        return settings.sasl_mechanism
+    return "GSSAPI" if any(name.startswith("sasl.kerberos.") for name in options) else None
+
+
+def working_tokens(settings: KafkaSettings) -> Tokens:
+    """The clients ask for tokens in the background, where a failure only looks like silence."""
+    tokens = tokens_for(settings)
+    try:
+        tokens.get()
+    except Unavailable as error:
+        raise Disconnected(str(error)) from None
+    return tokens
 
 
 def check_certificates(settings: KafkaSettings) -> None:

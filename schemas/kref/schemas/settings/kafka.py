@@ -35,7 +35,7 @@ class KafkaSettings(Group):
     broker_timeout: float = Field(5, ge=0.5, le=120)
     """Seconds without an answer from the brokers before kref connects afresh."""
     security_protocol: SecurityProtocol | None = None
-    """By default SASL_SSL with a SASL user name, SSL with a certificate, and else PLAINTEXT."""
+    """By default SASL_SSL with a user name or OAuth, SSL with a certificate, else PLAINTEXT."""
     kafka_ca: Path | None = None
     """A PEM file of the authorities that sign the brokers' certificates, if not the system's."""
     kafka_cert: Path | None = None
@@ -44,12 +44,22 @@ class KafkaSettings(Group):
     """That certificate's PEM key, if it is in a file of its own."""
     kafka_key_password: SecretStr | None = None
     """That key's password."""
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    """How the SASL user name and password are checked."""
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
+    """How the SASL user name and password are checked, or OAUTHBEARER for OAuth tokens."""
     sasl_username: str | None = None
     """The SASL user name, or API key."""
     sasl_password: SecretStr | None = None
     """The SASL password, or API secret."""
+    oauth_token_url: str | None = Field(None, pattern=r"^https?://[^@\s]+$")
+    """An identity provider's token endpoint, for OAuth with client credentials."""
+    oauth_client_id: str | None = None
+    """The client that kref signs in as there."""
+    oauth_client_secret: SecretStr | None = None
+    """That client's secret."""
+    oauth_scope: str | None = None
+    """The scope to ask for, if the provider needs one."""
+    oauth_extension: dict[str, str] = Field(default_factory=dict)
+    """A SASL extension to send with each token, such as Confluent Cloud's logicalCluster=lkc-1."""
     kafka_option: dict[str, SecretStr] = Field(default_factory=dict)
     """Any other setting of the Kafka client, such as compression.type=zstd."""
 
@@ -68,11 +78,16 @@ class KafkaSettings(Group):
         return {outlet: f"{self.prefix}.{outlet}" for outlet in OUTLETS}
 
     @property
+    def oauth(self) -> bool:
+        """Whether the brokers get OAuth tokens."""
+        return self.sasl_mechanism == "OAUTHBEARER"
+
+    @property
     def protocol(self) -> SecurityProtocol:
         """The security protocol in force. A password travels in the clear only on request."""
         if self.security_protocol:
             return self.security_protocol
-        if self.sasl_username:
+        if self.sasl_username or self.oauth:
             return "SASL_SSL"
         return "SSL" if self.kafka_ca or self.kafka_cert else "PLAINTEXT"
 
@@ -134,11 +149,18 @@ class KafkaSettings(Group):
     def _check_security(self) -> Self:
         if bool(self.sasl_username) != bool(self.sasl_password):
             raise ValueError("--sasl-username and --sasl-password go together; only one is set")
+        client = self.oauth_token_url, self.oauth_client_id, self.oauth_client_secret
+        if (any(client) or self.sasl_mechanism == "OAUTHBEARER") and not all(client):
+            raise ValueError(
+                "OAuth needs all of --oauth-token-url, --oauth-client-id and --oauth-client-secret"
+            )
+        if self.oauth and self.sasl_username:
+            raise ValueError("--sasl-mechanism OAUTHBEARER would not use --sasl-username")
         if self.kafka_key and not self.kafka_cert:
             raise ValueError("--kafka-key needs its certificate, in --kafka-cert")
-        if self.sasl_username and "SASL" not in self.protocol:
+        if (self.sasl_username or self.oauth) and "SASL" not in self.protocol:
             raise ValueError(
-                f"--security-protocol {self.protocol} would not use --sasl-username. "
+                f"--security-protocol {self.protocol} would not use the SASL settings. "
                 "Choose SASL_SSL or SASL_PLAINTEXT"
             )
         if (self.kafka_ca or self.kafka_cert) and "SSL" not in self.protocol:

@@ -4,14 +4,16 @@ import logging
 import re
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import KafkaError, KafkaException, ThrottleEvent
 
 from kref.connectors.kafka import options
 from kref.connectors.kafka.errors import unavailable
+from kref.connectors.oauth import Token, Tokens
 from kref.records.messages import Disconnected
-from kref.schemas.errors import SettingsError
+from kref.schemas.errors import SettingsError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
 
 T = TypeVar("T")
@@ -41,7 +43,7 @@ class Config:
             "ssl.certificate.location": settings.kafka_cert and str(settings.kafka_cert),
             "ssl.key.location": (key := settings.kafka_key or settings.kafka_cert) and str(key),
             "ssl.key.password": key_password and key_password.get_secret_value(),
-            "sasl.mechanism": settings.sasl_username and settings.sasl_mechanism,
+            "sasl.mechanism": options.mechanism(settings, theirs),
             "sasl.username": settings.sasl_username,
             "sasl.password": password and password.get_secret_value(),
             "socket.nagle.disable": True,
@@ -53,16 +55,34 @@ class Config:
             "error_cb": self._remember,
             "throttle_cb": self._throttled,
         }
+        if settings.oauth:
+            config["oauth_cb"] = partial(self._token, options.working_tokens(settings))
         try:
             return kind({name: value for name, value in config.items() if value is not None})
         except KafkaException as error:
             account = error.args[0].str()
+            if re.search("GSSAPI|kerberos", account):
+                raise SettingsError(
+                    "This confluent-kafka was built without Kerberos (GSSAPI), as its wheels are. "
+                    "Build it against a librdkafka that has it, or sign in by SCRAM, OAuth or "
+                    "mutual TLS."
+                ) from None
+            if "SASL mechanism" in account:
+                raise SettingsError(f"confluent-kafka refuses its settings: {account}.") from None
             for value in filter(None, theirs.values()):
                 account = re.sub(rf"(?<![\w.]){re.escape(value)}(?![\w.])", "...", account)
             raise SettingsError(
                 f"confluent-kafka refuses its settings: {account}. Check --kafka-option against "
                 "librdkafka's CONFIGURATION.md."
             ) from None
+
+    def _token(self, tokens: Tokens, _: str) -> tuple[str, float, str, dict[str, str]]:
+        try:
+            token = tokens.get()
+        except Unavailable:
+            # An exception would surface in some unrelated call. This way it soon asks again.
+            token = Token("unavailable", time.time() + 2)
+        return token.value, token.expires, "kref", self.settings.oauth_extension
 
     def _remember(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:

@@ -1,6 +1,7 @@
 """Opens kafka-python's clients from the settings, and finds out why their connections fail."""
 
 import difflib
+import importlib.util
 import logging
 import re
 import time
@@ -10,6 +11,7 @@ from typing import Any, cast
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from kref.connectors.kafka import options
 from kref.connectors.kafka.errors import unavailable
@@ -24,6 +26,10 @@ _DEFAULTS = {
     **KafkaConsumer.DEFAULT_CONFIG,
 }
 _CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
+_NEEDS: dict[str | None, tuple[str, str]] = {
+    "GSSAPI": ("Kerberos (GSSAPI)", "gssapi"),
+    "AWS_MSK_IAM": ("AWS_MSK_IAM", "botocore"),
+}
 _VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, errors.Cancelled)
 
 
@@ -61,6 +67,17 @@ _log.propagate = False
 _log.setLevel(logging.WARNING)
 
 
+class _TokenProvider(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._tokens, self._extensions = options.working_tokens(settings), settings.oauth_extension
+
+    def token(self) -> str:
+        return self._tokens.get().value
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
 class Config:
     def __init__(self, settings: KafkaSettings) -> None:
         options.check_certificates(settings)
@@ -68,9 +85,9 @@ class Config:
         self._made_at = time.monotonic()
         self.timeout = settings.broker_timeout
         self.timeout_ms = int(self.timeout * 1000)
-        self._theirs = {
-            name: _typed(name, text) for name, text in options.passed_through(settings).items()
-        }
+        theirs = options.passed_through(settings)
+        self._mechanism = _usable(options.mechanism(settings, theirs))
+        self._theirs = {name: _typed(name, text) for name, text in theirs.items()}
 
     def open(self, kind: Any, own: Mapping[str, object]) -> Any:
         """A connected client of this class."""
@@ -93,7 +110,8 @@ class Config:
             "ssl.certfile": settings.kafka_cert,
             "ssl.keyfile": settings.kafka_key,
             "ssl.password": key_password and key_password.get_secret_value(),
-            "sasl.mechanism": settings.sasl_username and settings.sasl_mechanism,
+            "sasl.mechanism": self._mechanism,
+            "sasl.oauth.token.provider": _TokenProvider(settings) if settings.oauth else None,
             "sasl.plain.username": settings.sasl_username,
             "sasl.plain.password": password and password.get_secret_value(),
             "metrics.enabled": False,
@@ -134,9 +152,22 @@ class Config:
         return unavailable(self.settings, doing, str(error))
 
 
+def _usable(mechanism: str | None) -> str | None:
+    """The library would only find out at each connection, and try again for ever."""
+    name, module = _NEEDS.get(mechanism, (None, None))
+    if module and not importlib.util.find_spec(module):
+        raise SettingsError(
+            f"{name} needs the Python package {module}, which kref does not install. Install it, "
+            "or sign in by SCRAM, OAuth or mutual TLS."
+        )
+    return mechanism
+
+
 def _typed(name: str, text: str) -> object:
     """An option's value, as the type that the library expects."""
     key = name.replace(".", "_")
+    if key.startswith("sasl_oauth"):
+        raise SettingsError(f"kafka-python takes no {name}. Use the --oauth-* settings.")
     if key not in _DEFAULTS:
         near = difflib.get_close_matches(key, _DEFAULTS, 1)
         hint = f"Did you mean {near[0].replace('_', '.')}? " if near else ""
