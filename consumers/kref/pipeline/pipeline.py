@@ -9,9 +9,11 @@ from kref.formats import Decoded, Decoder
 from kref.pipeline.derive import Deriver
 from kref.pipeline.points import encode_points
 from kref.pipeline.stopwatch import Stopwatch
+from kref.pipeline.tallies import Tallier
 from kref.projection.projector import Projector
 from kref.records.batch import Batch, pick
 from kref.records.columns import Columns, Indices, Mask
+from kref.records.failures import Failures
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
@@ -36,6 +38,7 @@ class Processed:
     points: list[bytes] = field(default_factory=list)
     flagged: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     """Which of the points are anomalies."""
+    tallier: Tallier | None = None
 
     @property
     def positions(self) -> Indices:
@@ -57,7 +60,9 @@ class Pipeline:
         self._timed = stopwatch or Stopwatch()
         self._decoder = Decoder(settings)
         self._derive = Deriver(settings)
+        self._failures = Failures(settings.failure)
         self._projector: Projector | None = None
+        self._tallier: Tallier | None = None
 
     @property
     def frame(self) -> Frame | None:
@@ -67,6 +72,7 @@ class Pipeline:
         """Project under this frame from now on."""
         if self.frame is None or self.frame.id != frame.id:
             self._projector = Projector(frame)
+            self._tallier = Tallier.of(frame, self._failures)
             self._derive.use(frame)
 
     def count(self, counters: Counters) -> None:
@@ -122,7 +128,7 @@ class Pipeline:
                 kept=kept and pick(kept, rows),
                 with_features=with_features,
             )
-        return replace(screened, points=points, flagged=flagged)
+        return replace(screened, points=points, flagged=flagged, tallier=self._tallier)
 
     def process_within(self, batch: Batch, largest: int) -> Processed:
         """The same, but a point that its topic would refuse for ever becomes a reject."""

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from operator import attrgetter
 from statistics import mode
 from typing import NamedTuple
@@ -12,10 +13,11 @@ import numpy as np
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
 from kref.records.batch import pick
-from kref.records.columns import Indices, Mask
+from kref.records.columns import Columns, Indices, Mask
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
 from kref.schemas.summary import Flagged, PartitionTime, Sampled, Summary, Totals
+from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
 
 _STRONGEST = 3
 _LATEST = 50
@@ -47,8 +49,18 @@ class Piece(NamedTuple):
         return flagged[self.fresh[self.processed.positions[flagged]]]
 
 
-def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Generator) -> Summary:
-    """The result depends on the records and `random` alone, not on how the batches were cut."""
+def summarise(
+    pieces: Sequence[Piece],
+    sample_size: int,
+    random: np.random.Generator,
+    window: int = FINEST_WINDOW,
+    first: int | None = None,
+) -> Summary:
+    """The result depends on the records and `random` alone, not on how the batches were cut.
+
+    Records are tallied by windows of this length. If the stream has no times, give `first`: they
+    are then numbered from it.
+    """
     summary = Summary()
     anomalies: list[Point] = []
     for piece in pieces:
@@ -57,6 +69,7 @@ def summarise(pieces: Sequence[Piece], sample_size: int, random: np.random.Gener
         anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
     summary.partitions = _partition_times(pieces)
+    summary.tallies = list(_tallies(pieces, anomalies, window, first))
     summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
         summary.totals.anomalies = len(anomalies)
@@ -106,6 +119,29 @@ def _totals(piece: Piece) -> Totals:
     totals.rejected = int(piece.fresh[list(processed.rejects)].sum())
     totals.tombstones = int(piece.fresh.sum()) - totals.projected - totals.rejected
     return totals
+
+
+def _tallies(
+    pieces: Sequence[Piece], anomalies: list[Point], window: int, first: int | None
+) -> Iterator[Tally]:
+    """A record with no time, in a stream that has times, is in no window."""
+    points = iter(anomalies)
+    for tallier, group in groupby(pieces, lambda piece: piece.processed.tallier):
+        parts, stamps, flagged = list[Columns](), list[int | None](), dict[int, Point]()
+        for piece in group:
+            processed, fresh = piece.processed, piece.points()
+            rows = len(stamps) + np.searchsorted(fresh, piece.anomalies())
+            flagged.update(zip(rows.tolist(), points, strict=False))
+            whole = len(fresh) == len(processed.columns)
+            parts.append(processed.columns if whole else processed.columns.take(fresh))
+            stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
+        if tallier and stamps:
+            times = np.array(stamps, float)
+            if first is not None:
+                times, window = first + np.arange(len(stamps)), UNTIMED_WINDOW
+                first += len(stamps)
+            if not np.isnan(times).all():
+                yield tallier(Columns.stacked(parts), times, flagged, window)
 
 
 def _partition_times(pieces: Sequence[Piece]) -> dict[str, PartitionTime]:

@@ -61,6 +61,21 @@ class Columns:
             categories.append(tuple(known))
         return cls(numeric, numbers, nominal, codes, tuple(categories))
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Columns"]) -> "Columns":
+        """The records of several batches that have the same fields."""
+        if len(parts) == 1:
+            return parts[0]
+        known: list[dict[str, int]] = [{} for _ in parts[0].nominal]
+        codes = [np.empty_like(part.codes) for part in parts]
+        for part, recoded in zip(parts, codes, strict=True):
+            for column, (names, seen) in enumerate(zip(part.categories, known, strict=True)):
+                table = [*(seen.setdefault(name, len(seen)) for name in names), MISSING]
+                recoded[:, column] = np.array(table)[part.codes[:, column]]
+        numbers = np.concatenate([part.numbers for part in parts])
+        categories = tuple(map(tuple, known))
+        return replace(parts[0], numbers=numbers, codes=np.vstack(codes), categories=categories)
+
     def take(self, rows: Indices | Mask | slice) -> "Columns":
         """Some of the records."""
         return replace(self, numbers=self.numbers[rows], codes=self.codes[rows])

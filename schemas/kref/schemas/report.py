@@ -85,20 +85,40 @@ class Quality(Struct, kw_only=True):
     fields: dict[str, FieldHealth]
 
 
+Severity = Literal["alert", "notice"]
+IncidentKind = Literal["records", "level", "rate", "volume", "silence", "new"]
+Resolution = Literal["recovered", "accepted", "became normal"]
+
+
 class Incident(Struct, kw_only=True):
-    """Anomalies close together in time, read as one thing."""
+    """A change in the stream, with all that follows from its cause."""
 
     id: int
     start: int
+    """The best guess at when it began."""
+    opened: int = 0
+    """The stream time at which kref knew of it."""
     end: int
-    count: int
+    """When it was last seen."""
     ongoing: bool
-    peak: float
-    """The highest score."""
+    severity: Severity = "alert"
+    """A notice is a change that harms nothing."""
+    kind: IncidentKind = "records"
+    resolution: Resolution | None = None
+    title: str = ""
+    slice: dict[str, str] = field(default_factory=dict)
+    """The values that its records have in common. An empty one stands for a missing value."""
     fields: dict[str, int]
-    """How many of the anomalies each field led, most first."""
+    """The measurements to blame, the chief first, each with the records that show it."""
+    observed: float | None = None
+    """A share of records, records a second, or a level in the field's own unit."""
+    expected: float | None = None
+    count: int
+    """The records that failed, were flagged, came or were measured."""
+    peak: float
+    """The highest score among its flagged records, or 0."""
     points: list[Point]
-    """A few of them: the strongest and the latest."""
+    """A few of those: the strongest and the latest."""
 
 
 class Tick(Struct, kw_only=True):

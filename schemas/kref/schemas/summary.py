@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from kref.schemas.point import Point
 from kref.schemas.record import Record
 from kref.schemas.report import Outcomes
+from kref.schemas.tally import Tally
 
 
 class Moments(Struct, frozen=True, array_like=True):
@@ -73,6 +74,8 @@ class Summary(Struct, kw_only=True):
     """By `topic:number`. A file is one partition, with an empty name."""
     reject_reason: str | None = None
     """The commonest."""
+    tallies: list[Tally] = field(default_factory=list)
+    """One for each frame that the records were projected under."""
 
 
 class Entry(Struct, kw_only=True):

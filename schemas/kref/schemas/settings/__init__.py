@@ -4,6 +4,7 @@ from kref.schemas.settings.anomaly import AnomalySettings
 from kref.schemas.settings.fields import FieldSettings
 from kref.schemas.settings.files import FileSettings
 from kref.schemas.settings.formats import FormatSettings
+from kref.schemas.settings.incidents import IncidentSettings
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.schemas.settings.map import MapSettings
 from kref.schemas.settings.refit import RefitSettings
@@ -15,6 +16,7 @@ __all__ = [
     "FieldSettings",
     "FileSettings",
     "FormatSettings",
+    "IncidentSettings",
     "KafkaSettings",
     "MapSettings",
     "RefitSettings",
@@ -31,6 +33,7 @@ class Settings(
     FormatSettings,
     FileSettings,
     RefitSettings,
+    IncidentSettings,
     AnomalySettings,
     MapSettings,
     FieldSettings,

@@ -1,0 +1,5 @@
+"""The stream in time: windows, series, and the incidents that their changes add up to."""
+
+from kref.monitor.series.incidents import Incidents
+
+__all__ = ["Incidents"]

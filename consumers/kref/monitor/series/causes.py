@@ -1,0 +1,152 @@
+"""Which findings have one cause, and the smallest slice that explains them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from kref.monitor.series.history import Records
+from kref.monitor.series.leaves import Names, hash_of
+from kref.schemas.stored.series import Finding, OpenIncident
+
+_TOGETHER = 5
+"""Findings that start within this many windows start together."""
+_NESTED = 0.8
+"""A slice with this share of its records in another lies within it."""
+_OWN_EVIDENCE = 20
+"""In nats: what a finding needs beyond an incident that it overlaps, to be one of its own."""
+_CROWD = 3
+"""This many separate slices that change alike and together have one cause."""
+_FIELD_PRICE = 2
+"""In nats: what each field in a slice must add to its evidence, as there are more to choose
+from."""
+
+
+def rank(finding: Finding) -> tuple[bool, float, list[tuple[bool, str]], int]:
+    """A sort key that puts the best account of a change first. Of equals, a template says most."""
+    telling = sorted((not v, f) for f, v in finding.slice.items())
+    worth = finding.evidence * (1.001 if any(f.endswith(".template") for f in finding.slice) else 1)
+    price = _FIELD_PRICE * len(finding.slice) + sum(not value for value in finding.slice.values())
+    return finding.measure == "flagged", price - worth, telling, finding.key
+
+
+class Causes:
+    """Relates findings by the records that they share."""
+
+    def __init__(self, records: Records, now: int, length: int) -> None:
+        self._records, self._now, self._length = records, now, length
+        self._layout = records.layout
+
+    def home(
+        self, finding: Finding, incidents: Sequence[OpenIncident], peers: Iterable[Finding]
+    ) -> OpenIncident | Literal["own", "unsure"]:
+        """The incident that a finding belongs to. `peers` came in the same window."""
+        parts = [sum(self._part(finding, root) for root in roots(each)) for each in incidents]
+        if sum(parts) >= 0.5:
+            return incidents[parts.index(max(parts))]
+        for incident in incidents:
+            if any(self._related(finding, root) for root in roots(incident)):
+                return incident
+        alike = [
+            incident
+            for incident in incidents
+            for root in roots(incident)
+            if self._alike(finding, root) and self._together(finding, root)
+        ]
+        others = (peer for peer in peers if peer is not finding and self._alike(finding, peer))
+        if (
+            alike
+            and len(alike) + sum(self._sibling(finding, peer) for peer in others) >= _CROWD - 1
+        ):
+            return alike[0]
+        own = finding.evidence * (1 - sum(parts)) ** 2
+        return "unsure" if sum(parts) > 0 and own < _OWN_EVIDENCE else "own"
+
+    def find_roots(self, findings: list[Finding]) -> None:
+        """Sort findings, best first, and mark those that share no records with a better one."""
+        findings.sort(key=rank)
+        for at, finding in enumerate(findings):
+            finding.root = self.is_root(finding, findings[:at])
+
+    def is_root(self, finding: Finding, better: Iterable[Finding]) -> bool:
+        return not any(
+            each.root and self._alike(finding, each) and self._overlap(finding, each)
+            for each in better
+        )
+
+    def common_slice(self, findings: Sequence[Finding], names: Names) -> dict[str, str]:
+        """What all the findings' records have in common, without what follows from the rest."""
+        implied = [
+            self._records.implied(each.slice) | {hash_of(*pair) for pair in each.slice.items()}
+            for each in findings
+        ]
+        common = dict(
+            sorted(names[value] for value in set.intersection(*implied) if value in names)
+        )
+        own = findings[0].slice
+        if len(findings) == 1:
+            common = dict(own)
+        # Kinds go last, and are kept where they only repeat a value: they say what is measured.
+        for field in sorted(common, key=lambda f: (f in own, f in self._layout.kinds)):
+            rest = {other: value for other, value in common.items() if other != field}
+            if hash_of(field, common[field]) in self._records.implied(rest) and (
+                rest or field not in own
+            ):
+                common = rest
+        return common
+
+    def _part(self, finding: Finding, root: Finding) -> float:
+        """The share of a finding's change that another of the same measure accounts for."""
+        if not self._alike(finding, root):
+            return 0
+        if finding.measure == "count":
+            share = self._records.share(
+                root.slice, finding.slice, root.start if root.rise else None
+            )
+        else:
+            share = self._records.share(finding.slice, root.slice, root.start)
+        return share * (root.observed - root.expected) / (finding.observed - finding.expected)
+
+    def _related(self, finding: Finding, root: Finding) -> bool:
+        if finding.measure == "flagged" and root.measure == "level":
+            # Records are flagged for as long as the frame takes a level for a fault.
+            return self._overlap(finding, root)
+        if not self._together(finding, root):
+            return False
+        own, its = self._without_kinds(finding), self._without_kinds(root)
+        if (own and own == its) or (self._of_outcomes(finding) and self._of_outcomes(root)):
+            return True
+        # A change in the mix of records moves every level and rate that they are part of.
+        if self._alike(finding, root) or "count" in (finding.measure, root.measure):
+            return self._overlap(finding, root)
+        share = self._records.share
+        return max(share(finding.slice, root.slice), share(root.slice, finding.slice)) >= _NESTED
+
+    def _together(self, finding: Finding, root: Finding) -> bool:
+        """A weak change takes long to find, and its start is as uncertain."""
+        slack = max(_TOGETHER * self._length, self._now - finding.start)
+        return root.start >= finding.start - slack
+
+    def _overlap(self, finding: Finding, other: Finding) -> bool:
+        return self._records.share(finding.slice, other.slice) > 0
+
+    def _sibling(self, finding: Finding, other: Finding) -> bool:
+        return finding.slice.keys() == other.slice.keys()
+
+    def _alike(self, finding: Finding, other: Finding) -> bool:
+        return (finding.measure, finding.number, finding.rise) == (
+            other.measure,
+            other.number,
+            other.rise,
+        )
+
+    def _of_outcomes(self, finding: Finding) -> bool:
+        """The count of each status changes with the failure rate."""
+        on_outcome = any(field in self._layout.outcomes for field in finding.slice)
+        return finding.measure == "failures" or (finding.measure == "count" and on_outcome)
+
+    def _without_kinds(self, finding: Finding) -> dict[str, str]:
+        return {f: value for f, value in finding.slice.items() if f not in self._layout.kinds}
+
+
+def roots(incident: OpenIncident) -> list[Finding]:
+    """The findings that the others follow from."""
+    return [finding for finding in incident.findings if finding.root]

@@ -1,0 +1,86 @@
+"""Fills an incident's public keys in from its findings."""
+
+from collections import Counter
+from operator import attrgetter
+
+from kref.monitor.series.causes import Causes, roots
+from kref.monitor.series.history import Records
+from kref.monitor.series.leaves import BLAME, FAILURE, Names
+from kref.monitor.series.titles import title
+from kref.schemas.report import Incident, IncidentKind
+from kref.schemas.stored.series import Finding, OpenIncident
+
+_FIELDS = 10
+_EXAMPLES = 4
+"""Of the strongest flagged records, and of the latest."""
+_SILENT = 0.02
+"""A volume that falls to this share of what was expected has stopped."""
+_PEER = 0.1
+"""A finding with less than this share of the chief one's evidence has no say in the slice."""
+
+
+def describe(case: OpenIncident, causes: Causes, records: Records, names: Names) -> None:
+    """Say what is now known of an incident."""
+    incident = case.incident
+    causes.find_roots(case.findings)
+    chief = min(roots(case), key=_precedence)
+    peers = [
+        root
+        for root in roots(case)
+        if (root.measure, root.number, root.rise, root.new)
+        == (chief.measure, chief.number, chief.rise, chief.new)
+        and root.evidence >= _PEER * chief.evidence
+    ]
+    incident.kind = _kind(chief)
+    incident.slice = causes.common_slice(peers, names)
+    incident.start = min(root.start for root in peers)
+    power = 3 if chief.measure == "level" else 1
+    incident.observed = _rounded(chief.observed**power)
+    incident.expected = _rounded(chief.expected**power)
+    incident.count = sum(map(_count, peers))
+
+    if chief.measure == "flagged" or chief.measure == "failures" or chief.new:
+        column = BLAME if chief.measure == "flagged" else FAILURE
+        ways = records.commonest(column, chief.slice, chief.start)
+        if ways and (not chief.new or incident.severity == "alert"):
+            case.subject = names[ways.most_common(1)[0][0]]
+    fields: Counter[str] = Counter()
+    for root in sorted(roots(case), key=lambda root: root is not chief):
+        if field := root.number or (root is chief and chief.measure != "level" and case.subject[0]):
+            fields[field] += _count(root)
+    incident.fields = dict(list(fields.items())[:_FIELDS])
+    subject = chief.number or " ".join(filter(None, case.subject))
+    example = chief.slice if len(peers) > 1 or chief.new else {}
+    incident.title = title(incident, subject, example, len(peers) - 1)
+    _add_examples(incident, records)
+
+
+def _precedence(finding: Finding) -> tuple[bool, bool, bool]:
+    """Failures say more than what comes with them, and flagged records less than anything."""
+    return finding.measure == "flagged", not finding.new, finding.measure != "failures"
+
+
+def _kind(finding: Finding) -> IncidentKind:
+    if finding.new:
+        return "new"
+    if finding.measure == "count":
+        return "silence" if finding.observed <= _SILENT * finding.expected else "volume"
+    kinds: dict[str, IncidentKind] = {"failures": "rate", "flagged": "records", "level": "level"}
+    return kinds[finding.measure]
+
+
+def _count(finding: Finding) -> int:
+    """The records that show it: those that failed, were flagged, came, or were measured."""
+    return round(finding.weight * (1 if finding.measure == "level" else finding.observed))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _add_examples(incident: Incident, records: Records) -> None:
+    found = {p.id: p for p in (*incident.points, *records.examples(incident.slice, incident.start))}
+    points = sorted(found.values(), key=lambda point: (point.ts or 0, point.id))
+    strongest = sorted(points[:-_EXAMPLES], key=attrgetter("score"), reverse=True)
+    incident.points = strongest[:_EXAMPLES] + points[-_EXAMPLES:]
+    incident.peak = max((point.score for point in incident.points), default=0)

@@ -1,0 +1,47 @@
+"""Recognises what comes at the same time every day or week, such as a nightly batch."""
+
+from collections.abc import Sequence
+
+from kref.monitor.series.arrays import DAY, HOUR, WEEK
+from kref.schemas.stored.series import Finding, OpenIncident, Precedent
+
+_TIMES = 2
+"""It must have come this many times running. Once is a fault, which may well happen again."""
+_PUNCTUAL = HOUR // 2
+_LARGER, _LONGER = 3, 2
+"""What is this many times larger or longer than before is something else."""
+_MOST = 1000
+
+
+def remember(precedents: list[Precedent], case: OpenIncident) -> None:
+    """Add an incident that has recovered, and drop those that are too old to matter."""
+    incident = case.incident
+    changes = {finding.key: finding.observed - finding.expected for finding in case.findings}
+    precedents.append(Precedent(incident.start, incident.end, changes))
+    oldest = incident.start - _TIMES * WEEK - DAY
+    precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest]
+
+
+def usual_end(
+    precedents: Sequence[Precedent], findings: Sequence[Finding], length: int
+) -> int | None:
+    """If these findings have come before at this time: by when they should be over."""
+    start = min(finding.start for finding in findings)
+    for period in DAY, WEEK:
+        durations = []
+        for times in range(1, _TIMES + 1):
+            matching = [
+                each.end - each.start
+                for each in precedents
+                if abs(start - times * period - each.start) <= max(_PUNCTUAL, length)
+                and any(_is_like(finding, each) for finding in findings)
+            ]
+            durations.append(max(matching, default=0))
+        if all(durations):
+            return start + _LONGER * max(durations) + length
+    return None
+
+
+def _is_like(finding: Finding, precedent: Precedent) -> bool:
+    before = precedent.changes.get(finding.key)
+    return bool(before and 0 < (finding.observed - finding.expected) / before <= _LARGER)

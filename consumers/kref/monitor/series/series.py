@@ -1,0 +1,234 @@
+"""All of a stream's series: feeds each window to the detector, and reads findings from it."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from kref.monitor.series.arrays import DAY, HOUR, WEEK, Keys
+from kref.monitor.series.catalogue import UNKNOWN
+from kref.monitor.series.cuts import Cut, Cutter, cuts_for, measure_hash
+from kref.monitor.series.detector import WARM_UP
+from kref.monitor.series.families import Counts, Levels
+from kref.monitor.series.leaves import BLAME, FAILURE, Leaves, Names, hash_of
+from kref.monitor.series.table import Table
+from kref.monitor.series.windows import Window
+from kref.records.columns import Floats, Indices, Mask
+from kref.schemas.stored.series import Measure, StoredAllSeries
+from kref.schemas.tally import Layout
+
+MOST_SERIES = 250_000
+_MOST_CUTS = 256
+_IDLE, _IDLE_WHEN_FULL = 5 * WEEK, DAY
+"""A series with no records for this long is forgotten."""
+PROBATION = HOUR
+"""A value that appears in a running stream is not missed if it goes again within this time."""
+_INHERITED = 20
+"""A new slice is expected to fail as the rest do, until it has failed about this often."""
+_BURST = 5
+"""Flagged records are a burst beyond this multiple of the false-alarm rate."""
+
+_VOLUME = np.array([measure_hash("count")], np.uint64)
+
+
+class Series:
+    """Counts and rates are in one table, and levels in another."""
+
+    def __init__(self, false_alarm_rate: float, stored: StoredAllSeries | None = None) -> None:
+        self.counts = Table(Counts(), stored.counts if stored else None)
+        self.levels = Table(Levels(), stored.levels if stored else None)
+        self.names: Names = stored.names if stored else {}
+        self.cuts = [Cut(*cut) for cut in stored.cuts] if stored else []
+        self.cut_born: list[int] = stored.cut_born if stored else []
+        self.layout = stored.layout if stored else None
+        self.dropped = stored.dropped if stored else 0
+        self._least_burst = min(_BURST * false_alarm_rate, (1 + false_alarm_rate) / 4)
+        self._cutters: tuple[Cutter, Cutter] | None = None
+        self._measures = np.array([], str)
+
+    def __len__(self) -> int:
+        return len(self.counts) + len(self.levels)
+
+    def stored(self) -> StoredAllSeries:
+        return StoredAllSeries(
+            self.counts.stored(),
+            self.levels.stored(),
+            self.names,
+            [(cut.measure, cut.fields) for cut in self.cuts],
+            self.cut_born,
+            self.layout,
+            self.dropped,
+        )
+
+    def table(self, measure: Measure) -> Table:
+        return self.levels if measure == "level" else self.counts
+
+    def observe(self, window: Window) -> None:
+        """Judge and learn a window."""
+        leaves = window.leaves
+        if leaves and leaves.layout != self.layout:
+            self.layout, self._cutters = leaves.layout, None
+        if self.layout is None:
+            return
+        self._cutters = self._cutters or self._cut(self.layout, window.start)
+        if window.start // HOUR != window.end // HOUR:
+            self._evict(window.end)
+        if leaves:
+            self.dropped = 0
+        with np.errstate(all="ignore"):
+            self._observe_counts(window, self._cutters[0])
+            self._observe_levels(window, self._cutters[1])
+
+    def newcomers(self, since: int, length: int) -> Indices:
+        """The counts of values that first came after this time, and after their cut's warm-up."""
+        catalogue = self.counts.catalogue
+        slots = np.flatnonzero(catalogue.born >= since)
+        if len(slots):
+            cuts = catalogue.cuts[slots]
+            late = catalogue.born[slots] >= np.array(self.cut_born)[cuts] + WARM_UP * length
+            slots = slots[late & (self._measures[cuts] == "count") & (catalogue.keys[slots] != 0)]
+        return slots
+
+    def forget(self, unwanted: Callable[[str], bool]) -> None:
+        """Drop the series that are about these fields."""
+        hashes = np.array([h for h, (f, _) in self.names.items() if unwanted(f)], np.uint64)
+        for table in self.counts, self.levels:
+            catalogue = table.catalogue
+            about = np.vstack([catalogue.values, catalogue.keys - catalogue.values.sum(axis=0)])
+            table.remove(np.flatnonzero(np.isin(about, hashes).any(axis=0)))
+        for each in hashes.tolist():
+            del self.names[each]
+
+    def hashes(self) -> Iterator[Keys]:
+        """All that the series need a name for."""
+        for catalogue in self.counts.catalogue, self.levels.catalogue:
+            yield catalogue.values.ravel()
+            yield catalogue.keys - catalogue.values.sum(axis=0)
+
+    def _cut(self, layout: Layout, now: int) -> tuple[Cutter, Cutter]:
+        """Cuts stay when a refit finds other kinds, so that their series keep what they know."""
+        for cut in cuts_for(layout):
+            if cut not in self.cuts and len(self.cuts) < _MOST_CUTS:
+                self.cuts.append(cut)
+                self.cut_born.append(now)
+        self._measures = np.array([cut.measure for cut in self.cuts])
+        return (
+            Cutter(layout, self.cuts, ["count", "failures", "flagged"]),
+            Cutter(layout, self.cuts, ["level"]),
+        )
+
+    def _observe_counts(self, window: Window, cutter: Cutter) -> None:
+        table, leaves, length = self.counts, window.leaves, window.end - window.start
+        if leaves:
+            keys, width = cutter.keys(leaves.values).ravel(), len(cutter.cuts)
+            slots, new = self._enter(
+                table, keys, cutter, leaves, window, lambda at: np.divmod(at, width)
+            )
+            records = leaves.counts[:, None].repeat(width, axis=1)
+            events = records.copy()
+            events[:, cutter.measures == "failures"] *= leaves.values[:, FAILURE, None] != 0
+            events[:, cutter.measures == "flagged"] *= self._flagged(leaves, window)[:, None]
+            weight, total = _added(table, slots, records), _added(table, slots, events)
+            table.catalogue.seen[weight > 0] = window.end
+            if len(new):
+                self._inherit(new[total[new] < weight[new]], window)
+        else:
+            weight, total = np.zeros((2, table.slots), np.float32)
+        catalogue = table.catalogue
+        measures = self._measures[catalogue.cuts]
+        counted = (measures == "count") & (catalogue.keys != 0)
+        usable = np.zeros(len(self.cuts), np.bool_)
+        usable[cutter.cuts] = window.whole
+        weight[counted] = usable[catalogue.cuts[counted]] * length / 1000
+        total *= weight > 0
+        waited = np.minimum(catalogue.born - np.array(self.cut_born)[catalogue.cuts], PROBATION)
+        volume = int(table.find(_VOLUME)[0])
+        shares = counted.copy()
+        shares[volume] = False
+        table.detector.observe(
+            window.start,
+            window.end,
+            weight,
+            total,
+            series=len(table),
+            floor=(measures == "flagged") * np.float32(self._least_burst),
+            falls=counted & (catalogue.seen - catalogue.born >= waited),
+            scaled=(volume, shares),
+        )
+
+    def _observe_levels(self, window: Window, cutter: Cutter) -> None:
+        table, leaves = self.levels, window.leaves
+        if leaves and leaves.layout.numbers and len(cutter.cuts):
+            rows, numbers = np.nonzero(leaves.present)
+            hashes = np.array([hash_of(number) for number in leaves.layout.numbers], np.uint64)
+            keys = (cutter.keys(leaves.values)[rows] + hashes[numbers, None]).ravel()
+            width = len(cutter.cuts)
+            slots, _ = self._enter(
+                table, keys, cutter, leaves, window, lambda at: (rows[at // width], at % width)
+            )
+            weight = _added(table, slots, leaves.present[rows, numbers].repeat(width))
+            total = _added(table, slots, leaves.sums[rows, numbers].repeat(width))
+            table.catalogue.seen[weight > 0] = window.end
+        else:
+            weight, total = np.zeros((2, table.slots), np.float32)
+        if len(table):
+            table.detector.observe(window.start, window.end, weight, total, series=len(table))
+
+    def _enter(
+        self,
+        table: Table,
+        keys: Keys,
+        cutter: Cutter,
+        leaves: Leaves,
+        window: Window,
+        source: Callable[[Indices], tuple[Indices, Indices]],
+    ) -> tuple[Indices, Indices]:
+        """`source` gives the leaf and the cutter's column behind positions in `keys`."""
+
+        def describe(positions: Indices) -> tuple[Indices, Keys]:
+            rows, columns = source(positions)
+            return cutter.cuts[columns], cutter.slices(leaves.values[rows], columns)
+
+        slots, new, dropped = table.enter(keys, describe, window.start, MOST_SERIES - len(self))
+        self.dropped += dropped
+        return slots, new
+
+    def _flagged(self, leaves: Leaves, window: Window) -> Mask:
+        """A record with an odd or a new category is left to that value's count."""
+        blame = leaves.values[:, BLAME]
+        flagged: Mask = blame != 0
+        if flagged.any():
+            fields = np.array([hash_of(field) for field in leaves.layout.fields], np.uint64)
+            flagged &= (blame[:, None] != fields).all(axis=1)
+            new = self.newcomers(window.start - PROBATION, window.end - window.start)
+            if len(new):
+                values = self.counts.catalogue.values[:, new]
+                flagged &= ~np.isin(leaves.values, values[0, values[1] == 0]).any(axis=1)
+        return flagged
+
+    def _inherit(self, slots: Indices, window: Window) -> None:
+        """A new slice starts at the failure rate of the worst that it is part of."""
+        catalogue, detector = self.counts.catalogue, self.counts.detector
+        cuts = catalogue.cuts[slots]
+        grown = (
+            np.array(self.cut_born)[cuts] + WARM_UP * (window.end - window.start) <= window.start
+        )
+        slots = slots[grown & (self._measures[cuts] == "failures")]
+        pairs = catalogue.values[1, slots] != 0
+        for heirs, width in (slots[~pairs], 1), (slots[pairs], 2):
+            parents = self.counts.find(catalogue.keys[heirs] - catalogue.values[:width, heirs])
+            ready = (parents != UNKNOWN) & (detector.forecast.age[parents] >= WARM_UP)
+            worst = detector.forecast.means[1, parents].argmax(axis=0)
+            known = ready.all(axis=0)
+            detector.inherit(heirs[known], parents[worst, np.arange(len(heirs))][known], _INHERITED)
+
+    def _evict(self, now: int) -> None:
+        patience = _IDLE_WHEN_FULL if self.dropped else _IDLE
+        for table in self.counts, self.levels:
+            catalogue = table.catalogue
+            idle = (catalogue.seen < now - patience) & (catalogue.keys != 0)
+            table.remove(np.flatnonzero(idle & (catalogue.keys != _VOLUME)))
+
+
+def _added(table: Table, slots: Indices, amounts: Floats) -> np.ndarray:
+    """By slot. Those that are unknown go to a bin of their own, which is dropped."""
+    return np.bincount(slots + 1, amounts.ravel(), table.slots + 1)[1:].astype(np.float32)

@@ -1,0 +1,84 @@
+"""The series of one family: their names, their detector, and the limit on their number."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kref.monitor.series.arrays import Keys, PerSeries, packed
+from kref.monitor.series.catalogue import UNKNOWN, Catalogue, Lookup
+from kref.monitor.series.detector import Detector
+from kref.monitor.series.families import Family
+from kref.records.columns import Indices
+from kref.schemas.stored.series import StoredSeries
+
+
+class Table:
+    """Slots are handed out in the order of cuts and keys, so a replay fills the same ones."""
+
+    def __init__(self, family: Family, stored: StoredSeries | None = None) -> None:
+        self.catalogue, self.detector = Catalogue(0), Detector(family)
+        if stored:
+            self.detector.hour = stored.hour
+            for name, part in self._parts().items():
+                part.load(stored.arrays[name])
+        self.find = Lookup(self.catalogue.keys)
+
+    def __len__(self) -> int:
+        return self.find.size
+
+    @property
+    def slots(self) -> int:
+        return len(self.catalogue.keys)
+
+    def stored(self) -> StoredSeries:
+        arrays = {name: packed(vars(part)) for name, part in self._parts().items()}
+        return StoredSeries(self.detector.hour, arrays)
+
+    def enter(
+        self,
+        keys: Keys,
+        describe: Callable[[Indices], tuple[Indices, Keys]],
+        now: int,
+        room: int,
+    ) -> tuple[Indices, Indices, int]:
+        """Each key's slot, the slots that are new, and how many series there was no room for.
+
+        `describe` gives the cuts and the values behind some positions in `keys`.
+        """
+        slots = self.find(keys)
+        unknown = np.flatnonzero(slots == UNKNOWN)
+        if not len(unknown):
+            return slots, unknown, 0
+        distinct, first = np.unique(keys[unknown], return_index=True)
+        cuts, values = describe(unknown[first])
+        taken = np.argsort(cuts, kind="stable")[: max(room, 0)]
+        if not len(taken):
+            return slots, taken, len(distinct)
+        if (needed := len(self) + len(taken)) > self.slots:
+            for part in self._parts().values():
+                part.grow(needed + min(needed // 16, room - len(taken)))
+        catalogue = self.catalogue
+        new = np.flatnonzero(catalogue.keys == 0)[: len(taken)]
+        for part in self._parts().values():
+            part.clear(new)
+        catalogue.keys[new], catalogue.cuts[new] = distinct[taken], cuts[taken]
+        catalogue.values[:, new], catalogue.born[new] = values[taken].T, now
+        self.find = Lookup(catalogue.keys)
+        slots[unknown] = self.find(keys[unknown])
+        return slots, new, len(distinct) - len(taken)
+
+    def remove(self, slots: Indices) -> None:
+        if len(slots):
+            for part in self._parts().values():
+                part.clear(slots)
+            self.find = Lookup(self.catalogue.keys)
+
+    def _parts(self) -> dict[str, PerSeries]:
+        detector = self.detector
+        return {
+            "catalogue": self.catalogue,
+            "forecast": detector.forecast,
+            "seasons": detector.seasons,
+            "tests": detector.tests,
+            "gaps": detector.gaps,
+        }

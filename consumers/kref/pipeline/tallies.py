@@ -1,0 +1,111 @@
+"""Adds records up by window and slice, for the leader's series."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from kref.records.columns import MISSING, Columns, Floats, Indices, as_category
+from kref.records.failures import Failures
+from kref.records.rows import distinct_rows
+from kref.schemas.frame import Frame, NominalField
+from kref.schemas.point import Point
+from kref.schemas.tally import FINEST_WINDOW, Layout, Tally
+
+_FIELDS = 8
+"""Besides kinds, entities and outcomes. Each one more multiplies the leaves that a window has."""
+_VALUES = 1000
+"""A field with more values slices the stream too thinly, unless it tells groups apart."""
+
+
+@dataclass(frozen=True)
+class Tallier:
+    """Adds up the records that one frame has projected."""
+
+    layout: Layout
+    failures: Failures
+
+    @classmethod
+    def of(cls, frame: Frame, failures: Failures) -> "Tallier":
+        """All the frame's numbers, by its groups and by the fields with the fewest values."""
+        outcomes = [
+            f for f, kind in frame.kinds.items() if failures.rules(f, numeric=kind == "numeric")
+        ]
+        sizes = {f.name: len(f.categories) for f in frame.fields if isinstance(f, NominalField)}
+        always = {*frame.groups.names, *outcomes}.intersection(frame.nominal)
+        others = [name for name, size in sizes.items() if name not in always and size <= _VALUES]
+        # A template comes first, and a field that has had one value so far comes last.
+        others.sort(key=lambda name: (not name.endswith(".template"), sizes[name] < 2, sizes[name]))
+        layout = Layout(
+            window=FINEST_WINDOW,
+            fields=tuple(sorted({*always, *others[:_FIELDS]})),
+            kinds=frame.groups.kinds,
+            entities=frame.groups.entities,
+            outcomes=tuple(outcomes),
+            numbers=frame.numeric,
+        )
+        return cls(layout, failures)
+
+    def __call__(
+        self, columns: Columns, times: Floats, flagged: Mapping[int, Point], window: int
+    ) -> Tally:
+        """`flagged` has the anomalies by row. A record whose time is NaN is left out."""
+        if not (timed := ~np.isnan(times)).all():
+            rows = np.cumsum(timed) - 1
+            flagged = {int(rows[row]): point for row, point in flagged.items() if timed[row]}
+            return self(columns.take(timed), times[timed], flagged, window)
+        layout = replace(self.layout, window=window)
+        leading = {row: point.why[0].field for row, point in flagged.items() if point.why}
+        blamed = {field: code for code, field in enumerate(dict.fromkeys(leading.values()))}
+        blame = np.full(len(columns), MISSING)
+        blame[list(leading)] = [blamed[field] for field in leading.values()]
+
+        sliced = columns.select(layout.numbers, layout.fields)
+        ways, failed = _failed(layout.outcomes, self.failures, columns)
+        windows = times.astype(np.intp) // window
+        first, leaves = distinct_rows([windows, *sliced.codes.T, failed, blame])
+        width = len(layout.numbers)
+        known = ~np.isnan(sliced.numbers)
+        cell = (leaves[:, None] * width + np.arange(width))[known]
+        present = np.bincount(cell)
+        sums = np.bincount(cell, np.cbrt(sliced.numbers[known]))
+        cells = np.flatnonzero(present)
+
+        by_score = sorted(leading, key=lambda row: flagged[row].score)
+        strongest = {(windows[row], leading[row]): row for row in by_score}
+        codes = np.column_stack([sliced.codes[first], failed[first], blame[first]])
+        return Tally(
+            layout=layout,
+            values=[list(values) for values in sliced.categories],
+            failures=ways,
+            blamed=list(blamed),
+            starts=(windows[first] * window).astype("<i8").tobytes(),
+            codes=codes.astype("<i4").tobytes(),
+            counts=np.bincount(leaves).astype("<i4").tobytes(),
+            cells=cells.astype("<i4").tobytes(),
+            present=present[cells].astype("<i4").tobytes(),
+            sums=sums[cells].astype("<f8").tobytes(),
+            examples=[(int(leaves[row]), flagged[row]) for row in strongest.values()],
+        )
+
+
+def _failed(
+    outcomes: Sequence[str], failures: Failures, columns: Columns
+) -> tuple[list[tuple[str, str]], Indices]:
+    """The ways in which records failed, and each record's way or MISSING. The first field wins."""
+    ways: dict[tuple[str, str], int] = {}
+    failed = np.full(len(columns), MISSING)
+    for field in outcomes:
+        values: Sequence[str | None]
+        if field in columns.numeric:
+            numbers = columns.numbers[:, columns.numeric.index(field)]
+            distinct, codes = np.unique(numbers, return_inverse=True)
+            values = list(map(as_category, distinct.tolist()))
+        else:
+            at = columns.nominal.index(field)
+            values, codes = [*columns.categories[at], None], columns.codes[:, at]
+        verdicts = (value and failures.judge(field, value) for value in values)
+        table = [ways.setdefault((field, v[0]), len(ways)) if v else MISSING for v in verdicts]
+        failed = np.where(failed == MISSING, np.array(table, np.intp)[codes], failed)
+    return list(ways), failed

@@ -1,0 +1,120 @@
+"""The leader's series and incidents. Times are the stream's, in milliseconds."""
+
+from typing import Literal
+
+from kref.schemas.point import Point
+from kref.schemas.report import Incident
+from kref.schemas.stored import Stored
+from kref.schemas.tally import Layout
+
+Measure = Literal["count", "failures", "flagged", "level"]
+
+
+class Array(Stored):
+    """An array, with its type as numpy spells it."""
+
+    type: str
+    shape: list[int]
+    data: bytes
+
+
+class StoredLeaves(Stored):
+    """Records added up by leaf."""
+
+    layout: Layout
+    arrays: dict[str, Array]
+    examples: list[tuple[list[int], Point]]
+
+
+class StoredWindows(Stored):
+    """The windows that have not closed."""
+
+    length: int | None
+    closed: int | None
+    skipped: list[tuple[int, int]]
+    last_record: int
+    counts: list[int]
+    late: int
+    pending: list[StoredLeaves]
+
+
+class StoredSeries(Stored):
+    """One family of series. Each array has a last axis of series, and is named by its owner."""
+
+    hour: int | None
+    arrays: dict[str, dict[str, Array]]
+
+
+class StoredAllSeries(Stored):
+    """Every series, and what its key stands for."""
+
+    counts: StoredSeries
+    levels: StoredSeries
+    names: dict[int, tuple[str, str]]
+    cuts: list[tuple[Measure, tuple[str, ...]]]
+    cut_born: list[int]
+    layout: Layout | None
+    dropped: int
+
+
+class Finding(Stored):
+    """One series that has left its usual range."""
+
+    key: int
+    measure: Measure
+    number: str | None
+    """For a level: the field."""
+    slice: dict[str, str]
+    rise: bool
+    start: int
+    end: int
+    """When it was last out of range."""
+    observed: float
+    expected: float
+    """For a count: records a second. For a level: the cube root. Otherwise a share."""
+    weight: float
+    """Seconds for a count, and otherwise records."""
+    evidence: float
+    open: bool
+    root: bool
+    """No other finding of its incident accounts for it."""
+    new: bool
+    """Its slice has only just appeared."""
+
+
+class OpenIncident(Stored):
+    """An incident, and what keeps it open."""
+
+    incident: Incident
+    findings: list[Finding]
+    """The strongest."""
+    subject: tuple[str, str]
+    """The commonest way in which its records fail, or the field that their flags blame."""
+    usual_end: int | None
+    """For one that recurs: the time at which it has lasted too long to be what was seen before."""
+    described: int
+    active: int
+    """When any of its series was last out of range."""
+    adopted: bool
+    """A frame has adopted flagged records since it opened."""
+
+
+class Precedent(Stored):
+    """An incident that recovered, and may come again at the same time of day or week."""
+
+    start: int
+    end: int
+    changes: dict[int, float]
+    """By series: observed less expected."""
+
+
+class StoredIncidents(Stored):
+    """All that is known of the stream in time."""
+
+    windows: StoredWindows
+    series: StoredAllSeries
+    history: list[StoredLeaves]
+    open: list[OpenIncident]
+    closed: list[Incident]
+    precedents: list[Precedent]
+    last_id: int
