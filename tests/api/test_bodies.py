@@ -100,3 +100,10 @@ def test_gzip_is_read_within_the_limit_on_size():
     assert refusal(decompress, gzip.compress(bytes(MAX_BODY_BYTES + 1), 1), "gzip")[0] == 413
     assert refusal(decompress, gzip.compress(A)[:-6], "gzip")[0] == 400
     assert refusal(decompress, A, "br")[0] == 415
+
+
+def test_text_gives_a_message_a_line_unless_its_lines_belong_together():
+    lines = [b"[main] ready", b"[main] done"]
+    assert split_records(b"\n".join(lines)) == lines
+    for whole in (b"#fields\tms\n1\n2\n", b"\n\x04\x12\x02\x12\x00", gzip.compress(b"a\nb\n" * 99)):
+        assert split_records(whole) == [whole]

@@ -89,6 +89,25 @@ def test_a_receipt_has_every_id_and_the_anomaly_is_listed_under_its_own(running)
     assert wait_for(listed)[0]["why"][0]["field"] == "ms"
 
 
+def test_each_event_of_a_message_has_an_id_of_its_own(running):
+    body = b"\n".join(encoded([{"events": [*TWO, 7, SLOW]}, [TWO[0]], b"stray"]))
+    receipt = running.http.post("/v1/records", content=body).json()
+    first = int(receipt["ids"][0].split(":")[2])
+    names = [*(f"{first}:{number}" for number in range(4)), first + 1, first + 2]
+    assert receipt["ids"] == [f"http:0:{name}" for name in names]
+    assert [each["id"] for each in receipt["rejected"]] == receipt["ids"][2::3]
+    wait_for(lambda: receipt["ids"][3] in [p["id"] for p in running.get("/v1/anomalies")["recent"]])
+
+    answer = running.http.post("/v1/project", content=body).json()
+    assert [point["id"] for point in answer["points"]] == ["1", "2", "4", "5"]
+    assert [each["id"] for each in answer["rejected"]] == ["3", "6"]
+
+
+def test_events_count_towards_the_records_in_a_request(running):
+    body = b"\n".join(encoded([[{}] * (bodies.MAX_RECORDS // 2 + 1)] * 2))
+    assert running.http.post("/v1/records", content=body).status_code == 413
+
+
 def test_a_body_declared_too_large_is_refused_before_it_is_sent(running):
     connection = http.client.HTTPConnection(LOOPBACK, running.port, timeout=30)
     connection.request("POST", "/v1/records", headers={"content-length": str(2**40)})

@@ -85,3 +85,41 @@ def test_a_derived_field_is_kept_when_it_is_named(frame, keep):
     [(_, point)] = outputs(frame, [GOOD | {"log": "Job 7 done"}], keep=keep)["points"]
     both = {"log": "Job 7 done", "log.template": "Job <*> done"}
     assert point["keep"] == {name: both[name] for name in keep}
+
+
+def test_events_have_their_message_s_key_and_are_numbered_after_its_offset(frame):
+    long = GOOD | {"note": "x" * 2000}
+    sent = outputs(frame, [[GOOD], {"events": [GOOD, 7, long, GOOD]}, b"{", GOOD], keep=("note",))
+    places = {outlet: [(key, value["id"]) for key, value in sent[outlet]] for outlet in sent}
+    assert places == {
+        "points": [(b"k0", "t:3:10"), (b"k1", "t:3:11:0"), (b"k1", "t:3:11:3"), (b"k3", "t:3:13")],
+        "rejects": [(b"k1", "t:3:11:1"), (b"k1", "t:3:11:2"), (b"k2", "t:3:12")],
+    }
+    assert base64.b64decode(sent["rejects"][0][1]["original"]) == b"7"
+
+
+@pytest.mark.parametrize(("lines", "rejected"), [(30, True), (900, False)])
+def test_lines_of_text_are_strays_unless_the_first_frame_saw_many(lines, rejected):
+    pipeline = Pipeline(Settings())
+    messages = [b"ms=%d zone=a" % n for n in range(lines)] + encoded(records(1000 - lines))
+    batch = Batch([PartitionBatch(None, range(1000), messages)], [""])
+    frame = fit_records(pipeline.screen(batch).decoded.records(range(1000)), Settings())
+    pipeline.use(frame)
+    assert "__line" not in frame.kinds and frame.records == 1000 - lines * rejected
+    assert len(pipeline.process(batch).rejects) == lines * rejected
+
+
+@pytest.mark.parametrize(
+    ("times", "duration"),
+    [
+        ({"startTime": "2026-01-01T00:00:00Z", "endTime": "2026-01-01T01:00:01.5+01:00"}, 1500),
+        ({"started_at": 1767225600, "finished_at": 1767225600.25}, 250),
+        ({"begin_us": 1767225600 * 10**6, "end_us": "1767225600000500"}, 0.5),
+        ({"start": 5, "end": 10}, None),
+        ({"trial_start": 1767225600, "plan_end": 1767225601}, None),
+    ],
+)
+def test_a_start_and_an_end_give_a_duration(times, duration):
+    batch = Batch([PartitionBatch(None, [1], encoded([times]))], [""])
+    (record,) = Pipeline(Settings()).screen(batch).decoded.records([0])
+    assert record.get(f"{list(times)[1]}.duration_ms") == duration

@@ -52,9 +52,9 @@ class Owner:
     def commit(self, offsets):
         self.committed = offsets[ORDERS].position
 
-    def checkpoint(self, *spans):
+    def checkpoint(self, *spans, messages=MESSAGES):
         for start, end in spans:
-            part = PartitionBatch(ORDERS, range(start, end), MESSAGES[start:end])
+            part = PartitionBatch(ORDERS, range(start, end), messages[start:end])
             self._checkpoint.send(self._pipeline.process(self._checkpoint.batch([part])))
         self._checkpoint.commit()
 
@@ -117,3 +117,14 @@ def test_values_outside_the_chosen_fields_are_not_stored(store):
     Owner(store, pipeline, settings).checkpoint((0, 100))
     [_, entry] = LeaderState(store).unfolded()
     assert [s.record for s in entry.summary.sample] == [r | {"zone": True} for r in RECORDS]
+
+
+def test_the_events_of_a_message_count_once_when_it_is_read_again(connect, pipeline):
+    batches = [{"events": [*RECORDS[at : at + 5], 7]} for at in range(0, 100, 5)]
+    messages = encoded([*batches, {"events": []}])
+    Owner(connect(), pipeline).checkpoint((0, 8), messages=messages)
+    again = Owner(connect(), pipeline)
+    again.checkpoint((0, 3), (3, 21), messages=messages)
+    totals = totals_in(connect())
+    assert (totals.projected, totals.rejected, totals.tombstones) == (100, 20, 1)
+    assert again.committed == 21

@@ -106,7 +106,9 @@ def _header(header: re.Match[str]) -> Document:
         fields |= {"facility_code": facility, "level": _SEVERITIES[severity]}
     if data := fields.get("data"):
         fields["data"] = {
-            name: {key: _unquoted(value) for key, value in _PARAMETER.findall(parameters)}
+            name.partition("@")[0]: {
+                key: _unquoted(value) for key, value in _PARAMETER.findall(parameters)
+            }
             for name, parameters in _ELEMENT.findall(data)
         }
     return fields

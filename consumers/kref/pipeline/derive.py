@@ -6,7 +6,9 @@ import numpy as np
 
 from kref.formats import Decoded
 from kref.projection.counters.rates import Rates, milliseconds
+from kref.records import durations
 from kref.records.columns import Floats, Mask
+from kref.records.paths import Paths
 from kref.records.templates import SUFFIX, Templates
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
@@ -17,7 +19,7 @@ class Deriver:
     """Adds the fields that a frame or the settings name, before a batch is laid out as columns."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._ignore = settings, Paths(settings.ignore)
         self._rates = Rates(Counters())
         self.use(None)
 
@@ -44,6 +46,11 @@ class Deriver:
             if source in decoded.cells:
                 decoded.derive(source, "template", templates(decoded.cells.column(source)))
         counters, cells = self._rates.counters, decoded.cells
+        for start, end in list(durations.spans(cells)):
+            if start not in self._ignore:
+                lengths = durations.durations(cells.column(start), cells.column(end))
+                if not np.isnan(lengths).all():
+                    decoded.derive(end, durations.NAME, _cells(lengths))
         if not counters.fields:
             return np.zeros(cells.height, np.bool_)
         if counters.time in (None, self._clock):

@@ -66,8 +66,9 @@ def _numbers_among_text(cells: list[Any]) -> Floats:
         try:
             numbers.extend(remaining)
         except (ValueError, OverflowError):
-            blanks[cells[len(numbers)]] = math.nan  # So that "NA" fails only once.
-            numbers.append(math.nan)
+            cell = cells[len(numbers)]
+            blanks[cell] = number = as_number(cell)  # So that "NA" or "41ms" fails only once.
+            numbers.append(number)
     return np.fromiter(numbers, np.float64, len(numbers))
 
 

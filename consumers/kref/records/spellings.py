@@ -16,13 +16,13 @@ class Spellings:
 
     def __init__(self, categories: Collection[str]) -> None:
         self.known = frozenset(categories)
-        few = categories if len(categories) <= MOST_CATEGORIES else ()
-        self._usual = {_folded(category): category for category in few}
+        self._fold = _folded if len(categories) <= MOST_CATEGORIES else _composed
+        self._usual = {self._fold(category): category for category in categories}
 
     def __call__(self, value: Any) -> Any:
         if not self._usual or type(value) is not str or value in self.known:
             return value
-        return self._usual.get(_folded(value), value)
+        return self._usual.get(self._fold(value), value)
 
 
 def usual_spellings(values: Iterable[object], before: Collection[str]) -> list[str]:
@@ -46,6 +46,11 @@ def respelt(
                 for each in records
             ]
     return records
+
+
+def _composed(text: str) -> str:
+    """The same whether an accent is a character of its own or not."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _folded(text: str) -> str:

@@ -40,7 +40,7 @@ TABLE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
 
 _ARRAY = re.compile(r"\s*\[\s*(\[\s*\{|\"?\{|\]\s*\Z|\Z)")
 _INDENTED = re.compile(r'\s*\{[ \t]*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
-_OBJECT = re.compile(r'[\s\x1e]*(\{\s*["}]|\[\s*(\{|\]\s*$)|"[\["\\]*\{\s*\\)')
+_OBJECT = re.compile(r'[\s\x1e]*(\{\s*["}]|\[\s*("?\{|\]\s*$)|"[\["\\]*\{\s*\\)')
 
 
 def read_parts(path: Path | str, settings: Settings) -> Iterator[PartitionBatch]:
@@ -141,7 +141,8 @@ class Reader:
     def _text(self, head: bytes, rest: Iterator[bytes], encodings: list[str]) -> Text:
         if self._settings.encoding:
             return Text(self.name, head, rest, self._settings.encoding)
-        found = chardet.detect(head, include_encodings=encodings, no_match_encoding="utf-8")
+        plain = head.replace(b"\x1b", b" ")  # The escapes that colour a log look binary.
+        found = chardet.detect(plain, include_encodings=encodings, no_match_encoding="utf-8")
         if not found["encoding"]:
             raise KrefError(
                 f"{self.name} is not text ({found['mime_type']}). Expected JSON, CSV or lines of "

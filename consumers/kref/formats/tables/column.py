@@ -11,6 +11,7 @@ import msgspec
 
 from kref.formats.tables.numbers import Mark, Number, read_number
 from kref.records.columns import NO_VALUE
+from kref.records.units import in_unit, quantity
 
 _parse_numbers = msgspec.json.Decoder(list[float | None]).decode
 _NULLS = dict.fromkeys(["", "NaN", *NO_VALUE, *map(str.upper, NO_VALUE)], "null")
@@ -117,6 +118,9 @@ class Column:
                 # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
                 altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
                 return quoted(cell) if altered or math.isinf(float(value)) else value
+            if self._unit and not self._kept and not math.isnan(quantity(cell)):
+                # Left as text, it would be read in another unit than the rest of the column.
+                return msgspec.json.encode(in_unit(cell, self._unit)).decode()
         return quoted(cell)
 
     def _choose(self, number: Number, cell: str) -> str | None:

@@ -9,6 +9,7 @@ from msgspec.structs import astuple, replace
 
 from kref.projection.counters import as_they_came, find_counters, with_rates
 from kref.projection.fields import verdict
+from kref.projection.fields.changes import of_changes
 from kref.projection.fields.clock import find_clock
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
@@ -82,6 +83,9 @@ def choose_fields(
     labels = Paths([settings.label] if settings.label else [])
     # Whether a reading has a rate says nothing of its kind.
     rates, unusable = set(counters.rates), {settings.time, *before.rates, *counters.rates}
+    changes = of_changes(columns)
+    derived |= changes
+    unusable.update(changes)
     usable = (p for p in counts if p in wanted and p not in labels and p not in unusable)
     by, owned = find_groups(raw, usable, settings.by, settled.groups.by if settled else ())
 

@@ -14,6 +14,7 @@ from kref.records.columns import LARGEST, NO_VALUE, Floats, as_category, as_numb
 from kref.records.names import Hints, hints
 from kref.records.secrets import MASK
 from kref.records.times import Span, is_time_number, is_time_text
+from kref.records.units import quantity
 from kref.schemas.record import Kind, Scalar
 
 PLACEHOLDERS = NO_VALUE | {"", "none", "nil", "unknown"}
@@ -23,6 +24,7 @@ ENOUGH_TO_COUNT = 20
 FEW_CATEGORIES = 50
 MOST_CATEGORIES = 1000
 
+_FEW_SIZES = 12
 _URL = re.compile(r"[a-z][a-z0-9+.-]{1,20}://", re.IGNORECASE)
 _TOKEN = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|[0-9a-f]{16,}$|\S+@\S+$", re.I)
 _PADDED = re.compile(r"0\d+$")
@@ -66,6 +68,8 @@ class Values:
         share = len(self.numbers) / (len(self.numbers) + sum(bad))
         if past.kind == "numeric" and share >= 0.2:
             return "numeric"
+        if self.textual and self._are_sizes_to_choose_from():
+            return "nominal"
         if past.kind == "nominal" and bad and len(np.unique(self.numbers)) <= FEW_CATEGORIES:
             return "nominal"
         # `2, 3, 4, 5more` are categories, but many numbers and a `timeout` are measurements.
@@ -152,6 +156,13 @@ class Values:
         most, newest = (FEW_CATEGORIES, 0.1) if strict else (MOST_CATEGORIES, 0.4)
         slack = 2 if past.kind == "nominal" else 0.75 if past.left_out else 1
         return len(counts) <= most * slack and novelty <= newest * slack
+
+    def _are_sizes_to_choose_from(self) -> bool:
+        """As `1h` and `1d` are, or `8GB` and `16GB`, where `41.5ms` is a measurement."""
+        distinct = set(self.values)
+        with_units = (isinstance(v, str) and not np.isnan(quantity(v)) for v in distinct)
+        few = len(distinct) <= min(_FEW_SIZES, len(self.values) / 5)
+        return few and not self.name.measure and not self.name.time and any(with_units)
 
     def _padded(self) -> bool:
         """As in the postcode `02134`."""
