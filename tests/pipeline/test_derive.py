@@ -8,6 +8,7 @@ from kref.pipeline.pipeline import Pipeline
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
+from tests.support.decoding import decode
 from tests.support.traffic import encoded
 
 MESSAGES = ["Order {} created", "User {} logged in from 10.0.0.{}", "Cache miss for key k{}"]
@@ -62,3 +63,32 @@ def test_spellings_of_a_category_are_one_but_single_letters_are_codes():
     assert (usual["kref"], usual["score"]) == (other["kref"], other["score"])
     later = fit_records(traffic(["tcp", "udp", "tcp", "tcp", "tcp"]), Settings(), frame)
     assert set(later.categories["proto"]) == {"TCP", "udp"}
+
+
+def orders(count):
+    rng = random.Random(0)
+
+    def item():
+        price, card = round(rng.lognormvariate(3, 0.5), 2), 4111111111111111
+        return {"sku_id": rng.randrange(999), "price": price, "cost": price / 2, "paid": card}
+
+    return [
+        {"items": [item() for _ in range(rng.randint(1, 5))], "at": [rng.random(), rng.random()]}
+        for _ in range(count)
+    ]
+
+
+def test_a_list_gives_its_length_and_its_numbers_sum_and_greatest():
+    settings = {"ignore": ("items.*.cost",), "keep": ("items.length", "items.price.sum")}
+    sample = decode(encoded(orders(2000)), **settings).records(range(2000))
+    frame = fit_records(sample, Settings(**settings))
+    of_list = {"items.length", "items.price.sum", "items.price.max"}
+    assert frame.kinds.keys() == {"at.0", "at.1", *of_list}
+    later = [{"items": [{"price": 20}, {"price": price}], "at": [0.5, 0.5]} for price in (25, 9000)]
+    usual, wild, empty = points(frame, [*later, {"items": [], "at": [0.5, 0.5]}], **settings)
+    assert (usual["anomaly"], wild["anomaly"]) == (False, True)
+    assert wild["why"][0]["field"] in ("items.price.sum", "items.price.max")
+    assert (usual["keep"], empty["keep"]) == (
+        {"items.length": 2, "items.price.sum": 45},
+        {"items.length": 0},
+    )

@@ -10,6 +10,7 @@ import msgspec
 from kref.formats import Decoder
 from kref.projection.fit import fit_frame
 from kref.records.columns import Columns
+from kref.records.lists import list_of, summaries
 from kref.schemas.settings import Settings
 
 
@@ -23,14 +24,21 @@ def decode(values, frame=None, **settings):
 
 
 def records_of(decoded):
-    return decoded.records(range(len(decoded.rows)))
+    return list(map(_as_sent, decoded.records(range(len(decoded.rows)))))
+
+
+def _as_sent(record):
+    """Without the fields that sum its lists up."""
+    empty = [path[:-7] for path in record if path.endswith(".length") and record[path] == 0]
+    summed = summaries(record, [*filter(None, map(list_of, record)), *empty])
+    return {path: value for path, value in record.items() if path not in summed}
 
 
 def rows_of(columns):
     """Each row's values that are not missing, by field."""
     names = columns.numeric + columns.nominal
     return [
-        {name: value for name, value in zip(names, row, strict=True) if value is not None}
+        _as_sent({name: v for name, v in zip(names, row, strict=True) if v is not None})
         for row in columns.values()
     ]
 
@@ -69,7 +77,7 @@ def assert_sound(values, decoded):
     positions = len(values) + sum(len(each) - 1 for each in decoded.several.values() if each)
     assert len(set(outcomes)) == len(outcomes) == positions - decoded.tombstones
     assert all(position < positions for position in outcomes)
-    records = records_of(decoded)
+    records = decoded.records(range(len(decoded.rows)))
     assert rows_of(decoded.columns) == rows_of(Columns.of(records, kinds_of(decoded.columns)))
     assert all(len(set(names)) == len(names) for names in decoded.columns.categories)
     assert msgspec.json.decode(msgspec.json.encode(records)) == records

@@ -15,6 +15,8 @@ from kref.formats.plan import LONGEST_PATH, MOST_RARE, FieldPlan, Keys
 from kref.formats.shapes import Shape
 from kref.records.cells import Cells, common
 from kref.records.columns import Indices
+from kref.records.lists import LENGTH, MAX, SUM, sums_and_greatest
+from kref.records.scalars import to_cells
 from kref.schemas.record import Record
 
 _SCALARS = frozenset({float, int, str, bool, type(None)})
@@ -73,6 +75,8 @@ class Flattener:
             inner, inside = values[position::width], f"{plan.paths[position]}."
             if (types := set(map(type, inner))) <= _SCALARS:
                 continue
+            if list in types and self._plan.sums_up(plan.paths[position]):
+                self._sum_up(plan.paths[position], inner, rows)
             if position in plan.put_off:
                 self._put_off.append((inside, inner, rows))
             else:
@@ -95,9 +99,8 @@ class Flattener:
                     values += map(each.__getitem__, keys)
         if values:
             # With a row for each key, what lies under the keys is regular again.
-            items = Flattener(self._plan.unnamed)
-            items.table("", ("",), values, each_row := items.cells.grow(len(values)))
-            for (owner, path), item in zip(owners, items.records(each_row), strict=True):
+            items = self._each_a_row(values).records(np.arange(len(values)))
+            for (owner, path), item in zip(owners, items, strict=True):
                 for rest, value in item.items():
                     if len(path) + len(rest) <= LONGEST_PATH:
                         owner.setdefault(path + rest, value)
@@ -110,6 +113,26 @@ class Flattener:
             values = _joined(map(lists.__getitem__, chosen.tolist()))
             shapes = [item] * length if item else None
             self.table(prefix, range(length), values, rows[chosen], shapes)
+
+    def _sum_up(self, path: str, values: list[Any], rows: Indices) -> None:
+        """Each list's length, and the sum and greatest of each number in its items."""
+        mask = bytes(map(is_, map(type, values), repeat(list)))
+        lists, rows = list(compress(values, mask)), rows[np.frombuffer(mask, bool)]
+        lengths = np.fromiter(map(len, lists), np.intp, len(lists))
+        self.table(f"{path}.", (LENGTH,), lengths.tolist(), rows)
+        items = self._each_a_row(_joined(lists)).cells
+        if fields := [rest for rest in items if self._plan.adds_up(path, rest, items)]:
+            numbers = items.columns(dict.fromkeys(fields, "numeric")).numbers
+            found = sums_and_greatest(numbers, lengths).ravel()
+            keys = tuple(f"{rest}.{name}"[1:] for rest in fields for name in (SUM, MAX))
+            self.table(f"{path}.", keys, to_cells(found), rows)
+
+    def _each_a_row(self, values: list[Any]) -> "Flattener":
+        """Its paths are what follows a value's own: nothing, or `.key`."""
+        items = Flattener(self._plan.unnamed)
+        if values:
+            items.table("", ("",), values, items.cells.grow(len(values)))
+        return items
 
     def _dicts(self, prefix: str, dicts: list[dict[str, Any]], rows: Indices) -> None:
         keys: Collection[str] = set().union(*dicts)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from kref.records.cells import Cells
 from kref.records.columns import Columns, as_number, by_kind
+from kref.records.lists import MAX, SUM, VARYING, list_of, summaries
+from kref.records.names import hints
 from kref.records.paths import Paths, is_starred
 from kref.records.policy import FieldPolicy
 from kref.records.spellings import Spellings, respelt
@@ -55,12 +57,18 @@ class FieldPlan:
         self._keeps_any_key = any(map(is_starred, [*settings.keep, *label]))
         found = frame.clock.field if frame and frame.clock else None
         self.time = settings.time_field if settings.time else found
+        lists = [name.removesuffix(".*") for name, why in left_out.items() if why == VARYING]
         named = [*kinds, *self.named, *([self.time] if self.time else [])]
-        self._needed = {
+        summed = summaries(named, lists)
+        self._needed = {summed.get(path, path) for path in named}
+        self._entered = {
             ".".join(keys[:end])
-            for keys in (path.split(".") for path in named)
-            for end in range(1, len(keys) + 1)
+            for keys in (path.split(".") for path in self._needed)
+            for end in range(1, len(keys))
         }
+        vectors = {*filter(None, map(list_of, kinds))}
+        self._vectors = vectors - {*lists, *summaries(named, vectors).values()}
+        self._summed = {path for path in named if path.endswith((SUM, MAX))}
         self._guesses: dict[str, Kind | None] = {}
         self._tables: dict[tuple[str, Keys], TablePlan] = {}
         self._remembered = 0
@@ -72,7 +80,21 @@ class FieldPlan:
 
     def needs(self, path: str) -> bool:
         """Whether a point may depend on something at or under `path`."""
-        return path in self._needed or self._keeps_any_key or path in self.keep
+        return path in self._needed or self._needs_inside(path)
+
+    def sums_up(self, path: str) -> bool:
+        """Whether a list here gives its length and so on. One whose items are fields does not."""
+        return not (path[:1] in ("", ".") or path in self._vectors or list_of(f"{path}."))
+
+    def adds_up(self, path: str, rest: str, items: Cells) -> bool:
+        """Whether the field at `rest` in the items of a list holds quantities that may be shown."""
+        name, first = hints(path + rest), next(items.values(rest), None)
+        if self.policy.hides(item := f"{path}.0{rest}") or first is None:
+            return False
+        if not self._summed.isdisjoint([f"{path}{rest}.{SUM}", f"{path}{rest}.{MAX}"]):
+            return True
+        label = name.identifier or name.serial or name.code or name.status or name.stamp
+        return not (label or list_of(f"_{rest}")) and _is_quantity(self.policy.value(item, first))
 
     def table(self, prefix: str, keys: Keys) -> TablePlan:
         plan = self._tables.get((prefix, keys))
@@ -92,6 +114,9 @@ class FieldPlan:
     def records(self, records: list[Record]) -> list[Record]:
         """Flat records with their values as the columns have them."""
         return list(respelt(list(map(self.policy.record, records)), self._categories))
+
+    def _needs_inside(self, path: str) -> bool:
+        return path in self._entered or self._keeps_any_key or path in self.keep
 
     def _read(self, path: str, values: list[Scalar]) -> list[Scalar]:
         """What a frame lists stays as it is, so that an older frame keeps its points."""
@@ -141,7 +166,7 @@ class FieldPlan:
                 continue
             if not inside_kept and path in self.keep and self.policy.copies(path):
                 plan.kept.append(position)
-            if not self.needs(path) and f"{path}." in self._unwanted:
+            if not self._needs_inside(path) and f"{path}." in self._unwanted:
                 plan.put_off.add(position)
         return plan
 

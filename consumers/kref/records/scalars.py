@@ -72,6 +72,13 @@ def _numbers_among_text(cells: list[Any]) -> Floats:
     return np.fromiter(numbers, np.float64, len(numbers))
 
 
+def to_cells(numbers: Floats) -> list[float | None]:
+    """Numbers as cells, with None for NaN."""
+    cells = numbers.astype(object)
+    cells[np.isnan(numbers)] = None
+    return list(cells.tolist())
+
+
 def to_codes(
     cells: list[Any], read: Callable[[list[Scalar]], list[Scalar]] = list
 ) -> tuple[Indices, Sequence[str]]:

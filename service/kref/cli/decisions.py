@@ -25,9 +25,6 @@ def describe_fields(choice: Choice) -> list[str]:
         f"Using {counted(len(choice.kinds), 'field')}:": _folded(
             {name: f"{kind}  {choice.reasons[name]}" for name, kind in choice.kinds.items()}
         ),
-        "Timing each record by:": _folded(
-            {choice.clock.field or "its message": printable(choice.clock.reason)}
-        ),
         "Judging each record within its group:": _folded(
             {field.name: f"{field.role:<7}  {printable(field.reason)}" for field in choice.by}
         ),
@@ -42,7 +39,8 @@ def describe_fields(choice: Choice) -> list[str]:
     for title, rows in sections.items():
         if rows:
             lines += [title, *(f"  {name:<{width}}  {reason}" for name, reason in rows)]
-    return lines
+    clock = repr(choice.clock.field) if choice.clock.field else "its message, if at all"
+    return [*lines, printable(f"Timing each record by {clock}: {choice.clock.reason}.")]
 
 
 def _counters_title(counters: Counters) -> str:

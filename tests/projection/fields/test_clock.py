@@ -52,7 +52,7 @@ def test_a_refit_keeps_the_decision():
     assert clock(clock(at=RISING), at=RISING, ts=RISING).field == "at"
     assert clock(clock(at=RISING), ts=RISING).field == "ts"
     passed = clock(created_at=OLD_ROWS)
-    assert passed.reason == "out of step with the stream: created_at"
+    assert passed.reason == "the times in 'created_at' are out of step with the stream"
     assert clock(passed, created_at=RISING).field is None
 
 

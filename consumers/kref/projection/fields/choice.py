@@ -17,6 +17,7 @@ from kref.projection.fields.texts import learn_templates
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
 from kref.projection.groups.finder import find_groups
+from kref.records.lists import list_of, summaries
 from kref.records.names import natural
 from kref.records.paths import Paths
 from kref.records.spellings import usual_spellings
@@ -79,22 +80,24 @@ def choose_fields(
         debuts += [at] * (len(columns) - len(debuts))
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
+    summed = summaries(counts, {*filter(None, map(list_of, counts))})
     wanted = Paths(settings.field or ["*"])
     labels = Paths([settings.label] if settings.label else [])
     # Whether a reading has a rate says nothing of its kind.
     rates, unusable = set(counters.rates), {settings.time, *before.rates, *counters.rates}
     changes = of_changes(columns)
     derived |= changes
-    unusable.update(changes)
+    unusable.update(changes, summed)
     usable = (p for p in counts if p in wanted and p not in labels and p not in unusable)
     by, owned = find_groups(raw, usable, settings.by, settled.groups.by if settled else ())
 
     unowned = {
-        path: count for path, count in counts.items() if path not in owned and path not in rates
+        path: count for path, count in counts.items() if path not in owned and path not in unusable
     }
     census = Census(len(records), unowned, dict(zip(columns, debuts, strict=True)))
     loose = _loose_parts(census, settings, lacked, owned)
     in_loose, codes = Paths(loose), Paths(settings.nominal)
+    positional = Paths(name for name in set(summed.values()) if f"{name}.*" not in loose)
     named = {*settings.field, *settings.nominal}
     rare = _rare(unowned, len(records), in_loose)
     rare.update(path for path in rates if counts.get(path, 0) < _FEWEST_RATES)
@@ -104,7 +107,9 @@ def choose_fields(
     for path in counts:
         if path in labels:
             verdicts[path] = Verdict(None, "the label")
-        elif path not in named and (pattern := in_loose.covering(path)):
+        elif path in summed and path not in named and path in positional:
+            continue
+        elif path not in named and path not in summed and (pattern := in_loose.covering(path)):
             verdicts[pattern] = loose[pattern]
         elif path not in wanted:
             verdicts[path] = Verdict(None, "not named by --field")
@@ -121,6 +126,8 @@ def choose_fields(
             verdicts[path] = Verdict("nominal", "named by --nominal")
         elif path == settings.time and path not in named:
             verdicts[path] = verdict.TIME
+        elif path in summed:
+            verdicts[path] = verdict.OF_LIST
         elif path in derived and path not in named:
             verdicts[path] = derived[path]
         elif path in named:

@@ -62,7 +62,9 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
     passed = sorted(out_of_step)
     if found:
         return Clock(field=min(found)[-1], reason="it runs in step with the stream")
-    reason = f"out of step with the stream: {', '.join(passed)}" if passed else "no field has one"
+    reason = "no field holds a time that moves with the stream"
+    if passed:
+        reason = f"the times in {', '.join(map(repr, passed))} are out of step with the stream"
     return Clock(field=None, reason=reason, out_of_step=passed)
 
 

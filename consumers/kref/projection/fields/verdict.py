@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kref.records.lists import VARYING
 from kref.schemas.record import Kind
 
 
@@ -17,6 +18,7 @@ NUMBER_AS_TEXT = Verdict("numeric", "a number written as text")
 CONSTANT = Verdict("numeric", "constant so far")
 BOOLEAN = Verdict("nominal", "true or false")
 CATEGORY = Verdict("nominal", "a category")
+OF_LIST = Verdict("numeric", "sums up a list")
 TEMPLATE = Verdict("nominal", "the text without its data")
 RATE = Verdict("numeric", "a counter's change per second")
 CODE = Verdict("nominal", "a number that is a code")
@@ -34,4 +36,4 @@ FREE_TEXT = Verdict(None, "free text")
 SELDOM_REPEATS = Verdict(None, "too many different values for a category")
 NO_VALUES = Verdict(None, "holds only placeholders")
 DATA_KEYS = Verdict(None, "its keys are data")
-LIST = Verdict(None, "a list of varying length")
+LIST = Verdict(None, VARYING)
