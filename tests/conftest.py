@@ -108,6 +108,14 @@ def apicurio(shared):
 
 
 @pytest.fixture
+def registry(apicurio):
+    """Its `url`, and ways to register schemas under subjects of this test's own."""
+    from tests.support.registry import Subjects
+
+    return Subjects(apicurio)
+
+
+@pytest.fixture
 def topic(brokers):
     """`topic(partitions=1)` makes a topic and returns its unique name."""
     from tests.support.topics import create_topic

@@ -28,7 +28,7 @@ from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
 from kref.state.frames import Frames
 from kref.state.sqlite_store import SqliteStore
-from tests.support.registry import SchemaRegistry
+from tests.support.registry import FakeRegistry
 
 ROUNDS = 3
 PARTITION = Partition("events", 0)
@@ -147,7 +147,7 @@ def bytes_to_bytes(_):
 
 def other_data(options):
     records = workloads.flat_records()
-    with SchemaRegistry() as registry:
+    with FakeRegistry() as registry:
         speed = worker_speed(workloads.as_avro(records, registry), 300_000, registry=registry.url)
     yield Result("Bytes to bytes, the same records in Avro", f"{speed:,.0f}", "per CPU-second")
     if options.data:

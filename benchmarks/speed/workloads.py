@@ -48,7 +48,8 @@ def as_avro(records, registry):
     types = {float: "double", str: "string"}
     fields = [{"name": name, "type": types[type(value)]} for name, value in records[0].items()]
     schema = {"type": "record", "name": "Event", "fields": fields}
-    prefix = b"\0" + registry.register("events-value", json.dumps(schema)).to_bytes(4)
+    registry.serves("ids/1", schema)
+    prefix = (1).to_bytes(5)
     parsed, messages = fastavro.parse_schema(schema), []
     for record in records:
         body = io.BytesIO()

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 
 from tests.support.commands import good_lines, run, saved
-from tests.support.registry import SchemaRegistry
+from tests.support.registry import FakeRegistry
 from tests.support.servers import free_port
 from tests.support.topics import create_topic, partition_count, produce
 
@@ -30,7 +30,7 @@ def outcomes(result):
 def test_a_sound_set_up_passes_and_nothing_changes(
     tmp_path, brokers, orders, shared_redis, redis_url
 ):
-    with SchemaRegistry() as registry:
+    with FakeRegistry() as registry:
         result = run(
             *("check", "--brokers", brokers, "--topic", orders, "--redis", redis_url),
             *("--registry", registry.url, "--write-config", "kref.toml"),

@@ -7,6 +7,7 @@ from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegis
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from kref.formats.avro import AvroReader
 from kref.records.times import is_time_text
 from tests.support.decoding import assert_sound, decode, mutations, records_of, rows_of
 
@@ -27,11 +28,12 @@ def serialise(registry, schema, *values, references=()):
         Schema(json.dumps(schema), "AVRO", list(references)),
         conf={"subject.name.strategy.type": "TOPIC"},
     )
-    return [serialiser(value, SerializationContext("t", MessageField.VALUE)) for value in values]
+    context = SerializationContext(registry.topic, MessageField.VALUE)
+    return [serialiser(value, context) for value in values]
 
 
 def framed(registry, schema, body):
-    return b"\0" + registry.register("t-value", schema).to_bytes(4) + body
+    return registry.header(schema) + body
 
 
 RICH = record(
@@ -90,26 +92,20 @@ def test_old_and_new_schemas_and_plain_json_share_a_batch(registry):
 
 
 def test_references_are_followed_to_any_depth(registry):
-    def refer(name):
-        return {"name": name, "subject": f"shared/{name}", "version": 1}
-
-    registry.register("shared/Leaf", record("Leaf", ms="int"))
-    registry.register("shared/Twig", record("Twig", leaf="Leaf"), references=[refer("Leaf")])
+    registry.register("Leaf", record("Leaf", ms="int"))
+    registry.register("Twig", record("Twig", leaf="Leaf"), references=["Leaf"])
     values = serialise(
         registry,
         record(twig="Twig", leaf="Leaf"),
         {"twig": {"leaf": {"ms": 1}}, "leaf": {"ms": 2}},
-        references=[SchemaReference(**refer("Twig")), SchemaReference(**refer("Leaf"))],
+        references=[SchemaReference(**registry.reference(name)) for name in ("Twig", "Leaf")],
     )
     assert records_of(decode(values, registry=registry.url)) == [{"twig.leaf.ms": 1, "leaf.ms": 2}]
 
 
 def test_a_union_of_event_types_at_the_top(registry):
-    registry.register("a", record("A", ms="int"))
-    references = [{"name": "A", "subject": "a", "version": 1}]
-    header = b"\0" + registry.register(
-        "t", ["A", record("B", kb="int")], "AVRO", references
-    ).to_bytes(4)
+    registry.register("A", record("A", ms="int"))
+    header = registry.header(["A", record("B", kb="int")], references=["A"])
     decoded = decode([header + b"\x00\x02", header + b"\x02\x04"], registry=registry.url)
     assert records_of(decoded) == [{"ms": 1}, {"kb": 2}]
 
@@ -159,14 +155,18 @@ def test_a_recursive_type_is_read_but_an_endless_chain_is_refused(registry):
             b"\xfe\xff\xff\x7f" + bytes(9999),
             "100 values",
         ),
-        (record(ms="number"), b"", "not valid Avro"),
         ('{"type":"array","items":"int"}', b"\2\2\0", "got an array"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_unusable_avro_is_rejected_with_the_cause(registry, schema, body, cause):
     decoded = decode([framed(registry, schema, body)], registry=registry.url, max_record_values=100)
     assert cause in decoded.rejects[0]
+
+
+def test_an_invalid_schema_is_refused():
+    with pytest.raises(ValueError, match="not valid Avro"):
+        AvroReader(json.dumps(record(ms="number")), [], 100)
 
 
 def test_damaged_avro_never_raises(registry):

@@ -7,7 +7,8 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pool, message_factory, text_format
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from kref.schemas.errors import Unavailable
+from kref.connectors.registry.protoc import compile_schema
+from kref.formats.protobuf import ProtobufReader
 from tests.support.decoding import assert_sound, decode, mutations, records_of
 
 SHARED = """
@@ -64,7 +65,9 @@ def serialise(registry, types):
     def serialise(name, **fields):
         conf = {"subject.name.strategy.type": "TOPIC"}
         serialiser = ProtobufSerializer(types(name), client, conf)
-        return serialiser(types(name)(**fields), SerializationContext("t", MessageField.VALUE))
+        return serialiser(
+            types(name)(**fields), SerializationContext(registry.topic, MessageField.VALUE)
+        )
 
     return serialise
 
@@ -133,11 +136,43 @@ def test_a_few_bytes_cannot_stand_for_endless_values(registry, serialise):
     assert "20,000 values" in decode([message], registry=registry.url).rejects[0]
 
 
-def test_a_registry_that_cannot_compile_pauses_the_stream(registry, serialise):
-    message = serialise("Plain")
-    registry.compiles_protobuf = False
-    with pytest.raises(Unavailable, match="format=serialized"):
-        decode([message], registry=registry.url)
+def test_a_schema_is_compiled_from_its_source(registry):
+    start = 'syntax = "proto3"; package shop;'
+    registry.register("shop/http.proto", f"{start} message Http {{ int32 ms = 1; }}", "PROTOBUF")
+    public = f'{start} import public "shop/http.proto";'
+    registry.register("shop/all.proto", public, "PROTOBUF", ["shop/http.proto"])
+    source = f"""{start} import "shop/all.proto";
+        message Order {{ Http http = 1; map<string, int32> counts = 2; optional int32 tip = 3; }}"""
+    header = registry.header(source, "PROTOBUF", ["shop/all.proto"])
+    body = b"\0" + b"\x0a\x02\x08\x03" + b"\x12\x05\x0a\x01a\x10\x02"
+    decoded = decode([header + body, header + b"\0\x18\x00"], registry=registry.url)
+    assert records_of(decoded) == [{"http.ms": 3, "counts.a": 2}, {"tip": 0}]
+
+
+def test_confluents_own_imports_need_not_be_registered():
+    source = """syntax = "proto3";
+        import "confluent/meta.proto"; import "confluent/type/decimal.proto";
+        import "google/type/date.proto"; import "google/protobuf/timestamp.proto";
+        message Order {
+          confluent.type.Decimal price = 1
+            [(confluent.field_meta) = {params: [{key: "scale", value: "2"}], tags: ["money"]}];
+        }"""
+    reader = ProtobufReader(compile_schema(source, {}), 100)
+    assert reader.read(b"\0\x0a\x06\x0a\x02\xfb\x2e\x18\x02") == b'{"price":-12.34}'
+
+
+@pytest.mark.parametrize(
+    ("source", "imports", "cause"),
+    [
+        ("message A { Absent a = 1; }", {}, "does not compile"),
+        ('import "absent.proto";', {}, "absent.proto"),
+        ('import "../a.proto";', {"../a.proto": "message A {}"}, "no name for a .proto file"),
+        ("bm90IGEgZGVzY3JpcHRvcg==", {}, "not a valid Protobuf file"),
+    ],
+)
+def test_a_schema_that_does_not_compile_is_refused_with_the_cause(source, imports, cause):
+    with pytest.raises(ValueError, match=cause):
+        compile_schema(source, imports)
 
 
 def test_damaged_protobuf_never_raises(registry, serialise):

@@ -66,7 +66,6 @@ class Stream:
 def stream():
     stream = Stream()
     yield stream
-    stream.pipeline.close()
 
 
 def slow(record):

@@ -3,14 +3,16 @@
 import functools
 import json
 import random
-from contextlib import closing
+from dataclasses import replace
 
 import msgspec
 
+from kref.connectors.registry import deserialising
 from kref.formats import Decoder
 from kref.projection.fit import fit_frame
 from kref.records.columns import Columns
 from kref.records.lists import list_of, summaries
+from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
 
 
@@ -19,8 +21,15 @@ def encoded(*records):
 
 
 def decode(values, frame=None, **settings):
-    with closing(Decoder(Settings(**settings))) as decoder:
-        return decoder.decode(values, frame)
+    settings = Settings(**settings)
+    with deserialising(settings) as deserialise:
+        part = deserialise(PartitionBatch(None, range(len(values)), values))
+    values = [None if at in part.faults else value for at, value in enumerate(part.values)]
+    decoded = Decoder(settings).decode(values, frame)
+    if not part.faults:
+        return decoded
+    tombstones = decoded.tombstones - len(part.faults)
+    return replace(decoded, rejects=decoded.rejects | part.faults, tombstones=tombstones)
 
 
 def records_of(decoded):

@@ -116,7 +116,6 @@ class Decoder:
         self._parser = Parser(settings, verbatim=self._plan.keep)
 
     def decode(self, values: Sequence[bytes | None], frame: Frame | None) -> Decoded:
-        """Raises `Unavailable` if a schema is needed and the registry cannot give it now."""
         if frame is not self._frame:
             self._frame, self._plan = frame, FieldPlan(self._settings, frame)
             self._parser.use(frame)
@@ -137,7 +136,3 @@ class Decoder:
         return Decoded(
             np.concatenate(rows), rejects, tombstones, several, flat, self._plan, self._settings
         )
-
-    def close(self) -> None:
-        """Let go of the connection to the registry."""
-        self._parser.close()

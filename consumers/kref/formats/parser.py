@@ -90,9 +90,6 @@ class Parser:
             return Parsed(np.arange(len(values)), documents, self._shape, {}, {})
         return self._with_events(values, documents, doubtful)
 
-    def close(self) -> None:
-        self._unwrapper.close()
-
     def _unwrapped(self, value: bytes | None) -> bytes | None:
         """None for whatever has no one object to try a struct on."""
         if not value or value[0] not in _OBJECT_STARTS:

@@ -1,11 +1,11 @@
 """Protobuf bodies as JSON, with fields under the names that the `.proto` file gives them."""
 
-from collections.abc import Mapping
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
@@ -36,8 +36,8 @@ class ProtobufReader:
     A field without presence reads as its default, which the wire leaves out: 0 is not missing.
     """
 
-    def __init__(self, schema: str, imports: Mapping[str, str], most_values: int) -> None:
-        self._file = load_file(schema, imports)
+    def __init__(self, files: FileDescriptorSet, most_values: int) -> None:
+        self._file = load_file(files)
         self._most_values = most_values
         self._budget = 0
         self._converters: dict[str, Convert] = dict(_WELL_KNOWN)

@@ -1,15 +1,11 @@
 """From a message in any format and envelope to its record as JSON."""
 
 from codecs import BOM_UTF8
-from typing import TYPE_CHECKING
 
 from kref.formats.envelopes import Envelopes
-from kref.formats.json_text import Refused, check_values, parse
-from kref.formats.wire import HEADER_LENGTHS, schema_id
+from kref.formats.json_text import Refused, check_values
+from kref.formats.wire import unframed
 from kref.schemas.settings import Settings
-
-if TYPE_CHECKING:
-    from kref.formats.schemas import Schemas
 
 
 class Unwrapper:
@@ -19,11 +15,6 @@ class Unwrapper:
         self._most_bytes = settings.max_message_bytes
         self._most_values = settings.max_record_values
         self._envelopes = Envelopes() if settings.envelope == "auto" else None
-        self._schemas: Schemas | None = None
-        if settings.registry:
-            from kref.formats import schemas
-
-            self._schemas = schemas.Schemas(settings)
 
     def may_be_too_big(self, length: int) -> bool:
         """Whether a bare message of this many bytes might be past a limit."""
@@ -49,27 +40,4 @@ class Unwrapper:
                 f"expected a message of at most {self._most_bytes:,} bytes, got {len(value):,}; "
                 "send smaller messages or raise --max-message-bytes"
             )
-        if value and value[0] != 0x7B:  # "{"
-            length = HEADER_LENGTHS.get(value[0])
-            if length and len(value) >= length:
-                return self._read(value[:length], value[length:])
-        return value.removeprefix(BOM_UTF8)
-
-    def close(self) -> None:
-        if self._schemas:
-            self._schemas.close()
-
-    def _read(self, header: bytes, body: bytes) -> bytes:
-        if self._schemas:
-            return self._schemas.read(header, body)
-        if body.lstrip().startswith(b"{"):  # JSON Schema's messages can be read without it.
-            check_values(body, self._most_values)
-            try:
-                parse(body)
-                return body
-            except Refused:
-                pass
-        raise Refused(
-            f"expected JSON, got a message in Confluent's wire format with schema "
-            f"{schema_id(header)}; set --registry to the URL of your Schema Registry"
-        )
+        return unframed(value).removeprefix(BOM_UTF8) if value[:1] != b"{" else value

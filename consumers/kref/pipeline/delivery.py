@@ -27,7 +27,7 @@ def deliver(processed: Processed, sink: Sink) -> None:
 
 
 def _reject(batch: Batch, position: int, reason: str, largest: int) -> tuple[bytes, bytes | None]:
-    original, key = batch.values[position] or b"", batch.keys[position]
+    original, key = batch.original(position), batch.keys[position]
     if key and len(key) > largest // 2:
         key = None
     reject = Reject(

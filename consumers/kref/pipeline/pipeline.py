@@ -149,9 +149,6 @@ class Pipeline:
         columns = processed.columns.take(placed[processed.placed])
         return self._project(replace(processed, placed=placed, rejects=rejects, columns=columns))
 
-    def close(self) -> None:
-        self._decoder.close()
-
 
 def _foreign(frame: Frame) -> str:
     names = list(frame.kinds)

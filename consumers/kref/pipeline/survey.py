@@ -1,7 +1,6 @@
 """A bounded, uniform sample of a whole input, for the commands that do not stream."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,25 +37,25 @@ def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
     """Read all the parts. The sample does not depend on how they are cut."""
     found, lottery, extremes = Survey(), _Lottery(settings.seed), _Extremes()
     counters = Counters()
-    with closing(Pipeline(settings)) as pipeline:
-        for part in _cut(parts, _SEARCHED):
-            if part is None:
-                # Rates need consecutive readings, which the sample of a long input will lack.
-                if not counters.fields:
-                    counters = find_counters([r for _, r in lottery.records], settings, counters)
-                    pipeline.count(counters)
-                continue
-            name = part.partition.id_prefix() if part.partition else ""
-            processed = pipeline.screen(Batch([part], [name]))
-            found.rejected += len(processed.rejects)
-            if processed.rejects and found.first_reject is None:
-                position, reason = min(processed.rejects.items())
-                found.first_reject = f"record {processed.batch.ids[position]}: {reason}"
-            if decoded_count := len(processed.decoded.rows):
-                lottery.add(processed.decoded, found.total)
-                if settings.scaling == "minmax":
-                    extremes.add(processed.decoded, found.total)
-                found.total += decoded_count
+    pipeline = Pipeline(settings)
+    for part in _cut(parts, _SEARCHED):
+        if part is None:
+            # Rates need consecutive readings, which the sample of a long input will lack.
+            if not counters.fields:
+                counters = find_counters([r for _, r in lottery.records], settings, counters)
+                pipeline.count(counters)
+            continue
+        name = part.partition.id_prefix() if part.partition else ""
+        processed = pipeline.screen(Batch([part], [name]))
+        found.rejected += len(processed.rejects)
+        if processed.rejects and found.first_reject is None:
+            position, reason = min(processed.rejects.items())
+            found.first_reject = f"record {processed.batch.ids[position]}: {reason}"
+        if decoded_count := len(processed.decoded.rows):
+            lottery.add(processed.decoded, found.total)
+            if settings.scaling == "minmax":
+                extremes.add(processed.decoded, found.total)
+            found.total += decoded_count
     sample = dict([*lottery.records, *extremes.records.values()])
     found.records = list(as_they_came([sample[number] for number in sorted(sample)], counters))
     return found

@@ -1,5 +1,6 @@
 """Partition batches laid end to end, so that the pipeline works on all of them at once."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain
@@ -33,6 +34,13 @@ class Batch:
 
     def __len__(self) -> int:
         return self.starts[-1]
+
+    def original(self, position: int) -> bytes:
+        """What was sent, for a reject."""
+        number = bisect_right(self.starts, position) - 1
+        part = self.parts[number]
+        offset = part.offsets[position - self.starts[number]]
+        return part.originals.get(offset, self.values[position]) or b""
 
     def split(self, several: Mapping[int, Sequence[bytes]]) -> "Batch":
         """With these events in place of the messages at these positions.

@@ -50,6 +50,8 @@ class PartitionBatch:
     """Epoch milliseconds."""
     faults: Mapping[int, str] = field(default_factory=dict)
     """By position in this part: why the source itself could not read a message."""
+    originals: Mapping[int, bytes | None] = field(default_factory=dict)
+    """By offset: the message as it was sent, where `values` has it translated."""
     epoch: int | None = None
     """The leader epoch under which the last message was written, where the broker says."""
 

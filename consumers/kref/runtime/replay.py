@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import closing, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +44,7 @@ def replay(
 ) -> Replayed:
     """Send `sink` a point or a reject for every record, in order. `frame` is held fixed."""
     player = _Player(sink, settings, frame, with_features)
-    with closing(player.pipeline), rare_collections():
+    with rare_collections():
         for part in parts:
             player.play(part)
         player.end_step(last=True)

@@ -85,7 +85,6 @@ class Service:
         settings = self.settings
         seed = read_frame(settings.frame) if settings.frame else None
         with ExitStack() as opened:
-            opened.callback(self._pipeline.close)
             self._store = opened.enter_context(closing(open_store(settings)))
             self.frames, self.feed = Frames(self._store), Feed(self._store)
             self._inbox, self._publisher = Inbox(self._store), None

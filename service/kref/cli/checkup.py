@@ -10,6 +10,7 @@ from kref.cli.inputs import nothing_usable, open_input
 from kref.cli.terminal import counted, printable
 from kref.connectors import kafka
 from kref.connectors.files.preview import check_names
+from kref.connectors.registry import deserialising
 from kref.pipeline.survey import Survey, survey
 from kref.projection.fields import Choice, choose_fields
 from kref.runtime.service import check_source
@@ -127,7 +128,7 @@ class Checkup:
     def _check_registry(self) -> str:
         if not self._settings.registry:
             raise Skipped("without --registry, messages must be JSON")
-        from kref.connectors.registry import check_registry
+        from kref.connectors.registry.client import check_registry
 
         return f"{self._settings.registry} serves {', '.join(check_registry(self._settings))}"
 
@@ -140,6 +141,8 @@ class Checkup:
         if not self._topic_found:
             raise Skipped("there is no topic or INPUT file to read")
         name, parts = ", ".join(self._settings.topic), kafka.peek(self._settings, PEEKED)
+        with deserialising(self._settings) as deserialise:
+            parts = list(map(deserialise, parts))
         found = survey(parts, self._settings)
         if not (found.total or found.rejected):
             raise Skipped(f"{name} has no records yet")

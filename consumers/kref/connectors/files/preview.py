@@ -1,7 +1,6 @@
 """Reading ahead in an input, to check the fields that settings name before any work is done."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain
 
 import msgspec
@@ -34,21 +33,21 @@ def check_names(
     records = size = 0
     time_seen = False
     everything = settings.model_copy(update={"ignore": (), "field": ()})
-    with closing(Decoder(everything)) as decoder:
-        while doubts and records < patience and size < MOST_BYTES:
-            if (part := next(parts, None)) is None:
-                complete = True
-                break
-            held.append(part)
-            sound = [v for at, v in enumerate(part.values) if v and at not in part.faults]
-            records, size = records + len(sound), size + sum(map(len, sound))
-            for start in range(0, len(sound), _STEP):
-                flat, found = _flattened(decoder, sound[start : start + _STEP])
-                time_seen = time_seen or _check_time(flat, settings)
-                if not found <= paths:
-                    paths |= found
-                    if not (doubts := misspelt_fields(paths, settings)):
-                        break
+    decoder = Decoder(everything)
+    while doubts and records < patience and size < MOST_BYTES:
+        if (part := next(parts, None)) is None:
+            complete = True
+            break
+        held.append(part)
+        sound = [v for at, v in enumerate(part.values) if v and at not in part.faults]
+        records, size = records + len(sound), size + sum(map(len, sound))
+        for start in range(0, len(sound), _STEP):
+            flat, found = _flattened(decoder, sound[start : start + _STEP])
+            time_seen = time_seen or _check_time(flat, settings)
+            if not found <= paths:
+                paths |= found
+                if not (doubts := misspelt_fields(paths, settings)):
+                    break
     if doubts and paths and complete:
         raise SettingsError("\n".join(doubts))
     doubts = [f"In the first {records:,} records, {doubt}" for doubt in doubts if paths]

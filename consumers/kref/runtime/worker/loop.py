@@ -5,8 +5,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
+from kref.connectors.registry import deserialising
 from kref.pipeline.pipeline import Pipeline, Processed
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
 from kref.runtime.worker.checkpoint import BUSY_SECONDS, Checkpoint
@@ -51,7 +52,7 @@ class Worker:
         self._doubt_until = 0.0
 
     def run(self) -> None:
-        with closing(self._pipeline):
+        with deserialising(self._settings) as self._deserialise:
             while not self._stop.is_set():
                 try:
                     with ExitStack() as opened:
@@ -186,6 +187,8 @@ class Worker:
             self._unsent.popleft()
 
     def _process(self, parts: Sequence[PartitionBatch]) -> Processed:
+        with self._reporter.timed("decode"):
+            parts = list(map(self._deserialise, parts))
         return self._pipeline.process_within(self._checkpoint.batch(parts), self._sink.largest)
 
     def _send(self, processed: Processed) -> None:

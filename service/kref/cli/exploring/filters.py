@@ -4,7 +4,6 @@ import math
 import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 
 from kref.formats import Decoder
@@ -71,27 +70,25 @@ class Filter:
         self._unseen = {condition.field for condition in conditions}
 
     def __call__(self, parts: Iterable[PartitionBatch]) -> Iterator[PartitionBatch]:
-        with closing(Decoder(self._settings)) as decoder:
-            for part in parts:
-                decoded = decoder.decode(part.values, None)
-                records = decoded.records(range(len(decoded.rows)))
-                self.seen += len(records)
-                self._examples += records[: _EXAMPLES - len(self._examples)]
-                self._unseen = {n for n in self._unseen if not any(n in r for r in records)}
-                failed = {
-                    row
-                    for row, record in zip(decoded.rows.tolist(), records, strict=True)
-                    if not all(condition.holds(record) for condition in self._conditions)
-                }
-                if kept := [at for at in range(len(part.values)) if at not in failed]:
-                    yield replace(
-                        part,
-                        offsets=[part.offsets[at] for at in kept],
-                        values=[part.values[at] for at in kept],
-                        faults={
-                            n: part.faults[at] for n, at in enumerate(kept) if at in part.faults
-                        },
-                    )
+        decoder = Decoder(self._settings)
+        for part in parts:
+            decoded = decoder.decode(part.values, None)
+            records = decoded.records(range(len(decoded.rows)))
+            self.seen += len(records)
+            self._examples += records[: _EXAMPLES - len(self._examples)]
+            self._unseen = {n for n in self._unseen if not any(n in r for r in records)}
+            failed = {
+                row
+                for row, record in zip(decoded.rows.tolist(), records, strict=True)
+                if not all(condition.holds(record) for condition in self._conditions)
+            }
+            if kept := [at for at in range(len(part.values)) if at not in failed]:
+                yield replace(
+                    part,
+                    offsets=[part.offsets[at] for at in kept],
+                    values=[part.values[at] for at in kept],
+                    faults={n: part.faults[at] for n, at in enumerate(kept) if at in part.faults},
+                )
 
     def nothing_matches(self, name: str) -> KrefError:
         """The error for an empty result, with what the fields do hold."""

@@ -4,7 +4,6 @@ import heapq
 import random
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
@@ -52,18 +51,18 @@ class Showing:
     def values(self, trail: Trail, finding: Finding, number: str, cluster: str) -> Iterator[bytes]:
         """Flat records in file order, each with its number and its cluster under these names."""
         held = sorted(self._held, key=itemgetter(1))
-        with closing(Decoder(finding.settings)) as decoder:
-            for start in range(0, len(held), _CHUNK):
-                decoded = decoder.decode([v for *_, v in held[start : start + _CHUNK]], None)
-                records = decoded.records(range(len(decoded.rows)))
-                for record, row in zip(records, decoded.rows.tolist(), strict=True):
-                    record[number] = held[start + row][1]
-                for outer, wanted in trail:
-                    inside = outer.classify(records) == wanted
-                    records = [record for record, yes in zip(records, inside, strict=True) if yes]
-                for record, label in zip(records, finding.classify(records).tolist(), strict=True):
-                    record[cluster] = str(label + 1) if label >= 0 else "none"
-                    yield msgspec.json.encode(record)
+        decoder = Decoder(finding.settings)
+        for start in range(0, len(held), _CHUNK):
+            decoded = decoder.decode([v for *_, v in held[start : start + _CHUNK]], None)
+            records = decoded.records(range(len(decoded.rows)))
+            for record, row in zip(records, decoded.rows.tolist(), strict=True):
+                record[number] = held[start + row][1]
+            for outer, wanted in trail:
+                inside = outer.classify(records) == wanted
+                records = [record for record, yes in zip(records, inside, strict=True) if yes]
+            for record, label in zip(records, finding.classify(records).tolist(), strict=True):
+                record[cluster] = str(label + 1) if label >= 0 else "none"
+                yield msgspec.json.encode(record)
 
     def serve(self, name: str, trail: Trail, finding: Finding, open_browser: bool) -> None:
         """Blocks until SIGTERM or SIGINT. The frame with the view that was found is pinned."""
