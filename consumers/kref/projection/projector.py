@@ -34,6 +34,8 @@ class Projection(NamedTuple):
     mapped: Columns
     """The columns as the map read them."""
     grouped: Grouped | None
+    unmatched: Mask
+    """Whether a record may be of a kind that the frame lacks."""
 
 
 class Projector:
@@ -49,8 +51,7 @@ class Projector:
 
     @cached_property
     def _group_scorer(self) -> GroupScorer:
-        assert self.grouper
-        return GroupScorer(self.grouper, self.frame.baseline)
+        return GroupScorer(self.frame.groups, self.frame.baseline)
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -72,10 +73,13 @@ class Projector:
         mapped = self._mapped(columns, grouped)
         placed = self._place(mapped)
         if grouped:
-            score = self._group_scorer.score(columns, grouped)
+            score, unmatched = self._group_scorer.score(columns, grouped), grouped.unmatched
         else:
             score = self._scorer.score(columns, placed.kref)
-        return Projection(*placed, score, self._scorer.flag(score), mapped, grouped)
+            odd, unmatched = np.flatnonzero(self._scorer.flag(score)), ~columns.occupied()
+            score[unmatched] = 0
+            unmatched[odd] = columns.take(odd).absent().mean(axis=1) >= 0.5
+        return Projection(*placed, score, self._scorer.flag(score), mapped, grouped, unmatched)
 
     def explain(self, columns: Columns) -> list[list[Reason]]:
         """For each record, the fields that make it strange, strongest first."""

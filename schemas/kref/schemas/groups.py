@@ -57,11 +57,12 @@ class Shape(Struct, frozen=True, kw_only=True):
 class GroupSums(Struct, frozen=True):
     """Sums of one shape's scaled numbers, by group. Those made under one frame add up."""
 
+    frame: str
     shape: int
     rows: bytes
-    """int32: twice the group's position, and one more for its flagged records."""
+    """int32: twice each group's position, and one more for its flagged records; then how many."""
     sums: bytes
-    """float32: counts, sums and sums of squares, each by row and number."""
+    """float32: by row, the counts, sums and sums of squares of each number."""
     new: list[tuple[int, Key]]
     """The kind and entity of groups that the frame lacks, which are numbered after its own."""
 

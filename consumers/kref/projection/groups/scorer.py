@@ -6,9 +6,10 @@ from itertools import compress
 import numpy as np
 
 from kref.projection.anomaly import Scorer
-from kref.projection.groups.tables import Grouped, Grouper, Part
+from kref.projection.groups.tables import Grouped, Part
 from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.baseline import Baseline
+from kref.schemas.groups import Groups
 from kref.schemas.point import Reason
 
 _NEVER = 30.0
@@ -24,8 +25,8 @@ class GroupScorer:
     Scores are stretched so that every shape's threshold falls on the frame's.
     """
 
-    def __init__(self, grouper: Grouper, baseline: Baseline) -> None:
-        self._groups, self._tables, self._baseline = grouper.groups, grouper.tables, baseline
+    def __init__(self, groups: Groups, baseline: Baseline) -> None:
+        self._groups, self._baseline = groups, baseline
         self._scorers = [shape.baseline and Scorer(shape.baseline) for shape in self._groups.shapes]
         self._closed = {name: frozenset(values) for name, values in self._groups.closed.items()}
 
@@ -93,7 +94,7 @@ class GroupScorer:
         ]
 
     def _unscale(self, explained: list[list[Reason]], part: Part, columns: Columns) -> None:
-        table = self._tables[part.shape]
+        table = part.table
         position = {name: at for at, name in enumerate(table.numeric)}
         found = [
             (reason, record, position[reason.field])

@@ -14,6 +14,9 @@ from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.schemas.groups import GROUP_FIGURES, KIND_FIGURES, Groups, Key, Shape
 
 NONE = -1
+QUOTA = 450
+"""A shape is sampled until it has this many records, which is enough for a baseline."""
+_LEAST_QUOTA, _SAMPLE = 16, 4096
 _JUMP = 3.0
 """In a number that stands still, a smaller scaled value is rounding or a new group's constant."""
 
@@ -29,6 +32,10 @@ class Table:
         self._keys = np.append(self.kind << 32 | self.entity, np.iinfo(np.intp).max)
         figures = np.frombuffer(shape.kind_figures, "<f8")
         self.priors = Priors(*figures.reshape(KIND_FIGURES, len(shape.kinds), len(self.numeric)))
+        whole = np.array([len(key) for key in shape.kinds]) == len(shape.kinds[-1])
+        self.quota = max(QUOTA // int(whole.sum()), _LEAST_QUOTA)
+        self.rare: Mask = whole & (np.array(shape.shares) * _SAMPLE < self.quota)
+        """By kind: whether a random sample has fewer than `quota` of its records."""
         self._constant = np.flatnonzero(np.isin(shape.numeric, shape.constant))
 
     def __len__(self) -> int:
@@ -90,6 +97,7 @@ class Part(NamedTuple):
     """The records of a batch that have one shape."""
 
     shape: int
+    table: Table
     records: Indices
     kind: Indices
     row: Indices
@@ -128,39 +136,42 @@ class Grouper:
         )
         members = map(self._members.get, entities.keys, repeat(NONE))
         entity = np.fromiter(members, np.intp, len(entities.keys))[entities.rows]
-        shapes = self._shapes(columns, kinds)
-        unmatched, parts = shapes == NONE, []
-        for shape in np.unique(shapes[~unmatched]).tolist():
+        shapes, unmatched = self._shapes(columns, kinds)
+        parts = []
+        for shape in np.unique(shapes[shapes != NONE]).tolist():
             table, records = self.tables[shape], np.flatnonzero(shapes == shape)
             keys, key_of = np.unique(kinds.rows[records], return_inverse=True)
             named = [kinds.keys[key] for key in keys.tolist()]
             kind = np.array([table.nearest_kind(key) for key in named])[key_of]
-            unmatched[records] = np.array([key not in table.kinds for key in named])[key_of]
+            unmatched[records] |= np.array([key not in table.kinds for key in named])[key_of]
             own = columns if len(records) == len(columns) else columns.take(records)
             own = own.select(table.numeric, table.nominal)
             row = table.rows(kind, entity[records])
             scaled = table.scale(own.numbers, kind, row)
             own = replace(own, numbers=table.steadied(scaled))
-            parts.append(Part(shape, records, kind, row, scaled, own))
+            parts.append(Part(shape, table, records, kind, row, scaled, own))
         return Grouped(parts, unmatched, entities)
 
-    def _shapes(self, columns: Columns, kinds: Keys) -> Indices:
-        """A named kind has its shape, whatever a record lacks. Other records go by their fields."""
+    def _shapes(self, columns: Columns, kinds: Keys) -> tuple[Indices, Mask]:
+        """Each record's shape, and whether it lacks half of that shape's fields.
+
+        A known kind has its shape, whatever a record lacks. Other records go by their fields.
+        """
         named = np.zeros((len(kinds.keys), len(self.tables)), np.float32)
         for at, key in enumerate(kinds.keys):
             for depth in range(1, len(key) + 1):
                 if any(key[:depth]):
                     named[at, self._shapes_of.get(key[:depth], [])] = depth
         if (np.count_nonzero(named, axis=1) == 1).all():
-            shapes: Indices = named.argmax(axis=1)[kinds.rows]
-            return shapes
+            return named.argmax(axis=1)[kinds.rows], np.zeros(len(columns), np.bool_)
         present = _present(columns, self._marks)
         shared, sizes = present.astype(np.float32) @ self._usual, self._usual.sum(axis=0)
         fit = (shared + 1e-3) / (sizes + present.sum(axis=1, keepdims=True) - shared + 1e-3)
         shapes = (fit + 2 * named[kinds.rows]).argmax(axis=1)
         rows = np.arange(len(shapes))
-        known = (2 * shared[rows, shapes] >= sizes[shapes]) | (named[kinds.rows, shapes] > 0)
-        return np.where(known, shapes, NONE)
+        shared, new_name = shared[rows, shapes], np.array(list(map(any, kinds.keys)), np.bool_)
+        unlike = (2 * shared < sizes[shapes]) & (named[kinds.rows, shapes] == 0)
+        return np.where(unlike & (new_name[kinds.rows] | (shared == 0)), NONE, shapes), unlike
 
 
 def with_scaled(columns: Columns, parts: Sequence[Part], names: Sequence[str]) -> Columns:

@@ -1,0 +1,172 @@
+"""What the stream shows of its groups between frames, and when that calls for the next one.
+
+None of it is stored: the frame holds all that was learnt before it.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kref.monitor.group_history import GroupHistory
+from kref.monitor.periods import Period
+from kref.projection.derived import with_derived
+from kref.projection.fields import choose_fields, verdict
+from kref.projection.groups.history import History
+from kref.projection.groups.sums import rare_kinds
+from kref.projection.groups.tables import QUOTA, Grouper
+from kref.records.columns import Columns
+from kref.schemas.frame import Frame
+from kref.schemas.record import Record
+from kref.schemas.settings import Settings
+from kref.schemas.stored.leader import Moment
+from kref.schemas.summary import Summary
+
+_UNMATCHED = 1
+_FEWEST_UNMATCHED = 5
+_MOST_RARE, _MOST_VALUES = 20_000, 1_000_000
+_FREE_REFITS = 4
+"""After so many for new kinds in quick succession, each waits twice as long as the last."""
+_GROWN = 0.05
+"""A refit is worth it if this share of records are in groups that it would know much better."""
+_WIDE = 0.1
+"""Runs in this share of the stream are adopted along with its surge. Narrower ones take longer."""
+_FEWEST_REPEATS, _ENOUGH_REPEATS = 30, 500
+
+Numbered = tuple[int, Record]
+"""A record, after its number in the stream."""
+
+
+class GroupLearner:
+    """Keeps each group's history and a stratified sample of rare kinds. Ages are in adoption periods."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._frame: Frame | None = None
+        self._grouper: Grouper | None = None
+        self._shapes: list[GroupHistory] = []
+        self._rare: dict[int, deque[Numbered]] = {}
+        self._arrivals: Counter[int] = Counter()
+        self._fitted = self._searched = Moment(0, None)
+        self._age = self._fitted_age = self._haste = 0.0
+        self._unmatched_since: Moment | None = None
+        self._no_entities: set[str] = set()
+
+    def follow(self, frame: Frame, now: Moment, age: float, *, own: bool) -> None:
+        """Start on a frame, which is its `own` if it was fitted to the last `histories`."""
+        runs = {tuple(s.table.shape.usual): s.runs(age, adopted=own) for s in self._shapes}
+        # The records of the warm-up are counted after the frame that was fitted to them.
+        afresh = own and self._frame is None
+        self._frame, self._grouper = frame, Grouper(frame.groups) if frame.groups.shapes else None
+        self._shapes = [
+            GroupHistory(table, frame.groups, runs.get(tuple(table.shape.usual), {}), afresh=afresh)
+            for table in (self._grouper.tables if self._grouper else ())
+        ]
+        rare, self._rare = self.rare(), {}
+        self._keep(rare)
+        self._rare.pop(_UNMATCHED, None)
+        self._arrivals, self._unmatched_since = Counter(), None
+        self._fitted, self._age, self._fitted_age = now, age, age
+
+    def absorb(self, summary: Summary, began: Moment, age: float) -> None:
+        self._haste, self._age = max(self._haste - (age - self._age), 0), age
+        for sums in summary.groups:
+            if self._frame and sums.frame == self._frame.id:
+                self._shapes[sums.shape].absorb(sums, age)
+        step = summary.population / max(len(summary.rare), 1)
+        self._keep([(began.records + int(at * step), r) for at, r in enumerate(summary.rare)])
+        if _UNMATCHED in self._rare:
+            self._unmatched_since = self._unmatched_since or began
+
+    def rare(self) -> list[Numbered]:
+        return sorted((one for kept in self._rare.values() for one in kept), key=lambda one: one[0])
+
+    def histories(self, *, adopts_surge: bool) -> list[History]:
+        wide = sum(s.in_runs() for s in self._shapes) >= _WIDE * sum(s.heard for s in self._shapes)
+        return [s.history(self._age, adopt_all=adopts_surge and wide) for s in self._shapes]
+
+    def moved(self) -> list[str]:
+        """The numbers in which a whole kind has drifted from its scale."""
+        return sorted({name for shape in self._shapes for name in shape.moved()})
+
+    def has_new_kinds(self, now: Moment) -> bool:
+        """Whether records that the frame cannot judge have come for as long as a warm-up."""
+        frame, settings, since = self._frame, self._settings, self._unmatched_since
+        wait = 2 ** max(self._haste - _FREE_REFITS, 0)
+        warmup = Period(settings.warmup_seconds * wait, settings.warmup_records * wait)
+        unmatched = [record for _, record in self._rare.get(_UNMATCHED, ())]
+        if not (frame and since and warmup.passed_either_way(since, now)):
+            return False
+        if len(unmatched) < _FEWEST_UNMATCHED:
+            return False
+        self._unmatched_since = None
+        fields = choose_fields(unmatched, settings).kinds.keys()
+        if fields - frame.kinds.keys() or fields & set(frame.groups.kinds):
+            self._haste += 1
+            return True
+        # Heartbeats have nothing to map, and records that only lack fields are no new kind.
+        del self._rare[_UNMATCHED]
+        return False
+
+    def due(self, now: Moment, sample: Callable[[], list[Record]]) -> str | None:
+        """Any other reason for a refit."""
+        if any(shape.lasting(self._age).any() for shape in self._shapes):
+            return "a group changed for good"
+        doubled = now.records >= 2 * self._fitted.records + self._settings.warmup_records
+        full = self._frame and self._frame.groups.left_over
+        if doubled or (self._age - self._fitted_age >= 1 and not full):
+            grown, heard = (
+                sum(map(f, self._shapes)) for f in (GroupHistory.grown, lambda s: s.heard)
+            )
+            if grown > _GROWN * heard > 0 or (doubled and self._rare_kinds_grew()):
+                return "more is known of the groups"
+        if now.records >= 2 * max(self._searched.records, self._settings.warmup_records):
+            self._searched = now
+            return "an id began to repeat" if self._has_new_entities(sample) else None
+        return None
+
+    def _rare_kinds_grew(self) -> bool:
+        for stratum, arrivals in self._arrivals.items():
+            if stratum != _UNMATCHED:
+                table, kind = self._shapes[(stratum >> 32) - 1].table, stratum & 0xFFFFFFFF
+                fitted = table.shape.counts[kind]
+                if fitted < table.quota and arrivals >= min(fitted, table.quota - fitted):
+                    return True
+        return False
+
+    def _has_new_entities(self, sample: Callable[[], list[Record]]) -> bool:
+        """A sample of the first few thousand records cannot show that 10,000 devices repeat."""
+        frame = self._frame
+        if frame is None or frame.groups.entities or self._settings.by:
+            return False
+        reasons = verdict.IDENTIFIER.reason, verdict.SELDOM_REPEATS.reason
+        ids = {path for path, why in frame.left_out.items() if why in reasons} - self._no_entities
+        records, found = sample() if ids else [], False
+        for path in ids:
+            values = [record[path] for record in records if path in record]
+            repeats = len(values) - len(set(values))
+            found |= repeats >= _FEWEST_REPEATS
+            if repeats >= _ENOUGH_REPEATS:
+                self._no_entities.add(path)
+        by = choose_fields(records, self._settings, frame).by if found else []
+        return any(field.role == "entity" for field in by)
+
+    def _keep(self, numbered: Sequence[Numbered]) -> None:
+        """Each rare kind keeps its latest records."""
+        if not (numbered and self._frame):
+            return
+        strata = np.full(len(numbered), _UNMATCHED)
+        if self._grouper:
+            records = with_derived([record for _, record in numbered], self._frame)
+            strata = rare_kinds(self._grouper(Columns.of(records, self._frame.kinds)))
+        kinds = sum(int(shape.table.rare.sum()) for shape in self._shapes) + 1
+        room = min(_MOST_RARE, _MOST_VALUES // max(len(numbered[0][1]), 1)) // kinds + 1
+        for stratum, one in zip(strata.tolist(), numbered, strict=True):
+            if stratum:
+                quota = (
+                    QUOTA
+                    if stratum == _UNMATCHED
+                    else self._shapes[(stratum >> 32) - 1].table.quota
+                )
+                self._rare.setdefault(stratum, deque(maxlen=min(quota, room))).append(one)
+                self._arrivals[stratum] += 1
