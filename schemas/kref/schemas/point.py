@@ -16,7 +16,7 @@ class Reason(Struct, omit_defaults=True, gc=False):
     share: Annotated[float, Meta(ge=0, le=1, description="This field's share of the score.")]
     given: Annotated[
         list[str] | None,
-        Meta(description="For a broken relation: `usual` is what is usual given these fields."),
+        Meta(description="`usual` is for records like this one in these fields, such as its host."),
     ] = None
 
 

@@ -1,6 +1,8 @@
 """Splits a record's score between its fields, and says in the user's units what was usual."""
 
 import math
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +20,7 @@ _MINOR = 0.2
 _ORDINARY = 0.1
 """The weight of a number that is unlike the neighbours' but within its usual range."""
 _CATEGORIES = 5
+_TRIED = 12
 _COVERED = 0.95
 """The usual categories are the commonest that cover this share of records."""
 
@@ -72,7 +75,45 @@ class Explainer:
         if len(breaks.record):
             self._condition(reasons, record, field, breaks)
         ends = np.cumsum(np.bincount(record)).tolist()
-        return [reasons[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        found = [reasons[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        explained = [list(filter(is_odd, reasons)) for reasons in found]
+        combinations = [at for at, reasons in enumerate(explained) if not reasons]
+        chief = shares[:, combinations].argmax(axis=0)
+        for own in np.unique(chief).tolist():
+            rows = np.array(combinations)[chief == own]
+            others = np.argsort(-shares[:, rows], axis=0, kind="stable")[1:_REASONS].T.tolist()
+            usual = self._better_values(columns.take(rows), own)
+            for at, values, given in zip(rows.tolist(), usual, others, strict=True):
+                explained[at] = [reason := found[at][0]]
+                reason.usual, reason.given = values, [self._names[f] for f in given] or None
+        return explained
+
+    def _better_values(self, columns: Columns, field: int) -> list[Usual]:
+        """For records that are odd only as a whole: the values of a field that would suit them."""
+        usual, numbers = self._usual[field], len(columns.numeric)
+        if len(usual) < 2:
+            return [[] for _ in range(len(columns))]
+        tried = (
+            np.linspace(*map(float, usual), _TRIED) if field < numbers else np.arange(len(usual))
+        )
+        trials = columns.take(np.arange(len(columns)).repeat(len(tried)))
+        own = _values(columns, np.arange(len(columns)), np.full(len(columns), field))
+        if field < numbers:
+            trials.numbers[:, field] = np.tile(tried, len(columns))
+            side = np.sign(tried - np.array(own, float)[:, None])
+        else:
+            trials.codes[:, field - numbers] = np.tile(tried, len(columns))
+            categories = list(trials.categories)
+            categories[field - numbers] = list(map(str, usual))
+            trials = replace(trials, categories=tuple(categories))
+            side = np.array([[name != value for name in usual] for value in own], float)
+        scores = np.where(side, self._checks.score(trials).reshape(side.shape), np.inf)
+        best = np.arange(len(scores)), scores.argmin(axis=1)
+        suits = (scores <= scores[best][:, None] + 1) & (side == side[best][:, None])
+        if field >= numbers:
+            return [list(compress(usual, row)) for row in suits.tolist()]
+        digits = self._digits[field]
+        return [[round(float(tried[row][end]), digits) for end in (0, -1)] for row in suits]
 
     def _shares(self, batch: Batch) -> tuple[Floats, Breaks]:
         """Each field's share of each record's score."""
@@ -118,6 +159,14 @@ class Explainer:
                 reason.usual = [values.categories[own - len(values.numbers)].categories[category]]
             else:
                 reason.usual = [name for name in reason.usual if name != reason.value]
+
+
+def is_odd(reason: Reason) -> bool:
+    """Whether the value is outside what the reason calls usual."""
+    value, usual = reason.value, reason.usual
+    if isinstance(value, float) and usual:
+        return not float(usual[0]) <= value <= float(usual[1])
+    return value not in usual
 
 
 def _portions(parts: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kref.projection.anomaly import Scorer
 from kref.projection.groups.tables import Grouped, Part
-from kref.records.columns import Columns, Floats, Indices
+from kref.records.columns import Columns, Floats
 from kref.schemas.baseline import Baseline
 from kref.schemas.groups import Groups
 from kref.schemas.point import Reason
@@ -107,24 +107,19 @@ class GroupScorer:
         record, field = np.array([each[1:] for each in found], np.intp).T
         kind, row = part.kind[record], part.row[record]
         bounds = np.array([reason.usual or [0, 0] for reason, _, _ in found], float).T
-        low, high = _rounded(table.unscale(bounds, field, kind, row)).tolist()
-        values = columns.select(table.numeric, ()).numbers[part.records[record], field].tolist()
-        givens = map(
-            self._given, *(part.tolist() for part in (self._depths(part, kind), row < len(table)))
-        )
-        for (reason, _, _), value, *usual, given in zip(
-            found, values, low, high, givens, strict=True
+        bounds = table.unscale(bounds, field, kind, row)
+        values = columns.select(table.numeric, ()).numbers[part.records[record], field]
+        low, high = rounded = _rounded(bounds)
+        usual = np.where((low <= values) & (values <= high), bounds, rounded).T.tolist()
+        depths = np.array(list(map(len, table.kinds)))[kind]
+        depths[row < len(table)] = len(self._groups.by)
+        names = self._groups.names
+        for (reason, _, _), value, own, depth in zip(
+            found, values.tolist(), usual, depths.tolist(), strict=True
         ):
             reason.value = None if math.isnan(value) else value
-            reason.usual = reason.usual and usual
-            reason.given = [*given, *(reason.given or ())] or None
-
-    def _depths(self, part: Part, kind: Indices) -> Indices:
-        depths: Indices = np.array(list(map(len, self._groups.shapes[part.shape].kinds)))[kind]
-        return depths
-
-    def _given(self, depth: int, own_scale: bool) -> tuple[str, ...]:
-        return self._groups.names if own_scale else self._groups.kinds[:depth]
+            reason.usual = reason.usual and own
+            reason.given = [*names[:depth], *(reason.given or ())] or None
 
 
 def _rounded(bounds: Floats) -> Floats:
