@@ -140,7 +140,7 @@ class GroupHistory:
         )
 
     def runs(self, age: float, *, adopted: bool) -> dict[Group, Floats]:
-        """What the next frame's history must know of faults. It was fitted to `history` if `adopted`."""
+        """What the next frame must know of faults. If `adopted`, it was fitted to `history`."""
         state = self._state[:, 1:].copy()
         if adopted:
             state[np.flatnonzero(self._adopted), :2] = 0

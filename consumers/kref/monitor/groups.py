@@ -5,25 +5,28 @@ None of it is stored: the frame holds all that was learnt before it.
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
 from kref.monitor.group_history import GroupHistory
 from kref.monitor.periods import Period
+from kref.monitor.refits import Refit
+from kref.monitor.reservoir import Reservoir
 from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields, verdict
-from kref.projection.groups.history import History
-from kref.projection.groups.sums import rare_kinds
+from kref.projection.groups.history import Learnt
+from kref.projection.groups.sums import UNMATCHED, rare_kinds
 from kref.projection.groups.tables import QUOTA, Grouper
 from kref.records.columns import Columns
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
-from kref.schemas.stored.leader import Moment
+from kref.schemas.stored.leader import Moment, SampledRecord
 from kref.schemas.summary import Summary
 
-_UNMATCHED = 1
-_FEWEST_UNMATCHED = 5
+_FEWEST = 5
 _MOST_RARE, _MOST_VALUES = 20_000, 1_000_000
 _FREE_REFITS = 4
 """After so many for new kinds in quick succession, each waits twice as long as the last."""
@@ -33,19 +36,16 @@ _WIDE = 0.1
 """Runs in this share of the stream are adopted along with its surge. Narrower ones take longer."""
 _FEWEST_REPEATS, _ENOUGH_REPEATS = 30, 500
 
-Numbered = tuple[int, Record]
-"""A record, after its number in the stream."""
-
 
 class GroupLearner:
-    """Keeps each group's history and a stratified sample of rare kinds. Ages are in adoption periods."""
+    """Keeps each group's history and a sample of each rare kind. Ages are in adoption periods."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._frame: Frame | None = None
         self._grouper: Grouper | None = None
         self._shapes: list[GroupHistory] = []
-        self._rare: dict[int, deque[Numbered]] = {}
+        self._rare: dict[int, deque[SampledRecord]] = {}
         self._arrivals: Counter[int] = Counter()
         self._fitted = self._searched = Moment(0, None)
         self._age = self._fitted_age = self._haste = 0.0
@@ -53,7 +53,7 @@ class GroupLearner:
         self._no_entities: set[str] = set()
 
     def follow(self, frame: Frame, now: Moment, age: float, *, own: bool) -> None:
-        """Start on a frame, which is its `own` if it was fitted to the last `histories`."""
+        """Start on a frame, which is its `own` if it was fitted to the last `for_fit`."""
         runs = {tuple(s.table.shape.usual): s.runs(age, adopted=own) for s in self._shapes}
         # The records of the warm-up are counted after the frame that was fitted to them.
         afresh = own and self._frame is None
@@ -62,9 +62,9 @@ class GroupLearner:
             GroupHistory(table, frame.groups, runs.get(tuple(table.shape.usual), {}), afresh=afresh)
             for table in (self._grouper.tables if self._grouper else ())
         ]
-        rare, self._rare = self.rare(), {}
+        rare, self._rare = self._kept(), {}
         self._keep(rare)
-        self._rare.pop(_UNMATCHED, None)
+        self._rare.pop(UNMATCHED, None)
         self._arrivals, self._unmatched_since = Counter(), None
         self._fitted, self._age, self._fitted_age = now, age, age
 
@@ -74,16 +74,25 @@ class GroupLearner:
             if self._frame and sums.frame == self._frame.id:
                 self._shapes[sums.shape].absorb(sums, age)
         step = summary.population / max(len(summary.rare), 1)
-        self._keep([(began.records + int(at * step), r) for at, r in enumerate(summary.rare)])
-        if _UNMATCHED in self._rare:
+        self._keep(
+            [
+                SampledRecord(one.id, one.record, began.records + int(at * step), 0, False)
+                for at, one in enumerate(summary.rare)
+            ]
+        )
+        if UNMATCHED in self._rare:
             self._unmatched_since = self._unmatched_since or began
 
-    def rare(self) -> list[Numbered]:
-        return sorted((one for kept in self._rare.values() for one in kept), key=lambda one: one[0])
-
-    def histories(self, *, adopts_surge: bool) -> list[History]:
+    def for_fit(self, sample: Reservoir, refit: Refit) -> tuple[list[Record], Learnt]:
+        """The sample with the records of rare kinds, in stream order, and all that was learnt."""
+        since = (refit.since or 0) * (not refit.old_per_new)
+        rare = (one for one in self._kept() if one.id not in sample.members and one.order >= since)
+        members = sorted([*sample, *rare], key=attrgetter("order", "id"))
+        extra = [at for at, one in enumerate(members) if one.id not in sample.members]
         wide = sum(s.in_runs() for s in self._shapes) >= _WIDE * sum(s.heard for s in self._shapes)
-        return [s.history(self._age, adopt_all=adopts_surge and wide) for s in self._shapes]
+        adopt_all = refit.adopts_surge and wide
+        histories = [shape.history(self._age, adopt_all=adopt_all) for shape in self._shapes]
+        return [one.record for one in members], Learnt(histories, extra)
 
     def moved(self) -> list[str]:
         """The numbers in which a whole kind has drifted from its scale."""
@@ -94,10 +103,10 @@ class GroupLearner:
         frame, settings, since = self._frame, self._settings, self._unmatched_since
         wait = 2 ** max(self._haste - _FREE_REFITS, 0)
         warmup = Period(settings.warmup_seconds * wait, settings.warmup_records * wait)
-        unmatched = [record for _, record in self._rare.get(_UNMATCHED, ())]
+        unmatched = [one.record for one in self._rare.get(UNMATCHED, ())]
         if not (frame and since and warmup.passed_either_way(since, now)):
             return False
-        if len(unmatched) < _FEWEST_UNMATCHED:
+        if len(unmatched) < _FEWEST:
             return False
         self._unmatched_since = None
         fields = choose_fields(unmatched, settings).kinds.keys()
@@ -105,7 +114,7 @@ class GroupLearner:
             self._haste += 1
             return True
         # Heartbeats have nothing to map, and records that only lack fields are no new kind.
-        del self._rare[_UNMATCHED]
+        del self._rare[UNMATCHED]
         return False
 
     def due(self, now: Moment, sample: Callable[[], list[Record]]) -> str | None:
@@ -127,7 +136,7 @@ class GroupLearner:
 
     def _rare_kinds_grew(self) -> bool:
         for stratum, arrivals in self._arrivals.items():
-            if stratum != _UNMATCHED:
+            if stratum != UNMATCHED:
                 table, kind = self._shapes[(stratum >> 32) - 1].table, stratum & 0xFFFFFFFF
                 fitted = table.shape.counts[kind]
                 if fitted < table.quota and arrivals >= min(fitted, table.quota - fitted):
@@ -151,22 +160,23 @@ class GroupLearner:
         by = choose_fields(records, self._settings, frame).by if found else []
         return any(field.role == "entity" for field in by)
 
-    def _keep(self, numbered: Sequence[Numbered]) -> None:
+    def _kept(self) -> list[SampledRecord]:
+        return sorted(chain.from_iterable(self._rare.values()), key=attrgetter("order"))
+
+    def _keep(self, numbered: Sequence[SampledRecord]) -> None:
         """Each rare kind keeps its latest records."""
         if not (numbered and self._frame):
             return
-        strata = np.full(len(numbered), _UNMATCHED)
+        strata = np.full(len(numbered), UNMATCHED)
         if self._grouper:
-            records = with_derived([record for _, record in numbered], self._frame)
+            records = with_derived([one.record for one in numbered], self._frame)
             strata = rare_kinds(self._grouper(Columns.of(records, self._frame.kinds)))
         kinds = sum(int(shape.table.rare.sum()) for shape in self._shapes) + 1
-        room = min(_MOST_RARE, _MOST_VALUES // max(len(numbered[0][1]), 1)) // kinds + 1
+        room = min(_MOST_RARE, _MOST_VALUES // max(len(numbered[0].record), 1)) // kinds + 1
         for stratum, one in zip(strata.tolist(), numbered, strict=True):
             if stratum:
                 quota = (
-                    QUOTA
-                    if stratum == _UNMATCHED
-                    else self._shapes[(stratum >> 32) - 1].table.quota
+                    QUOTA if stratum == UNMATCHED else self._shapes[(stratum >> 32) - 1].table.quota
                 )
                 self._rare.setdefault(stratum, deque(maxlen=min(quota, room))).append(one)
                 self._arrivals[stratum] += 1

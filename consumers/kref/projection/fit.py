@@ -1,6 +1,7 @@
 """Fits a frame to a sample of records."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,13 +13,15 @@ from kref.projection.groups.fit import ENOUGH, fit_groups
 from kref.projection.groups.history import Learnt
 from kref.projection.groups.tables import Grouper, with_scaled
 from kref.projection.references import distances
-from kref.records.columns import Columns
+from kref.records.columns import Columns, Mask
 from kref.schemas.baseline import Baseline
 from kref.schemas.counters import Counters
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import FARTHEST, Frame, identified
 from kref.schemas.groups import GroupField, Groups
 from kref.schemas.settings import Settings
+
+_FEW = 30
 
 
 def fit_frame(
@@ -40,10 +43,10 @@ def fit_frame(
     `previous`, whatever its fields and settings. `labels` are read only for VDM. Without `by`,
     all records are judged together, whatever their shapes.
     """
-    counters = counters or Counters()
+    counters, learnt = counters or Counters(), learnt or Learnt()
     groups, samples = Groups(by=list(by or ())), list[Columns]()
     if by is not None and settings.score_from == "fields":
-        groups, samples = fit_groups(columns, by, learnt or Learnt(), counters.rates)
+        groups, samples = fit_groups(columns, by, learnt, counters.rates)
     # With one number to a record, its size would show only which unit it is in.
     one_metric = by and samples and (~np.isnan(columns.numbers)).sum(axis=1).max() == 1
     scaled = columns.numeric if one_metric and settings.scaling != "minmax" else ()
@@ -51,6 +54,10 @@ def fit_frame(
         columns = with_scaled(columns, Grouper(groups)(columns).parts, scaled)
     mapped = tuple(name for name in columns.nominal if name in order or name not in groups.names)
     columns = columns.select(columns.numeric, mapped)
+    records = len(columns) - len(learnt.extra)
+    if learnt.extra:
+        shown = _for_map(columns, learnt.extra)
+        columns, labels = columns.take(shown), labels and list(compress(labels, shown))
     chart = fit_chart(columns, settings, order=order, previous=previous, labels=labels)
     if samples:
         groups, baseline = _with_baselines(groups, samples, columns, settings, counters.rates)
@@ -61,7 +68,7 @@ def fit_frame(
         )
     return identified(
         Frame(
-            records=len(columns),
+            records=max(records, 1),
             fields=[replace(f, scaled=True) if f.name in scaled else f for f in chart.fields],
             left_out=dict(left_out or {}),
             distance=settings.distance,
@@ -77,6 +84,14 @@ def fit_frame(
             counters=counters,
         )
     )
+
+
+def _for_map(columns: Columns, extra: Sequence[int]) -> Mask:
+    """The map is of the stream as it is, but needs a few values of each field for its bounds."""
+    shown, present = ~np.isin(np.arange(len(columns)), extra), ~columns.absent()
+    counts = present[shown].sum(axis=0) + present[~shown].cumsum(axis=0)
+    shown[~shown] = (present[~shown] & (counts <= _FEW)).any(axis=1)
+    return shown
 
 
 def _with_baselines(

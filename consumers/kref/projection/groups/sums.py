@@ -9,6 +9,9 @@ from kref.projection.groups.tables import Grouped, Table
 from kref.records.columns import Floats, Indices, Mask
 from kref.schemas.groups import GroupSums, Key
 
+UNMATCHED = 1
+"""The stratum of records of a kind that the frame lacks."""
+
 _TAME = 6.0
 """A value that was not flagged pulls its group's scale no harder than one this far out."""
 _WILD = 1e6
@@ -84,7 +87,7 @@ def rare_kinds(grouped: Grouped) -> Indices:
         strata[part.records] = np.where(
             part.table.rare[part.kind], (1 + part.shape) << 32 | part.kind, 0
         )
-    return np.where(grouped.unmatched, 1, strata)
+    return np.where(grouped.unmatched, UNMATCHED, strata)
 
 
 def stratified(strata: Indices, size: int, random: np.random.Generator) -> Indices:
