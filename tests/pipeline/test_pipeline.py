@@ -41,7 +41,7 @@ def outputs(frame, messages, **settings):
 
 
 def test_each_message_goes_to_its_outlet_with_its_own_key_and_id(frame):
-    sent = outputs(frame, [GOOD, b'{"ms":', None, {"other": 1}, GOOD | {"ms": 900}])
+    sent = outputs(frame, [GOOD, b'{"ms":', None, {"ms": None}, GOOD | {"ms": 900}])
     places = {outlet: [(key, value["id"]) for key, value in sent[outlet]] for outlet in sent}
     assert places == {
         "points": [(b"k0", "t:3:10"), (b"k4", "t:3:14")],

@@ -153,7 +153,7 @@ def test_a_stream_whose_fields_are_all_renamed_comes_back():
     sink = Outlets()
     result = replay([run_of(records(2000) + renamed)], sink, Settings(**QUICK))
     assert result.frame.kinds.keys() == {"v2.ms", "v2.kb", "v2.zone"}
-    assert (len(sink["points"]), len(sink["rejects"])) == (4000, 1000)
+    assert len(sink["points"]) == 5000 and "rejects" not in sink
     assert msgspec.json.decode(sink["points"][-1], type=Point).id == "5000"
 
 

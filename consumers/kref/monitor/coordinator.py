@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from kref.monitor.drift import reference_of
 from kref.monitor.drift_monitor import DriftMonitor
+from kref.monitor.groups import GroupLearner
 from kref.monitor.incidents import Incidents
 from kref.monitor.periods import Period
 from kref.monitor.quarantine import QuarantinePolicy, calm
@@ -19,7 +20,7 @@ from kref.monitor.refits import Refit, RefitPolicy, no_symptoms, note
 from kref.monitor.reservoir import Reservoir, ranked
 from kref.monitor.watermark import Watermark
 from kref.projection.derived import with_derived
-from kref.projection.fields import choose_fields
+from kref.projection.groups.history import Learnt
 from kref.records.paths import Paths, is_starred
 from kref.records.totals import add, forget, stats_of
 from kref.schemas.frame import Frame
@@ -40,7 +41,6 @@ _RETRY = Period(seconds=5, records=1000)
 _STAND_IN = 1000
 _FEWEST_UNMATCHED = 50
 """Fewer records with none of the frame's fields are no reason to give up the sample."""
-_UNMAPPABLE = 100
 _MANY_REJECTS = 50
 
 
@@ -50,6 +50,7 @@ class Fit(NamedTuple):
     refit: Refit
     records: list[Record]
     previous: Frame | None
+    learnt: Learnt
 
 
 class Actions(NamedTuple):
@@ -78,6 +79,7 @@ class Coordinator:
             Period(settings.adopt_after_seconds, settings.adopt_after_records)
         )
         self.quarantine = QuarantinePolicy(settings.false_alarm_rate)
+        self.groups = GroupLearner(settings)
         self.drift: DriftMonitor | None = None
         self.pinned = self.fitting = False
         self._reference = snapshot.reference
@@ -147,21 +149,23 @@ class Coordinator:
         if refit is None:
             return Actions(None)
         self.fitting, self._requested = True, None
-        return Actions(Fit(refit, self._sample_for(refit).records(), self.frame))
+        records, learnt = self.groups.for_fit(self._sample_for(refit), refit)
+        return Actions(Fit(refit, records, self.frame, learnt))
 
     def request(self, reason: str) -> None:
         """Fit a frame at the next step that can, whatever the policy and the pin."""
         self._requested = reason
 
-    def follow(self, frame: Frame) -> None:
+    def follow(self, frame: Frame, *, own: bool = False) -> None:
         """Take up a frame from elsewhere: given, imported, rolled back or an earlier leader's."""
         if self._reference is None or self._reference.frame != frame.id:
             self._reference, self.progress.symptoms = None, no_symptoms()
         # Keys that are data are not fields, and may be private.
-        keys, own = Paths(filter(is_starred, frame.left_out)), frame.kinds
-        forget(self.totals, lambda name: name in keys and name not in own)
+        keys, used = Paths(filter(is_starred, frame.left_out)), frame.kinds
+        forget(self.totals, lambda name: name in keys and name not in used)
         self.progress.settings = self.progress.settings or self._digest
         self.drift = DriftMonitor(frame)
+        self.groups.follow(frame, self.moment, self.progress.age, own=own)
         self._find_reference(frame)
 
     def fitted(self, fit: Fit, frame: Frame | None) -> None:
@@ -169,12 +173,13 @@ class Coordinator:
         self.fitting, self._failure = False, None
         if frame:
             self.sample, self._reference = self._sample_for(fit.refit), None
-            self.progress.offered, self.progress.settings = len(fit.records), self._digest
+            self.progress.offered = len(fit.records) - len(fit.learnt.extra)
+            self.progress.settings = self._digest
             self.progress.warmup = Warmup(None, 0, set())
             if fit.refit.adopts_surge:
                 self.recent, self.progress.surge = Reservoir(), calm()
                 self.incidents.calm()
-            self.follow(frame)
+            self.follow(frame, own=True)
 
     def failed(self, reason: str, now: int) -> None:
         """No frame came of the fit, so symptoms must last all over again."""
@@ -217,9 +222,10 @@ class Coordinator:
         widespread = self.quarantine.widespread(progress.surge)
         patience = policy.patience(frame, progress.surge, self.moment, progress.age)
         return (
-            self._for_replaced_fields(frame)
+            self._for_new_kinds()
             or policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)
             or policy.for_growth(frame, progress.offered, len(self.sample), self.sample.capacity)
+            or self._for_groups()
         )
 
     def _wall(self, now: int) -> Moment:
@@ -233,37 +239,28 @@ class Coordinator:
             return True
         return warmup.began is None or now - warmup.began >= 1000 * self._warmup.seconds
 
-    def _for_replaced_fields(self, frame: Frame) -> Refit | None:
-        """Records are being rejected, so this is as urgent as a warm-up, and as short."""
-        progress = self.progress
-        onset = progress.symptoms.onsets.get("unmatched")
-        if onset is None or not self._warmup.passed_either_way(onset.began, self.moment):
+    def _for_new_kinds(self) -> Refit | None:
+        """Records are not being judged, so this is as urgent as a warm-up, and as short."""
+        if not self.groups.has_new_kinds(self.moment):
             return None
-        since = onset.began.records
-        unmatched = self._unmatched((m.record for m in self.recent if m.order >= since), frame)
-        if len(unmatched) < _FEWEST_UNMATCHED:
-            return None
-        if choose_fields(unmatched, self._settings).kinds:
-            return Refit("the fields were replaced", since)
-        tried = sorted({path for record in unmatched for path in record} - {*progress.unmappable})
-        progress.unmappable = (progress.unmappable + tried)[:_UNMAPPABLE]
-        note(progress.symptoms, "unmatched", None, self.moment)
-        return None
+        onset = self.progress.symptoms.onsets.get("unmatched")
+        if onset and self.progress.records - onset.began.records >= _FEWEST_UNMATCHED:
+            return Refit("the fields were replaced", onset.began.records)
+        return Refit("a new kind of record")
 
-    def _unmatched(self, records: Iterable[Record], frame: Frame) -> list[Record]:
-        """Those with none of the frame's fields, but with one that has not been tried."""
-        known, tried = frame.kinds.keys(), set(self.progress.unmappable)
-        return [record for record in records if known.isdisjoint(record) and record.keys() - tried]
+    def _for_groups(self) -> Refit | None:
+        reason = self.groups.due(self.moment, self.sample.records)
+        return Refit(reason) if reason else None
 
     def _judge(self, summary: Summary, drift: DriftMonitor, began: Moment) -> None:
         """Compare a summary with the frame."""
         frame, totals = drift.frame, summary.totals
         symptoms, surge = self.progress.symptoms, self.progress.surge
         self.incidents.absorb(summary, self.moment, self._settings.false_alarm_rate, frame.baseline)
-        if totals.projected and totals.projected >= summary.population / 2:
-            note(symptoms, "unmatched", None, began)
-        elif totals.rejected and self._unmatched((s.record for s in summary.sample), frame):
-            note(symptoms, "unmatched", [], began)
+        self.groups.absorb(summary, began, self.progress.age)
+        if totals.projected:
+            replaced = summary.unmatched > totals.projected / 2
+            note(symptoms, "unmatched", [] if replaced else None, began)
 
         was_active, was_widespread = surge.began, self.quarantine.widespread(surge)
         self.quarantine.update(surge, totals, frame.baseline.background, self.moment)
@@ -278,7 +275,8 @@ class Coordinator:
         if report := drift.observe(unseen, began, self._reference):
             note(symptoms, "fields", report.reshaped or None, report.began)
             # What looks like drift or lost quality in a wide surge is the surge itself.
-            note(symptoms, "drift", None if widespread else report.drifting or None, report.began)
+            drifting = list(dict.fromkeys(report.drifting + self.groups.moved()))
+            note(symptoms, "drift", None if widespread else drifting or None, report.began)
             if widespread:
                 note(symptoms, "quality", None, report.began)
             elif report.pearson is not None:

@@ -49,7 +49,7 @@ class GroupHistory:
         """By group: of its ordinary records, then of its run."""
         self._state = np.zeros((len(table), 5))
         self._recent = np.zeros((len(table.kinds), 3, width))
-        self._adopted = np.zeros(0, np.bool_)
+        self._adopted: Indices = np.zeros(0, np.intp)
         for at, group in enumerate(self._groups() if runs else ()):
             self._state[at, 1:] = runs.get(group, 0)
 
@@ -57,8 +57,12 @@ class GroupHistory:
         group, flagged, records, values = read_sums(sums, len(self.table.numeric))
         if sums.new:
             group = np.append(np.arange(len(self.table)), self._admit(sums.new))[group]
+            kept = group >= 0
             group, flagged, records, values = (
-                part[group >= 0] for part in (group, flagged, records, values)
+                group[kept],
+                flagged[kept],
+                records[kept],
+                values[kept],
             )
         heard, balance, flags, began, unsettled = self._state.T
         touched, position = np.unique(group, return_inverse=True)
@@ -126,7 +130,7 @@ class GroupHistory:
         adopted = adopted & (self._sums[:, 1, 0] > 0)
         usual, run = past.merged(moments(self._sums[:, 0])), moments(self._sums[:, 1])
         merged = Moments(*np.where(adopted, np.array(run), np.array(usual)))
-        self._adopted = adopted.any(axis=1)
+        self._adopted = np.flatnonzero(adopted.any(axis=1))
         kept = np.flatnonzero(~overdue | (known >= 2))
         groups = self._groups()
         return History(
@@ -143,7 +147,7 @@ class GroupHistory:
         """What the next frame must know of faults. If `adopted`, it was fitted to `history`."""
         state = self._state[:, 1:].copy()
         if adopted:
-            state[np.flatnonzero(self._adopted), :2] = 0
+            state[self._adopted, :2] = 0
         wanted = np.flatnonzero((state[:, 0] > 0) | (state[:, 3] > age)).tolist()
         groups = self._groups() if wanted else []
         return {groups[at]: state[at] for at in wanted}

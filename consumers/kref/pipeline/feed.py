@@ -1,15 +1,17 @@
 """Chooses the points that viewers see."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import msgspec
 import numpy as np
 
+from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
 from kref.pipeline.summarise import Piece, choose
 from kref.records.batch import pick
-from kref.records.columns import Indices
+from kref.records.columns import Columns, Indices
 from kref.schemas.report import FeedChunk
 
 _ANOMALY_SHARE = 0.8
@@ -35,10 +37,21 @@ def feed_chunks(
         yield from _chunks(list(of_one_frame), now)
 
 
+def _shown(processed: Processed) -> Columns:
+    """The frame's fields, and `FIELD.scaled` for those that the map scales by group."""
+    columns, projection = processed.columns, processed.projection
+    if not projection or projection.mapped is columns:
+        return columns
+    numeric = columns.numeric + tuple(f"{name}.scaled" for name in columns.numeric)
+    return replace(
+        columns, numeric=numeric, numbers=np.c_[columns.numbers, projection.mapped.numbers]
+    )
+
+
 def _chunks(chosen: list[tuple[Piece, Indices]], now: int) -> Iterator[bytes]:
-    columns = chosen[0][0].processed.columns
+    columns = _shown(chosen[0][0].processed)
     points = [point for piece, rows in chosen for point in pick(piece.processed.points, rows)]
-    values = [row for piece, rows in chosen for row in piece.processed.columns.take(rows).values()]
+    values = [row for piece, rows in chosen for row in _shown(piece.processed).take(rows).values()]
     seen = sum(len(piece.points()) for piece, _ in chosen)
     for start in range(0, len(points), _CHUNK):
         end = min(start + _CHUNK, len(points))

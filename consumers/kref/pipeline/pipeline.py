@@ -10,7 +10,7 @@ from kref.pipeline.derive import Deriver
 from kref.pipeline.points import encode_points
 from kref.pipeline.stopwatch import Stopwatch
 from kref.pipeline.tallies import Tallier
-from kref.projection.projector import Projector
+from kref.projection.projector import Projection, Projector
 from kref.records.batch import Batch, pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.failures import Failures
@@ -38,6 +38,8 @@ class Processed:
     points: list[bytes] = field(default_factory=list)
     flagged: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     """Which of the points are anomalies."""
+    projection: Projection | None = None
+    """A row for each point."""
     tallier: Tallier | None = None
 
     @property
@@ -56,7 +58,7 @@ class Pipeline:
     def __init__(
         self, settings: Settings, stopwatch: Stopwatch | None = None, *, consecutive: bool = True
     ) -> None:
-        self._consecutive = consecutive
+        self._consecutive, self._adopts = consecutive, not (settings.field or settings.frame)
         self._timed = stopwatch or Stopwatch()
         self._decoder = Decoder(settings)
         self._derive = Deriver(settings)
@@ -98,6 +100,10 @@ class Pipeline:
                 return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
             columns = decoded.columns.select(frame.numeric, frame.nominal)
             placed = columns.occupied() | readings
+            if not placed.all() and self._adopts:
+                # A later frame takes in a new kind of record, if it holds anything at all.
+                others = np.flatnonzero(~placed)
+                placed[others] = list(map(bool, decoded.records(others)))
             if not placed.all():
                 columns = columns.take(placed)
                 rejects |= dict.fromkeys(decoded.rows[~placed].tolist(), _foreign(frame))
@@ -128,7 +134,9 @@ class Pipeline:
                 kept=kept and pick(kept, rows),
                 with_features=with_features,
             )
-        return replace(screened, points=points, flagged=flagged, tallier=self._tallier)
+        return replace(
+            screened, points=points, flagged=flagged, projection=projection, tallier=self._tallier
+        )
 
     def process_within(self, batch: Batch, largest: int) -> Processed:
         """The same, but a point that its topic would refuse for ever becomes a reject."""
@@ -153,7 +161,4 @@ class Pipeline:
 def _foreign(frame: Frame) -> str:
     names = list(frame.kinds)
     shown = ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
-    return (
-        f"expected a value for at least one of the frame's fields ({shown}), got none; if such "
-        "records last, a later frame adopts their fields, and this one can be sent again"
-    )
+    return f"expected a value for at least one of the frame's fields ({shown}), got none"

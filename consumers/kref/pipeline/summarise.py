@@ -12,6 +12,8 @@ import numpy as np
 
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
+from kref.projection.groups.sums import UNMATCHED, group_sums, rare_kinds, stratified
+from kref.projection.groups.tables import Grouped
 from kref.records.batch import pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.totals import add, totals_of
@@ -23,6 +25,7 @@ _STRONGEST = 3
 _LATEST = 50
 _TIMES = 32
 _REASONS = 100
+_RARE = 100
 
 
 class Piece(NamedTuple):
@@ -69,6 +72,7 @@ def summarise(
         anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
     summary.partitions = _partition_times(pieces)
+    _add_groups(summary, pieces, max(sample_size, _RARE), random)
     summary.tallies = list(_tallies(pieces, anomalies, window, first))
     summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
@@ -142,6 +146,33 @@ def _tallies(
                 first += len(stamps)
             if not np.isnan(times).all():
                 yield tallier(Columns.stacked(parts), times, flagged, window)
+
+
+def _add_groups(
+    summary: Summary, pieces: Sequence[Piece], size: int, random: np.random.Generator
+) -> None:
+    """Sums by group, and up to `size` records that the random sample would mostly miss."""
+    batches: dict[str, list[tuple[Grouped, Mask, Mask]]] = defaultdict(list)
+    projected, strata = [], [np.zeros(0, np.intp)]
+    for processed, fresh in pieces:
+        if (projection := processed.projection) and processed.frame:
+            counted, unmatched = fresh[processed.positions], projection.unmatched
+            summary.unmatched += int(unmatched[counted].sum())
+            rare = np.zeros(len(counted), np.intp)
+            if grouped := projection.grouped:
+                batches[processed.frame].append((grouped, counted, projection.anomaly))
+                rare = rare_kinds(grouped) * ~projection.anomaly
+            projected.append(processed)
+            strata.append(np.where(unmatched, UNMATCHED, rare) * counted)
+    summary.groups = [sums for each in batches.items() for sums in group_sums(*each, random)]
+    chosen, start = stratified(np.concatenate(strata), size, random), 0
+    for processed in projected:
+        end = start + len(processed.points)
+        rows = np.flatnonzero(processed.placed)[chosen[(start <= chosen) & (chosen < end)] - start]
+        if len(rows):
+            ids = pick(processed.batch.ids, processed.decoded.rows[rows])
+            summary.rare += map(Sampled, ids, processed.decoded.records(rows))
+        start = end
 
 
 def _partition_times(pieces: Sequence[Piece]) -> dict[str, PartitionTime]:

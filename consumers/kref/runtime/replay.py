@@ -128,7 +128,7 @@ class _Player:
 
     def _fit(self, fit: Fit) -> None:
         try:
-            frame = fit_records(fit.records, self._settings, fit.previous)
+            frame = fit_records(fit.records, self._settings, fit.previous, fit.learnt)
         except KrefError as error:
             self.coordinator.failed(str(error), self._now)
             raise

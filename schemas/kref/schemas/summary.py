@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from kref.schemas.groups import GroupSums
 from kref.schemas.point import Point
 from kref.schemas.record import Record
 from kref.schemas.report import Outcomes
@@ -74,6 +75,11 @@ class Summary(Struct, kw_only=True):
     """By `topic:number`. A file is one partition, with an empty name."""
     reject_reason: str | None = None
     """The commonest."""
+    groups: list[GroupSums] = field(default_factory=list)
+    rare: list[Sampled] = field(default_factory=list)
+    """Records of new and rare kinds, in order."""
+    unmatched: int = 0
+    """How many records were of a kind that the frame lacks."""
     tallies: list[Tally] = field(default_factory=list)
     """One for each frame that the records were projected under."""
 

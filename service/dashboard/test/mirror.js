@@ -1,13 +1,13 @@
 /** Does the page's share of the service's arithmetic on a case from tests/dashboard/test_model.py. */
 
 import { readFileSync } from "node:fs";
-import { featuresOf } from "../src/model/features";
+import { columnsOf, featuresOf } from "../src/model/features";
 import { evenAxes, MEASURES, qualityGauge, weigh } from "../src/model/measures";
 import { PointTable } from "../src/model/table";
 
 const { frame, fields, values, powers } = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const table = new PointTable();
-table.setFields(new Map(frame.fields.map(({ name, kind }) => [name, kind])));
+table.setFields(columnsOf(frame));
 const slots = table.add({ fields, values, points: values.map(() => ({ kref: [], hov3: [] })) });
 const features = featuresOf(frame);
 const columns = features.map((feature) => feature.read(table, slots));

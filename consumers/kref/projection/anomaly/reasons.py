@@ -94,7 +94,9 @@ class Explainer:
         if len(usual) < 2:
             return [[] for _ in range(len(columns))]
         tried = (
-            np.linspace(*map(float, usual), _TRIED) if field < numbers else np.arange(len(usual))
+            np.linspace(float(usual[0]), float(usual[1]), _TRIED)
+            if field < numbers
+            else np.arange(len(usual))
         )
         trials = columns.take(np.arange(len(columns)).repeat(len(tried)))
         own = _values(columns, np.arange(len(columns)), np.full(len(columns), field))

@@ -1,6 +1,6 @@
 /** A frame's arithmetic, as `kref.projection` does it, for points that the page already holds. */
 
-import type { Axis, Frame, NominalField, NumericField } from "../api/types";
+import type { Axis, Frame, Kind, NominalField, NumericField } from "../api/types";
 import type { PointTable, Slots } from "./table";
 
 const OVERSHOOT = 0.1;
@@ -10,6 +10,20 @@ export interface Feature {
   field: string;
   /** The feature of each of these points. */
   read(table: PointTable, slots: Slots): Float64Array;
+}
+
+/** The column that a field's feature is made of. */
+export const columnOf = (field: NumericField) => field.name + (field.scaled ? ".scaled" : "");
+
+/** The columns that the feed has under a frame. */
+export function columnsOf(frame: Frame): Map<string, Kind> {
+  const kinds = new Map<string, Kind>();
+  for (const field of frame.fields) {
+    kinds.set(field.name, field.kind);
+    if (field.kind === "numeric") kinds.set(columnOf(field), "numeric");
+  }
+  for (const { name } of frame.groups?.by ?? []) kinds.set(name, "nominal");
+  return kinds;
 }
 
 export function featuresOf(frame: Frame): Feature[] {
@@ -30,7 +44,7 @@ export function scaleOf({ low, high, warp }: NumericField): (value: number) => n
 function numericFeature(field: NumericField): Feature {
   const scale = scaleOf(field);
   const read = (table: PointTable, slots: Slots) => {
-    const column = table.columns.get(field.name) as Float64Array;
+    const column = table.columns.get(columnOf(field)) as Float64Array;
     const features = new Float64Array(slots.length);
     for (let i = 0; i < slots.length; i++) {
       const value = column[slots[i]];

@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import type { NumericField } from "../api/types";
 import { categoryShares } from "../model/contrast";
-import { scaleOf } from "../model/features";
+import { columnOf, scaleOf } from "../model/features";
 import { MAX_POINTS, type Slots, sample } from "../model/table";
 import { changed, frame, table } from "./cloud";
 
@@ -56,8 +56,9 @@ export function colourBy(choice: Colouring): void {
 /** Falls back on the score if the map has no such field. */
 export function colourByField(field: string): void {
   const column = table.columns.get(field);
-  const bounds = frame.value?.fields.find(({ name }) => name === field);
-  if (bounds?.kind === "numeric") colourBy({ by: "number", field, bounds });
+  const numbers = frame.value?.fields.filter((each) => each.kind === "numeric");
+  const bounds = numbers?.find((each) => [each.name, columnOf(each)].includes(field));
+  if (bounds) colourBy({ by: "number", field: columnOf(bounds), bounds });
   else if (Array.isArray(column)) {
     const categories = categoryShares(column, sample(table.visible(), 10_000))
       .flatMap(([category]) => category ?? [])

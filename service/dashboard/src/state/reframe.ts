@@ -3,7 +3,7 @@
 import { batch } from "@preact/signals";
 import { get } from "../api/client";
 import type { Frame, FrameHistory } from "../api/types";
-import { placeHov3, placeKref } from "../model/features";
+import { columnsOf, placeHov3, placeKref } from "../model/features";
 import { kindOf } from "../model/table";
 import { describeFrame } from "../wording";
 import { axes, carryAxes } from "./axes";
@@ -29,7 +29,7 @@ function reframe(next: Frame): void {
   const oldFeatures = features.value;
   const held = table.size;
   glide(["kref", "hov3"], () => {
-    table.setFields(new Map(next.fields.map(({ name, kind }) => [name, kind])));
+    table.setFields(columnsOf(next));
     frame.value = next;
     carryAxes(oldFeatures);
     keepFilters((filter) => {
