@@ -11,8 +11,10 @@ import numpy as np
 from kref.formats.flattener import Flattener
 from kref.formats.parser import Parser
 from kref.formats.plan import FieldPlan
+from kref.formats.shapes import Shape
 from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
+from kref.records.tabular import Rows
 from kref.records.timestamps import to_times
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
@@ -120,6 +122,16 @@ class Decoder:
             self._frame, self._plan = frame, FieldPlan(self._settings, frame)
             self._parser.use(frame)
         flat, several, positions = Flattener(self._plan), dict[int, list[bytes]](), 0
+        if isinstance(values, Rows) and len(values.columns) <= self._settings.max_record_values:
+            every = flat.cells.grow(len(values))
+            flat.table(
+                "",
+                tuple(values.columns),
+                values.row_after_row(),
+                every,
+                [Shape()] * len(values.columns),
+            )
+            return Decoded(every, {}, 0, {}, flat, self._plan, self._settings)
         rows, rejects = [np.empty(0, np.intp)], dict[int, str]()
         lengths = list(map(len, filter(None, values)))
         longest = max(lengths, default=0)

@@ -7,8 +7,9 @@ import numpy as np
 from kref.formats import Decoded
 from kref.projection.counters.rates import Rates, milliseconds
 from kref.records import durations
-from kref.records.columns import Floats, Mask
+from kref.records.columns import Mask
 from kref.records.paths import Paths
+from kref.records.scalars import to_cells
 from kref.records.templates import SUFFIX, Templates
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
@@ -50,7 +51,7 @@ class Deriver:
             if start not in self._ignore:
                 lengths = durations.durations(cells.column(start), cells.column(end))
                 if not np.isnan(lengths).all():
-                    decoded.derive(end, durations.NAME, _cells(lengths))
+                    decoded.derive(end, durations.NAME, to_cells(lengths))
         if not counters.fields:
             return np.zeros(cells.height, np.bool_)
         if counters.time in (None, self._clock):
@@ -63,14 +64,8 @@ class Deriver:
             self._rates.advance(columns, moments).rates(),
         )
         for counter, read, rate in zip(counters.fields, readings.T, rates.T, strict=True):
-            decoded.derive(counter.name, "rate", _cells(rate))
+            decoded.derive(counter.name, "rate", to_cells(rate))
             if counter.where:
-                decoded.derive(counter.name, "reading", _cells(read))
+                decoded.derive(counter.name, "reading", to_cells(read))
                 cells.erase(counter.name, np.flatnonzero(~np.isnan(read)))
         return np.asarray(~np.isnan(readings).all(axis=1))
-
-
-def _cells(numbers: Floats) -> list[float | None]:
-    cells = numbers.astype(object)
-    cells[np.isnan(numbers)] = None
-    return list(cells.tolist())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from kref.formats.lines import are_records
 from kref.projection.counters import as_they_came
@@ -13,7 +14,7 @@ from kref.projection.groups.history import Learnt
 from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
 from kref.schemas.errors import KrefError
-from kref.schemas.frame import Frame
+from kref.schemas.frame import Frame, identified
 from kref.schemas.record import LINE, Record
 from kref.schemas.settings import Settings
 
@@ -46,7 +47,7 @@ def fit_records(
             + "Name the fields to use with --field."
         )
     label = settings.label
-    return fit_frame(
+    frame = fit_frame(
         Columns.of(usable, choice.kinds | {field.name: "nominal" for field in choice.by}),
         settings,
         order=list(choice.kinds),
@@ -58,6 +59,7 @@ def fit_records(
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
+    return identified(replace(frame, clock=choice.clock))
 
 
 def _without_strays(

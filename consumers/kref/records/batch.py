@@ -19,7 +19,7 @@ class Batch:
         self.parts = parts
         self.names = names
         self.starts = [0, *accumulate(len(part.values) for part in parts)]
-        self.values = _joined(part.values for part in parts)
+        self.values = parts[0].values if len(parts) == 1 else _joined(p.values for p in parts)
         self.keys = _joined(part.keys or [None] * len(part.values) for part in parts)
         self.times = _joined(part.times or [None] * len(part.values) for part in parts)
         self.ids = _joined(

@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from kref.connectors.files import read_parts
+from kref.connectors.files import Reader, read_parts
+from kref.records.tabular import Rows
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
+from tests.support.decoding import decode, records_of
 
 RECORDS = [
     {"ms": at / 2, "http": {"zone": f'Zürich "{at}" ]}}', "v": [1, None]}} for at in range(90)
@@ -142,3 +144,27 @@ def test_parquet_keeps_nesting_and_types(read, packed):
         read(packed(content.getvalue())).records
         == [{"ms": 1.5, **rest}, {"ms": None, **rest}] * 1500
     )
+
+
+def test_flat_parquet_comes_as_columns_that_mean_what_its_json_would(tmp_path):
+    columns = {
+        "ms": [1.5, float("nan"), float("inf")],
+        "kb": pa.array([0.1, None, 3], pa.float32()),
+        "id": [2**62 + 1, None, 3],
+        "zone": pa.array(["a", None, "é"]).dictionary_encode(),
+        "ok": [True, False, None],
+        "at": [datetime(2026, 1, 2, tzinfo=UTC)] * 3,
+        "note": ["a\nb", "", None],
+    }
+
+    def read(**more):
+        pq.write_table(pa.table(columns | more), path := tmp_path / "input")
+        with Reader(path, Settings()) as reader:
+            [part] = reader.parts()
+        decoded = decode(part.values, keep=("id", "kb"), time="at")
+        return type(part.values), records_of(decoded), decoded.kept, decoded.times
+
+    flat, nested = read(), read(list=pa.array([None] * 3, pa.list_(pa.int8())))
+    assert (flat[0], nested[0], flat[1:]) == (Rows, list, nested[1:])
+    assert flat[2][0] == {"id": 2**62 + 1, "kb": 0.1}
+    assert read(inner=['{"n": 7}'] * 3)[1][0]["inner.n"] == 7

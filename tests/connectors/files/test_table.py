@@ -131,6 +131,11 @@ def test_a_reject_has_the_bytes_of_the_file(read):
     assert "line 6 is not valid utf-8" in reason
 
 
+def test_a_stray_byte_in_utf_8_costs_only_its_line(read):
+    records, rejects, _ = read(CLEAN.encode() + b"1,2,Gen\xe8ve\n" + ROWS.encode())
+    assert (records, list(rejects)) == (RECORDS * 2, [5])
+
+
 def test_a_closing_row_of_totals_is_not_a_record(read):
     records, rejects, _ = read("zone,ms\na,1\nb,2\nTotal,3\n\n")
     assert (len(records), rejects) == (2, {3: (b"Total,3", "line 4 is a row of totals")})

@@ -115,7 +115,7 @@ class Reader:
             return files.read_otlp(self.name, head, blocks)
         if read_json := _json_reader(self.name, head):
             return read_json(self._text(head, blocks, JSON_ENCODINGS))
-        text, settings = self._text(head, blocks, TABLE_ENCODINGS), self._settings
+        text, settings = self._text(head, blocks, _table_encodings(head)), self._settings
         if settings.separator is None and settings.header_line is None:
             if has_fields_header(text.head):
                 return files.read_headed(text)
@@ -167,6 +167,15 @@ class Reader:
                 f"Cannot read {self.name}: {error.strerror or error}. "
                 "Give the path of a file, or - for standard input."
             ) from None
+
+
+def _table_encodings(head: bytes) -> list[str]:
+    """Accents in UTF-8 are no accident, so a stray byte among them spoils only its line."""
+    text = head.decode(errors="replace")
+    strays = text.count("\ufffd")
+    accents = len(text) - len(text.encode("ascii", "ignore")) - strays
+    is_utf_8 = 4 * accents > strays > 0 and b"\0" not in head
+    return JSON_ENCODINGS if is_utf_8 else TABLE_ENCODINGS
 
 
 def _json_reader(name: str, head: bytes) -> Callable[[Text], Iterator[Entries]] | None:
