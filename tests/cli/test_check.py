@@ -35,7 +35,7 @@ def test_a_sound_set_up_passes_and_nothing_changes(
             *("check", "--brokers", brokers, "--topic", orders, "--redis", redis_url),
             *("--registry", registry.url, "--write-config", "kref.toml"),
         )
-    assert (result.exit_code, list(outcomes(result).values())) == (0, ["ok"] * 6)
+    assert (result.exit_code, list(outcomes(result).values())) == (0, ["ok"] * 7)
     assert f"read 50 records from {orders}; rejected 1" in result.stdout
     assert tomllib.loads((tmp_path / "kref.toml").read_text())["field"] == ["ms", "kb", "zone"]
     with shared_redis.client() as client:

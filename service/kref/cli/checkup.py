@@ -22,7 +22,7 @@ from kref.state.frames import Frames
 from kref.state.opening import is_outdated, open_store, read_id, stream_name
 
 PEEKED = 2000
-_UNUSED_STORE = "no id yet"
+_UNUSED_STORE = "NEW"
 
 
 class Skipped(Exception):
@@ -52,6 +52,7 @@ class Checkup:
         if self._eviction:
             self._report("redis", self._check_eviction)
         self._report("kafka", self._check_kafka)
+        self._report("rights", self._check_rights)
         self._report("outputs", self._check_outputs)
         self._report("registry", self._check_registry)
         self._report("records", self._check_records)
@@ -116,10 +117,20 @@ class Checkup:
         topics = ", ".join(f"{t} has {counted(partitions[t], 'partition')}" for t in settings.topic)
         return f"{topics} on {settings.brokers}, through {kafka.client_name(settings)}"
 
+    def _check_rights(self) -> str:
+        if not (self._topic_found and self._store_id):
+            raise Skipped("this needs both the topic and the state")
+        group = kafka.group_name(self._settings, store_id=self._store_id)
+        if doubts := kafka.check_rights(self._settings, group):
+            raise Risky("; ".join(doubts))
+        return f"this user may read the input in group {group}, and write the outputs"
+
     def _check_outputs(self) -> str:
         if not (self._topic_found and self._store_id):
             raise Skipped("this needs both the topic and the state")
         existing = kafka.check_topics(self._settings, store_id=self._store_id)
+        if risks := kafka.output_risks(self._settings):
+            raise Risky("; ".join(risks))
         return ", ".join(
             name if name in existing else f"{name} (to be created)"
             for name in self._settings.outputs.values()

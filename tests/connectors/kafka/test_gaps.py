@@ -221,6 +221,22 @@ def test_a_remade_topic_keeps_its_own_ids_when_the_store_forgets(
     assert len(distinct_ids(brokers, name, 110)) == 110
 
 
+@pytest.mark.parametrize("remade", [False, True])
+def test_new_state_that_takes_over_gives_the_same_ids_only_to_the_same_messages(
+    brokers, topic, configure, worker, remade
+):
+    traffic(brokers, name := topic(), 50, "old")
+    with closing(worker(configure(name), "lost")) as first:
+        first.sent(50)
+    if remade:
+        remake(brokers, name)
+    traffic(brokers, name, 60, "new")
+
+    worker(configure(name, take_over=True), "new").sent(60 if remade else 110)
+
+    assert len(distinct_ids(brokers, name, 110 if remade else 160)) == 110
+
+
 def test_a_damaged_row_of_offsets_is_named_and_rebuilt(brokers, topic, configure, worker, caplog):
     traffic(brokers, name := topic(), 5, "old")
     with closing(worker(configure(name))) as first:

@@ -1,15 +1,17 @@
 """What is settled before a service joins its group."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
 from kref.connectors.kafka import check_topics, group_name, open_source, peek, prepare_topics
+from kref.connectors.kafka.sink import KafkaSink
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from tests.support.polling import Member, numbered, read, values_of
-from tests.support.topics import admin_of, create_topic, produce
+from tests.support.topics import admin_of, consume, create_topic, produce
 
 
 def write_as(store_id, settings, sink, outlet="points"):
@@ -21,7 +23,11 @@ def write_as(store_id, settings, sink, outlet="points"):
 
 def groups_about(brokers, name):
     admin = admin_of(brokers)
-    return [g.group_id for g in admin.list_consumer_groups().result(60).valid if name in g.group_id]
+    return [
+        g.group_id
+        for g in admin.list_consumer_groups().result(60).valid
+        if name in g.group_id and not g.group_id.endswith(".lock")
+    ]
 
 
 def test_checking_changes_nothing_and_preparing_makes_the_outputs(topic, configure):
@@ -67,6 +73,21 @@ def test_of_two_that_start_on_empty_outputs_only_the_first_writes(topic, configu
         late.send("points", [b"{}"], None)
     with pytest.raises(KrefError, match="--output-prefix"):
         sink(settings, "late")
+
+
+def test_of_two_that_find_the_outputs_empty_at_one_moment_only_one_writes(
+    brokers, topic, configure, sink, monkeypatch
+):
+    settings, queue = configure(topic()), KafkaSink._queue
+    sinks = [sink(settings, store_id) for store_id in ("one", "two")]
+    monkeypatch.setattr(KafkaSink, "_queue", lambda *sent: (time.sleep(1), queue(*sent)))
+
+    with ThreadPoolExecutor() as threads:
+        writes = [threads.submit(each.send, "points", [b"{}"], None) for each in sinks]
+
+    (refusal,) = filter(None, (write.exception() for write in writes))
+    assert "a kref with other state" in str(refusal)
+    assert len(consume(brokers, settings.outputs["points"], 1)) == 1
 
 
 def test_another_programs_topic_is_not_written_into(brokers, topic, configure):

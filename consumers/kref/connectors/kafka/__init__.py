@@ -1,5 +1,6 @@
 """Kafka as a source and a sink, through kafka-python or confluent-kafka."""
 
+from kref.connectors.kafka.checking import check_rights, output_risks
 from kref.connectors.kafka.client import client_name
 from kref.connectors.kafka.peeking import peek
 from kref.connectors.kafka.preparing import check_topics, group_name, prepare_topics
@@ -9,11 +10,13 @@ from kref.connectors.kafka.source import open_source
 
 __all__ = [
     "Publisher",
+    "check_rights",
     "check_topics",
     "client_name",
     "group_name",
     "open_sink",
     "open_source",
+    "output_risks",
     "peek",
     "prepare_topics",
 ]

@@ -12,13 +12,14 @@ from kref.schemas.settings.kafka import KafkaSettings
 _THROTTLE_NOTICE_SECONDS = 15
 """Brokers measure a rate over some ten seconds, so their delays come and go."""
 
+_DENIED = r"authorization"
 _LOGIN = r"authenticat|mechanism"
 _OAUTH_REMEDY = (
     "Check that the brokers take OAUTHBEARER and trust --oauth-token-url, and whether they want an "
     "--oauth-scope or an --oauth-extension."
 )
 _REMEDIES = {
-    r"authorization": (
+    _DENIED: (
         "This user needs Read on the input topics and on the consumer group, and Create, Read and "
         "Write on the output topics."
     ),
@@ -47,6 +48,10 @@ _REMEDIES = {
 }
 
 
+class Denied(Disconnected):
+    """An ACL is missing."""
+
+
 def unavailable(
     settings: KafkaSettings, doing: str, cause: str | None, *, answered: bool = False
 ) -> Disconnected:
@@ -61,7 +66,8 @@ def unavailable(
     )
     known = _REMEDIES | {_LOGIN: _OAUTH_REMEDY} if settings.oauth else _REMEDIES
     remedies = (remedy for sign, remedy in known.items() if re.search(sign, account, re.I))
-    return Disconnected(
+    kind = Denied if re.search(_DENIED, account, re.I) else Disconnected
+    return kind(
         f"Cannot {doing} on Kafka at {settings.brokers}: {account.rstrip('.')}. "
         + next(remedies, usual)
     )

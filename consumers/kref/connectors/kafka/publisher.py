@@ -2,11 +2,12 @@
 
 import contextlib
 import threading
+import uuid
 from collections.abc import Sequence
 
 from kref.connectors.kafka.client import Producer, Receipt, choose_client
 from kref.connectors.kafka.errors import unavailable
-from kref.connectors.kafka.topics import FRAMING, find_inputs, size_limit
+from kref.connectors.kafka.topics import FRAMING, find_inputs, is_compacted, size_limit
 from kref.records.messages import Disconnected
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.settings.kafka import KafkaSettings
@@ -20,7 +21,7 @@ class Publisher:
         self._client = choose_client(settings)
         self._turn = threading.Lock()
         self._producer: Producer | None = None
-        self._largest = 0
+        self._largest, self._compacted = 0, False
 
     def publish(self, values: Sequence[bytes]) -> list[Receipt]:
         """Return once all are acknowledged. After `Unavailable`, some may have been written."""
@@ -36,7 +37,9 @@ class Publisher:
                         f"{self._largest:,}. Nothing was written. Send it smaller, or raise the "
                         "topic's max.message.bytes."
                     )
-            producer.send(topic, values, None)
+            # A compacted topic takes nothing without a key, and keeps each key's last message.
+            keys = [uuid.uuid4().hex.encode() for _ in values] if self._compacted else None
+            producer.send(topic, values, keys)
             return _acknowledged(producer)
         except Disconnected:
             self.close()
@@ -47,7 +50,8 @@ class Publisher:
     def _connect(self, topic: str) -> Producer:
         with contextlib.closing(self._client.admin()) as admin:
             find_inputs(admin, self._settings)
-            limit = size_limit(admin, [topic])
+            config = admin.config(topic)
+        limit, self._compacted = size_limit([config]), is_compacted(config)
         self._largest = limit - FRAMING
         self._producer = self._client.producer(limit, None, receipts=True)
         return self._producer

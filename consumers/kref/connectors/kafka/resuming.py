@@ -38,7 +38,7 @@ def commit_of(offsets: Offsets) -> Commit:
 
 
 def resume(log: Log, group: str, commit: Commit | None, stored: Offsets | None) -> Start:
-    noted = commit and _noted(commit, stored)
+    noted = commit and noted_in(commit, stored)
     known = [offsets for offsets in (stored, noted) if offsets]
     current = [offsets for offsets in known if not _is_remade(offsets, log)]
     found: list[Discontinuity] = []
@@ -91,7 +91,7 @@ def suffix_of(topic_id: str | None) -> str:
     return "~" + hashlib.sha256((topic_id or "").encode()).hexdigest()[:6]
 
 
-def _noted(commit: Commit, stored: Offsets | None) -> Offsets | None:
+def noted_in(commit: Commit, stored: Offsets | None) -> Offsets | None:
     """What kref had read, if it made this commit. Otherwise an operator has moved the group."""
     if commit.note.startswith(_FORMAT_1_NOTE):
         return stored and replace(stored, position=commit.offset)

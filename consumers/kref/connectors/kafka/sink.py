@@ -2,17 +2,27 @@
 
 import contextlib
 from collections.abc import Sequence
+from itertools import repeat
+
+import msgspec
 
 from kref.connectors.kafka.client import Client, choose_client
 from kref.connectors.kafka.errors import throttle_notice
-from kref.connectors.kafka.ownership import STORE_HEADER, check_owner
-from kref.connectors.kafka.topics import FRAMING, USUAL_SIZE_LIMIT, create_outputs, size_limit
+from kref.connectors.kafka.ownership import STORE_HEADER, check_owner, first_write
+from kref.connectors.kafka.topics import (
+    FRAMING,
+    USUAL_SIZE_LIMIT,
+    create_outputs,
+    is_compacted,
+    size_limit,
+)
 from kref.records.messages import Outlet, Sink
 from kref.schemas.settings.kafka import KafkaSettings
 
 MOST_IN_FLIGHT = 48 << 20
 MESSAGE_OVERHEAD = 500
 """What a client holds for each message in flight, beside its bytes."""
+_LONGEST_ID = 300
 
 
 def open_sink(settings: KafkaSettings, *, store_id: str) -> Sink:
@@ -26,8 +36,10 @@ class KafkaSink:
         with contextlib.closing(client.admin()) as admin:
             create_outputs(admin, settings)
             self._claimed = check_owner(client, admin, settings, store_id)
-            limit = min(USUAL_SIZE_LIMIT, size_limit(admin, self._topics.values()))
-        self.largest = limit - FRAMING
+            configs = {outlet: admin.config(topic) for outlet, topic in self._topics.items()}
+        self._compacted = {outlet for outlet, config in configs.items() if is_compacted(config)}
+        limit = min(USUAL_SIZE_LIMIT, size_limit(configs.values()))
+        self.largest = limit - FRAMING - (_LONGEST_ID if self._compacted else 0)
         self._producer = client.producer(limit, (STORE_HEADER, store_id.encode()), receipts=False)
         self._in_flight = 0
 
@@ -36,11 +48,20 @@ class KafkaSink:
     ) -> None:
         if not values:
             return
-        if not self._claimed:
-            # The outputs were empty, and another service may have begun to fill them since.
-            with contextlib.closing(self._client.admin()) as admin:
-                check_owner(self._client, admin, self._settings, self._store_id)
-            self._claimed = True
+        if outlet in self._compacted:
+            keys = list(map(_key_or_id, keys or repeat(None), values))
+        if self._claimed:
+            self._queue(outlet, values, keys)
+            return
+        # The outputs were empty, and another service may be about to fill them too.
+        with first_write(self._client, self._settings, self._store_id):
+            self._queue(outlet, values, keys)
+            self.flush()
+        self._claimed = True
+
+    def _queue(
+        self, outlet: Outlet, values: Sequence[bytes], keys: Sequence[bytes | None] | None
+    ) -> None:
         size = sum(map(len, values)) + sum(map(len, filter(None, keys or ())))
         size += MESSAGE_OVERHEAD * len(values)
         if self._in_flight + size > MOST_IN_FLIGHT:
@@ -58,3 +79,12 @@ class KafkaSink:
 
     def close(self) -> None:
         self._producer.close()
+
+
+class _Identified(msgspec.Struct):
+    id: str
+
+
+def _key_or_id(key: bytes | None, value: bytes) -> bytes:
+    """A compacted topic refuses a message without a key. Under its own id, it is kept."""
+    return msgspec.json.decode(value, type=_Identified).id.encode() if key is None else key

@@ -1,7 +1,7 @@
 """The input and output topics, as the admin client shows them."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from kref.connectors.kafka.client import Admin, Topic, When
 from kref.connectors.kafka.timeouts import RETRY_SECONDS
@@ -60,6 +60,10 @@ def kept_offsets(admin: Admin, partitions: Collection[Partition]) -> dict[Partit
     }
 
 
-def size_limit(admin: Admin, topics: Collection[str]) -> int:
-    limits = (int(admin.config(t).get("max.message.bytes", USUAL_SIZE_LIMIT)) for t in topics)
+def size_limit(configs: Iterable[Mapping[str, str]]) -> int:
+    limits = (int(config.get("max.message.bytes", USUAL_SIZE_LIMIT)) for config in configs)
     return min(_CLIENT_SIZE_LIMIT, *limits)
+
+
+def is_compacted(config: Mapping[str, str]) -> bool:
+    return "compact" in config.get("cleanup.policy", "")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import Any
@@ -51,7 +52,7 @@ class ConfluentConsumer:
         self._calls = TimedCalls()
         self._positions: dict[Partition, int] = {}
         self._listener: RebalanceListener | None = None
-        self._owner = False
+        self._owner = self._in_callback = False
 
     def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
         self._listener = listener
@@ -71,7 +72,11 @@ class ConfluentConsumer:
     def _give_up(self, lost: bool) -> None:
         self._positions, owner, self._owner = {}, self._owner, False
         if self._listener and owner:
-            (self._listener.on_lost if lost else self._listener.on_revoke)()
+            self._in_callback = True
+            try:
+                (self._listener.on_lost if lost else self._listener.on_revoke)()
+            finally:
+                self._in_callback = False
 
     def read_from(self, positions: Mapping[Partition, Position]) -> None:
         self._positions = {partition: at.offset for partition, at in positions.items()}
@@ -116,10 +121,11 @@ class ConfluentConsumer:
 
     def commit(self, commits: Mapping[Partition, Commit]) -> None:
         offsets = [TopicPartition(*partition, *commit) for partition, commit in commits.items()]
+        commit: Any = partial(self._consumer.commit, offsets=offsets, asynchronous=False)
         try:
-            answers = self._calls.run(
-                lambda: self._consumer.commit(offsets=offsets, asynchronous=False),
-                self._config.timeout,
+            # A callback holds the handle, so no other thread could use it.
+            answers = (
+                commit() if self._in_callback else self._calls.run(commit, self._config.timeout)
             )
             errors = [answer.error for answer in answers if answer.error]
         except KafkaException as error:

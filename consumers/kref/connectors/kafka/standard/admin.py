@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
 from kafka.admin import ConfigResource
+from kafka.protocol.admin import DescribeGroupsRequest
 from kafka.protocol.consumer import OffsetSpec
 
 from kref.connectors.kafka.client import Commit, Found, Topic, When
@@ -14,6 +15,11 @@ from kref.connectors.kafka.timeouts import TimedCalls
 from kref.records.messages import Partition
 
 T = TypeVar("T")
+
+Resource = tuple[str, str]
+"""`topic` or `group`, and its name."""
+
+_DENIED = errors.TopicAuthorizationFailedError.errno
 
 
 class StandardAdmin:
@@ -101,6 +107,38 @@ class StandardAdmin:
             return True
 
         return self._ask(f"set the offsets of group {group}", alter)
+
+    def rights(self, topics: Collection[str], groups: Collection[str]) -> dict[Resource, set[str]]:
+        """The operations that this user may do, on those of them for which the broker tells."""
+
+        def describe() -> dict[Resource, set[str]]:
+            found = {("topic", t["name"]): t for t in self._admin.describe_topics(list(topics))}
+            for group in groups:
+                try:
+                    found["group", group] = self._admin.describe_groups([group])[group]
+                except errors.GroupAuthorizationFailedError:
+                    found["group", group] = {"error_code": _DENIED}
+                if failure := found["group", group].get("error"):
+                    raise errors.CoordinatorNotAvailableError(failure)
+            told = {r: its.get("authorized_operations") for r, its in found.items()}
+            denied = {r: set[str]() for r, its in found.items() if its.get("error_code") == _DENIED}
+            return {r: set(allowed) for r, allowed in told.items() if allowed} | denied
+
+        # Later versions say nothing of the rights to a group that does not exist yet.
+        self._admin._describe_groups_request = lambda ids: DescribeGroupsRequest(
+            groups=list(ids), include_authorized_operations=True, max_version=5
+        )
+        return self._ask("look up this user's rights", describe)
+
+    def may_create(self, name: str) -> bool:
+        def rehearse() -> bool:
+            try:
+                self._admin.create_topics([name], validate_only=True)
+            except errors.BrokerResponseError as error:
+                return bool(error.errno != _DENIED)
+            return True
+
+        return self._ask(f"try creating {name}", rehearse)
 
     def close(self) -> None:
         # Closing also ends any call that hangs, so it must not wait its turn.

@@ -1,0 +1,67 @@
+"""Brokers that hold kref to a quota, or that lose one of their number."""
+
+import json
+
+from confluent_kafka.admin import NewTopic
+from kafka import KafkaAdminClient
+from kafka.protocol.admin import AlterClientQuotasRequest
+
+from kref.connectors.kafka import output_risks
+from tests.support.servers import wait_for
+from tests.support.topics import admin_of, consume, partition_count, produce
+from tests.support.traffic import encoded, records
+from tests.support.worker import counted
+
+
+def limit_writes(admin, client_id, rate):
+    entry = AlterClientQuotasRequest.EntryData
+    quota = entry(
+        entity=[entry.EntityData(entity_type="client-id", entity_name=client_id)],
+        ops=[entry.OpData(key="producer_byte_rate", value=float(rate), remove=False)],
+    )
+
+    async def send():
+        return await admin._manager.send(AlterClientQuotasRequest(entries=[quota]))
+
+    assert [answer.error_code for answer in admin._manager.run(send).entries] == [0]
+
+
+def test_under_a_quota_nothing_is_sent_twice_and_the_quota_is_named(
+    brokers, topic, configure, worker, closing
+):
+    name = topic(2)
+    limit_writes(closing(KafkaAdminClient(bootstrap_servers=brokers)), client_id=name, rate=50_000)
+    settings = configure(name, broker_timeout=2, kafka_option={"client.id": name})
+    one, two = worker(settings), worker(settings)
+    wait_for(lambda: len(one.report.partitions) == len(two.report.partitions) == 1)
+
+    ids = produce(brokers, name, encoded(records(4000)))
+
+    wait_for(lambda: counted(one.store) == 4000)
+    sent = [
+        json.loads(message.value())["id"] for message in consume(brokers, f"{name}.points", 4000)
+    ]
+    assert sorted(sent) == sorted(ids)
+    said = {r.throttle for r in one.reports + two.reports} | {r.waiting_for for r in one.reports}
+    assert {"producer_byte_rate" in each for each in said - {None}} == {True}
+
+
+def test_outputs_have_the_inputs_replicas_and_outlast_a_broker(own_kafka, configure, worker):
+    cluster, running = own_kafka(2), []
+    admin = admin_of(cluster.address)
+    for client in "kafka-python", "confluent-kafka":
+        admin.create_topics([NewTopic(client, 2, 2)])[client].result(60)
+        wait_for(lambda name=client: partition_count(cluster.address, name))
+        settings = configure(client, brokers=cluster.address, kafka_client=client, broker_timeout=5)
+        running.append((settings, worker(settings)))
+    for settings, each in running:
+        produce(cluster.address, settings.prefix, encoded(records(10)))
+        each.sent(10)
+        assert output_risks(settings) == []
+
+    cluster.brokers[1].stop()
+
+    for settings, each in running:
+        produce(cluster.address, settings.prefix, encoded(records(100)))
+        wait_for(lambda store=each.store: counted(store) == 110)
+        each.close()
