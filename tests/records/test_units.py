@@ -2,7 +2,10 @@ import math
 
 import pytest
 
+from kref.pipeline.fitting import fit_records
 from kref.records.units import in_unit, quantity
+from kref.schemas.settings import Settings
+from tests.support.decoding import decode, encoded, rows_of
 
 
 @pytest.mark.parametrize(
@@ -31,3 +34,13 @@ def test_other_text_is_no_quantity(text):
 def test_only_like_units_convert():
     assert in_unit("1m30s", "s") == 90 and in_unit("2MB", "kB") == 2000
     assert math.isnan(in_unit("2MB", "s"))
+
+
+def test_a_field_with_units_is_a_number_unless_it_names_a_few_choices():
+    records = [
+        {"wait": f"{n * 7 % 90}.5ms" if n % 9 else "2s", "plan": f"{8 << n % 3}GB"}
+        for n in range(200)
+    ]
+    frame = fit_records(records, Settings())
+    assert frame.kinds == {"wait": "numeric", "plan": "nominal"}
+    assert rows_of(decode(encoded(records[0]), frame).columns) == [{"wait": 2000, "plan": "8GB"}]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kref.records.units import quantity
 from kref.schemas.record import Kind
 
 Floats = NDArray[np.float64]
@@ -120,11 +121,11 @@ def by_kind(kinds: Mapping[str, Kind]) -> tuple[tuple[str, ...], tuple[str, ...]
 
 
 def as_number(value: Any) -> float:
-    """A value in a numeric field: `"41.5"` is 41.5, and what is no number is NaN."""
+    """A value in a numeric field: `"41.5"` and `"41.5ms"` are 41.5, and other text is NaN."""
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
-        return math.nan
+        return quantity(value) if isinstance(value, str) else math.nan
     return number if abs(number) <= LARGEST else math.nan
 
 

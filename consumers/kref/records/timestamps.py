@@ -11,6 +11,7 @@ from typing import Any
 
 from kref.records.columns import as_number
 from kref.records.times import is_time_text
+from kref.records.units import quantity
 from kref.schemas.record import TimeFormat
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -51,7 +52,7 @@ def to_times(cells: list[Any], form: TimeFormat) -> list[int | None]:
 
 def to_time(cell: object, form: TimeFormat) -> int | None:
     """None for what is no time, or is a date whose order of day and month `form` does not give."""
-    if isinstance(cell, str) and (":" in cell or math.isnan(as_number(cell))):
+    if isinstance(cell, str) and (":" in cell or not _is_number(cell)):
         return _from_text(cell, form)
     number = as_number(cell)
     size = abs(number)
@@ -85,6 +86,11 @@ def doubt_about(cell: object, form: TimeFormat) -> str | None:
 
 def _per_ms(size: float) -> int:
     return 1 if size < 1e14 else 1000 if size < 1e17 else 1_000_000
+
+
+def _is_number(text: str) -> bool:
+    """With a unit it is a duration, and no time."""
+    return not math.isnan(as_number(text)) and math.isnan(quantity(text))
 
 
 def _ask(one: TimeFormat, other: TimeFormat) -> str:

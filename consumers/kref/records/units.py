@@ -36,7 +36,7 @@ def quantity(text: str) -> float:
 
     nginx's times for several tries, `0.001, 0.040`, give their sum.
     """
-    if len(text) > 64:
+    if len(text) > 64 or text[:1] not in "0123456789-P":
         return math.nan
     if (one := _ONE.fullmatch(text)) and one[2] != "m":  # Alone, it may be metres or thousandths.
         return float(one[1]) * _FACTORS.get(one[2], math.nan)

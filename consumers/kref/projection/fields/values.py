@@ -116,7 +116,7 @@ class Values:
 
     def _judge_text(self, past: Past) -> Verdict:
         if not self.words:
-            return verdict.NO_VALUES
+            return verdict.CATEGORY if len(self.numbers) else verdict.NO_VALUES
         texts = [word for word in self.words if word.strip().lower() not in PLACEHOLDERS]
         texts = texts[:: len(texts) // 50 + 1]
 
