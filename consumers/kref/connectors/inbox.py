@@ -84,9 +84,6 @@ class InboxSource:
     def partitions(self) -> list[Partition]:
         return [PARTITION]
 
-    def backlogged(self) -> set[Partition]:
-        return set()
-
     def throttle(self) -> None:
         """There are no quotas."""
 

@@ -337,6 +337,5 @@ def _beginning() -> Progress:
         settings=None,
         symptoms=no_symptoms(),
         surge=calm(),
-        unmappable=[],
         rejections={},
     )

@@ -16,11 +16,11 @@ _NEAR = 10 * _SECOND
 _IDLE = 3 * _SECOND
 """A partition that is caught up, and has given nothing for this long, holds no other back."""
 
-_LEAST_GRACE = 2 * _SECOND
+_LEAST_GRACE, _MARGIN = 2 * _SECOND, 1500
 _BUCKETS = 13
 """Lateness is counted in powers of two seconds. What is later than the last is not waited for."""
 _COVERED = 0.95
-"""The grace is long enough for this share of the records, and for all but `_STRAGGLERS`."""
+"""The grace is 1.5 times what this share of the records need, less `_STRAGGLERS`."""
 _STRAGGLERS = 3
 _MEMORY = 10 * _MINUTE
 
@@ -105,7 +105,7 @@ class Watermark:
         total = sum(clocks.lateness)
         enough = min(_COVERED * total, total - _STRAGGLERS)
         bucket = sum(count < enough for count in accumulate(clocks.lateness))
-        clocks.grace = max(_SECOND << bucket, _LEAST_GRACE)
+        clocks.grace = max(_MARGIN << bucket, _LEAST_GRACE)
 
 
 def _plausible(times: Sequence[int], latest: int | None, now: int) -> list[int]:

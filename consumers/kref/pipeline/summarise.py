@@ -71,9 +71,11 @@ def summarise(
         add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
         anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
-    summary.partitions = _partition_times(pieces)
     _add_groups(summary, pieces, max(sample_size, _RARE), random)
     summary.tallies = list(_tallies(pieces, anomalies, window, first))
+    for name, times in times_by_partition(pieces).items():
+        spaced = times[:: -(len(times) // _TIMES + 1)][::-1]
+        summary.partitions[name] = PartitionTime(spaced, caught_up=False)
     summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
         summary.totals.anomalies = len(anomalies)
@@ -85,7 +87,7 @@ def summarise(
 def offer(pieces: Sequence[Piece], random: np.random.Generator) -> Summary:
     """Records for the first frame. They are counted later, when they are projected."""
     _, sample = draw_sample(pieces, sum(len(piece.rows()) for piece in pieces), random)
-    heard = {name: PartitionTime([], caught_up=False) for name in _partition_times(pieces)}
+    heard = {name: PartitionTime([], caught_up=False) for name in times_by_partition(pieces)}
     return Summary(sample=sample, partitions=heard)
 
 
@@ -175,7 +177,8 @@ def _add_groups(
         start = end
 
 
-def _partition_times(pieces: Sequence[Piece]) -> dict[str, PartitionTime]:
+def times_by_partition(pieces: Sequence[Piece]) -> dict[str, list[int]]:
+    """The times of the fresh records that have one, in the order of reading."""
     found: dict[str, list[int]] = defaultdict(list)
     for piece in pieces:
         processed, rows = piece.processed, piece.rows()
@@ -183,10 +186,7 @@ def _partition_times(pieces: Sequence[Piece]) -> dict[str, PartitionTime]:
         cuts = np.searchsorted(processed.decoded.rows[rows], processed.batch.starts).tolist()
         for part, start, end in zip(processed.batch.parts, cuts, cuts[1:], strict=False):
             found[str(part.partition or "")] += filter(None, times[start:end])
-    return {
-        name: PartitionTime(times[:: -(len(times) // _TIMES + 1)][::-1], caught_up=False)
-        for name, times in found.items()
-    }
+    return found
 
 
 def _commonest_reason(pieces: Sequence[Piece]) -> str | None:

@@ -131,9 +131,6 @@ class Source(Protocol):
     def partitions(self) -> list[Partition]:
         """All the partitions, whoever owns them. It does not block."""
 
-    def backlogged(self) -> set[Partition]:
-        """The partitions, whoever owns them, that hold messages which the group has yet to read."""
-
     def throttle(self) -> str | None:
         """The quota that has lately slowed it down, in a sentence."""
 

@@ -89,7 +89,16 @@ def read_status(store: Store) -> LeaderStatus:
 
 
 def no_status() -> LeaderStatus:
-    return LeaderStatus(sampled=0, writers=1, problem=None)
+    return LeaderStatus(
+        sampled=0,
+        writers=1,
+        sampling_rate=0,
+        stride=1000,
+        backlog={},
+        folded=0,
+        fitting=False,
+        problem=None,
+    )
 
 
 def read_overview(store: Store) -> Overview:

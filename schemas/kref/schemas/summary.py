@@ -92,7 +92,5 @@ class Entry(Struct, kw_only=True):
     summary: Summary
     inputs: list[str] = field(default_factory=list)
     """After an assignment: every partition of the input, whoever owns it."""
-    heard: list[str] = field(default_factory=list)
-    """In warm-up: the partitions that the sample comes from."""
-    awaited: list[str] = field(default_factory=list)
-    """In warm-up: the partitions that hold records."""
+    waits: bool = False
+    """The worker reads no further until it hears from the leader."""

@@ -20,7 +20,7 @@ from kref.state.store import Store
 log = logging.getLogger(__name__)
 
 _STEP_SECONDS = 0.4
-_FITTING_STEP_SECONDS = 0.1
+_HURRIED_STEP_SECONDS = 0.03
 _LEASE, _LEASE_SECONDS = "keeper", 5
 _INSPECT_SECONDS = 10
 _FORGETTING = 0.99
@@ -59,7 +59,7 @@ class Election:
         """A refit that is already due, for changed settings say, lands before any record does."""
         self._step()
         while self._leadership and self._leadership.busy:
-            time.sleep(_FITTING_STEP_SECONDS)
+            time.sleep(_HURRIED_STEP_SECONDS)
             self._step()
         self._thread.start()
 
@@ -68,14 +68,15 @@ class Election:
         self._thread.join(max(deadline - time.monotonic(), 0))
 
     def _run(self) -> None:
-        while not self._stop.wait(
-            _FITTING_STEP_SECONDS if self._leadership and self._leadership.busy else _STEP_SECONDS
-        ):
+        while not self._stop.wait(_HURRIED_STEP_SECONDS if self._hurried() else _STEP_SECONDS):
             self._step()
         if self._leadership:
             self._step()  # For the workers' last summaries.
             with suppress(Unavailable):
                 self._store.lease(_LEASE, self._holder, 0)
+
+    def _hurried(self) -> bool:
+        return bool(self._leadership and (self._leadership.busy or self._leadership.awaited))
 
     def _step(self) -> None:
         self._stepped_at = time.monotonic()

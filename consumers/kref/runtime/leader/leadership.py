@@ -17,7 +17,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.report import FrameHistory, Tick
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus
-from kref.schemas.summary import Entry, PartitionTime
+from kref.schemas.summary import Entry
 from kref.state import refit_requests
 from kref.state.documents import Damaged
 from kref.state.frames import Frames
@@ -51,12 +51,18 @@ class Leadership:
         self._damaged = self._unmeasured = False
         self._writers: dict[str, int] = {}
         self._measured_at, self._heard_at = 0, _now()
+        self._folded = self._awaited_at = 0
         self._status: LeaderStatus | None = None
 
     @property
     def busy(self) -> bool:
         """Whether a fit is under way. It has a thread of its own, so that totals stay live."""
         return self._job is not None
+
+    @property
+    def awaited(self) -> bool:
+        """Whether workers are reading a backlog, and so wait for each step."""
+        return _now() - self._awaited_at < _WRITER_MS
 
     def step(self) -> bool:
         """Fold, refit and publish what is due. False if another leader has been at work."""
@@ -94,7 +100,8 @@ class Leadership:
 
     def _fold(self, entry: Entry) -> None:
         totals, frame = entry.summary.totals, self._coordinator.frame
-        entry.summary.partitions |= {name: PartitionTime([], False) for name in entry.heard}
+        self._folded = max(self._folded, entry.time)
+        self._awaited_at = _now() if entry.waits else self._awaited_at
         self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
         if not (entry.summary.sample or totals.projected + totals.rejected):
             return
@@ -120,7 +127,7 @@ class Leadership:
         for sentence in misspelt_fields({*paths, *self.settings.ignore}, self.settings):
             log.warning("%s", sentence)
         previous = fit.previous or self._last_readable()
-        frame = fit_records(fit.records, self.settings, previous)
+        frame = fit_records(fit.records, self.settings, previous, fit.learnt)
         return frame, moved(previous, frame, fit.records)
 
     def _last_readable(self) -> Frame | None:
@@ -168,6 +175,11 @@ class Leadership:
         status = LeaderStatus(
             sampled=len(coordinator.sample),
             writers=max(len(self._writers), 1),
+            sampling_rate=coordinator.sampling_rate,
+            stride=coordinator.stride,
+            backlog=coordinator.watermark.backlog,
+            folded=self._folded,
+            fitting=coordinator.fitting,
             problem=coordinator.problem,
         )
         before, self._status = self._status, status

@@ -3,7 +3,7 @@
 import secrets
 import time
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from kref.pipeline.delivery import deliver
 from kref.pipeline.feed import feed_chunks
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.summarise import Piece, draw_sample, summarise
+from kref.pipeline.summarise import Piece, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
 from kref.runtime.worker.reporter import Reporter
@@ -51,6 +51,7 @@ class Checkpoint:
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
         self._capacity, self._committed_at = _FIRST, 0.0
+        self.stored_at = 0
         self.abort()
 
     def abort(self) -> None:
@@ -70,6 +71,7 @@ class Checkpoint:
                 self._reporter.jumped(partition, start.discontinuities)
             offsets = {str(partition): start.offsets for partition, start in starts.items()}
             entry = self._entry(Summary())
+            entry.summary.partitions = {name: PartitionTime([], False) for name in offsets}
             entry.inputs = list(map(str, self._source.partitions()))
             if self._journal.append(entry, offsets, owned=offsets):
                 break
@@ -110,31 +112,29 @@ class Checkpoint:
         if position > (offsets := self.offsets[partition]).position:
             self.offsets[partition] = _advanced(offsets, position, epoch)
 
-    def commit(self) -> None:
+    def commit(self, waits: bool = False) -> None:
         """The commit order. A crash after any step repeats work, but loses and recounts none.
 
         1. Points, anomalies and rejects are acknowledged.
         2. Their summary is stored, together with the offsets that it counts.
         3. The offsets are committed.
+
+        `waits` tells the leader that the worker reads no further until it hears from it.
         """
         timed = self._reporter.timed
         with timed("flush"):
             self._flush()  # 1
         with timed("store"):
-            self._store_summary()  # 2
+            self._store_summary(waits)  # 2
         self._reporter.count(self.pending)
         self.pending = []
         with timed("commit"):
             self._commit_offsets()  # 3
         self._committed_at = time.monotonic()
 
-    def offer(self, processed: Processed, size: int, awaited: Iterable[Partition]) -> None:
-        """Share records for the first frame. They are counted later, when they are projected."""
-        _, sample = draw_sample([Piece.whole(processed)], size, self._random)
-        entry = self._entry(Summary(sample=sample))
-        entry.heard = [str(part.partition) for part in processed.batch.parts]
-        entry.awaited = list(map(str, awaited))
-        self._journal.append(entry, {})
+    def offer(self, processed: Processed) -> None:
+        """Share records for the first frame."""
+        self._journal.append(self._entry(offer([Piece.whole(processed)], self._random)), {})
 
     def _flush(self) -> None:
         """Under a quota checkpoints shrink, so they stay frequent and a stop repeats little."""
@@ -147,7 +147,7 @@ class Checkpoint:
         elif self.room <= 0:
             self._capacity = min(_MOST, int(self._capacity * _GROWTH))
 
-    def _store_summary(self) -> None:
+    def _store_summary(self, waits: bool) -> None:
         """If another worker got to some offsets first, the summary is made again without them."""
         sampled, shown = self._shares()
         while True:
@@ -156,6 +156,7 @@ class Checkpoint:
             # After a rewind, what is sent again is not counted again, but viewers do see it.
             unseen = self._pieces({p: offsets.position for p, offsets in stored.items()})
             entry = self._entry(summarise(uncounted, sampled, self._random))
+            entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
             chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
             for partition, own in self._moved().items():
@@ -197,13 +198,17 @@ class Checkpoint:
         """How many of the pending records may go into the sample, and how many into the feed."""
         if not self.pending:
             return 0, 0
-        writers = read_status(self._store).writers
+        leader = read_status(self._store)
+        writers = leader.writers
         points = sum(len(processed.points) for processed in self.pending)
         records = sum(len(processed.decoded.rows) for processed in self.pending)
         largest = max(self.pending, key=lambda processed: len(processed.decoded.rows))
         typical = largest.decoded.records(range(min(records, 1)))
         mapped = len(largest.columns.numeric) + len(largest.columns.nominal)
-        sampled = self._sampling.take(records, writers, _cost(sum(map(len, typical))))
+        cost = _cost(sum(map(len, typical)))
+        # A backlog comes faster than the bucket fills, and must be sampled as a replay of it is.
+        asked = round(leader.sampling_rate * min(records, leader.stride / writers) / cost)
+        sampled = max(self._sampling.take(records, writers, cost), asked)
         return sampled, self._feeding.take(points, writers, _cost(mapped))
 
     def _add_progress(self, summary: Summary) -> None:

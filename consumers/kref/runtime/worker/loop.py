@@ -3,26 +3,28 @@
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 
 from kref.connectors.registry import deserialising
+from kref.monitor.redaction import check_readable
 from kref.pipeline.pipeline import Pipeline, Processed
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
-from kref.runtime.worker.checkpoint import BUSY_SECONDS, Checkpoint
+from kref.runtime.worker.checkpoint import Checkpoint
+from kref.runtime.worker.pacing import Pacer
 from kref.runtime.worker.reporter import Reporter
 from kref.runtime.worker.time_check import TimeCheck
 from kref.runtime.worker.warm_up import WarmUpBuffer
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from kref.state.frames import Frames
+from kref.state.leader import no_status, read_status
 from kref.state.store import Store
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
-_IDLE_SECONDS = 0.5
+_IDLE_SECONDS, _HELD_SECONDS = 0.5, 0.02
 _DOUBT_SECONDS = 15
 
 
@@ -46,9 +48,8 @@ class Worker:
         self._pipeline = Pipeline(settings, reporter.timed)
         self._frames = Frames(store)
         self._time_check = TimeCheck(settings)
-        self._assigned: Collection[Partition] = ()
-        self._unsent: deque[PartitionBatch] = deque()
-        self._warm_up = WarmUpBuffer(settings)
+        self._leader, self._held_up = no_status(), False
+        self._start_afresh(())
         self._doubt_until = 0.0
 
     def run(self) -> None:
@@ -65,7 +66,7 @@ class Worker:
                     self._stop.wait(_RETRY_SECONDS)
 
     def on_assign(self, partitions: Collection[Partition]) -> None:
-        self._assigned = partitions
+        self._start_afresh(partitions)
         self._reporter.rebalanced("assigned")
 
     def on_revoke(self) -> None:
@@ -80,9 +81,12 @@ class Worker:
         self._release()
         self._reporter.rebalanced("lost")
 
+    def _start_afresh(self, partitions: Collection[Partition]) -> None:
+        self._assigned, self._warm_up = partitions, WarmUpBuffer(self._settings)
+        self._pacer = Pacer(partitions, warming_up=self._pipeline.frame is None)
+
     def _release(self) -> None:
-        self._assigned, self._warm_up = (), WarmUpBuffer(self._settings)
-        self._unsent.clear()
+        self._start_afresh(())
         self._checkpoint.abort()
 
     def _disconnect(self) -> None:
@@ -105,10 +109,9 @@ class Worker:
             with reporter.timed("poll"):
                 timeout = self._patience() if working else _RETRY_SECONDS
                 parts = source.poll(timeout, max(self._checkpoint.room, 1))
-            self._unsent += parts
+            self._pacer.add(parts)
             working = self._attempt(self._step)
-            behind = self._unsent or not working
-            source.pause(self._assigned if behind else self._warm_up.satisfied(self._assigned))
+            source.pause(self._pacer.full() if working else self._assigned)
             reporter.owns(source.extents(), self._checkpoint.committed)
             reporter.throttled(sink.throttle() or source.throttle())
             if working:
@@ -117,10 +120,9 @@ class Worker:
             self._checkpoint.commit()
 
     def _patience(self) -> float:
-        if self._unsent:
-            return 0
-        idle = BUSY_SECONDS if self._warm_up else _IDLE_SECONDS
-        return min(self._checkpoint.due_in(), idle) if self._assigned else idle
+        if self._pacer or self._warm_up.parts:
+            return _HELD_SECONDS if self._held_up else 0
+        return min(self._checkpoint.due_in(), _IDLE_SECONDS) if self._assigned else _IDLE_SECONDS
 
     def _attempt(self, work: Callable[[], None]) -> bool:
         """False if it must be tried again later."""
@@ -145,46 +147,55 @@ class Worker:
             checkpoint.begin(self._assigned)
         # The commit comes first, so that a batch which cannot be processed does not hold it up.
         if not checkpoint.due_in():
-            proof = bool(checkpoint.pending)
-            checkpoint.commit()
-            self._doubt_until = 0.0 if proof else self._doubt_until
-        if not checkpoint.pending and (self._unsent or self._warm_up):
-            self._follow_frame()
-        if self._pipeline.frame is None:
-            self._hold_for_frame()
-        elif self._unsent:
-            self._send_some()
-        if not (self._unsent or self._warm_up):
-            for partition, (position, _) in self._source.extents().items():
-                checkpoint.advance(partition, position or 0)
-
-    def _follow_frame(self) -> None:
-        if frame := self._frames.current():
-            self._pipeline.use(frame)
-            self._unsent.extendleft(reversed(self._warm_up.release()))
-
-    def _send_some(self) -> None:
-        """As much as the checkpoint has room for, in one batch."""
-        parts, room = [], self._checkpoint.room
-        for part in self._unsent:
-            parts.append(part)
-            if (room := room - len(part.offsets)) <= 0:
-                break
-        self._send(self._process(parts))
-        for _ in parts:
-            self._unsent.popleft()
-
-    def _hold_for_frame(self) -> None:
-        """Share the records and keep them. What needs no frame is sent: all rejects, say."""
-        awaited = self._source.backlogged() if self._unsent and not self._warm_up else set()
-        while self._unsent:
-            processed = self._process([part := self._unsent[0]])
-            self._checkpoint.offer(processed, self._settings.warmup_records, awaited)
-            if len(processed.decoded.rows) or part.partition in self._warm_up:
-                self._warm_up.hold(part)
-            else:
+            self._commit()
+        if not checkpoint.pending and (self._pacer or self._warm_up.parts):
+            self._follow_leader()
+        pacer, extents = self._pacer, self._source.extents()
+        lagging = {p for p, (at, end) in extents.items() if at is None or end is None or at < end}
+        room = self._warm_up.room if pacer.warming_up else checkpoint.room
+        waits = not pacer or pacer.awaits(self._leader, _now())
+        parts = [] if waits else pacer.peek(room, lagging, self._leader, _now())
+        self._held_up = not parts
+        if parts:
+            processed = self._process(parts)
+            if not (pacer.warming_up and self._hold_for_frame(parts, processed)):
                 self._send(processed)
-            self._unsent.popleft()
+            pacer.remove(parts, processed)
+        for partition, (position, _) in extents.items():
+            if partition not in pacer and partition not in self._warm_up.partitions:
+                checkpoint.advance(partition, position or 0)
+        if checkpoint.pending and not pacer.warming_up:
+            if pacer.ends_stride(self._leader, _now()):
+                self._commit(waits=True)
+                pacer.await_leader(checkpoint.stored_at)
+            elif pacer and not parts and not any(p not in pacer for p in lagging):
+                self._commit(waits=True)  # For another worker, which may be waiting for this.
+
+    def _commit(self, waits: bool = False) -> None:
+        proof = bool(self._checkpoint.pending)
+        self._checkpoint.commit(waits)
+        self._doubt_until = 0.0 if proof else self._doubt_until
+
+    def _follow_leader(self) -> None:
+        # The status is published after the frame, so it is read before.
+        self._leader = read_status(self._store)
+        if frame := self._frames.current():
+            remedy = "Give all replicas the same --ignore, and unpin the frame if it is pinned."
+            check_readable(frame, self._settings, remedy)
+            self._pipeline.use(frame)
+            if self._pacer.warming_up:
+                parts = self._warm_up.parts + self._pacer.drain()
+                self._start_afresh(self._assigned)
+                self._pacer.add(parts)
+
+    def _hold_for_frame(self, parts: Sequence[PartitionBatch], processed: Processed) -> bool:
+        """Share the records and keep them. False for what needs no frame: all rejects, say."""
+        if records := len(processed.decoded.rows):
+            self._checkpoint.offer(processed)
+        elif self._warm_up.partitions.isdisjoint(part.partition for part in parts):
+            return False
+        self._warm_up.hold(parts, records)
+        return True
 
     def _process(self, parts: Sequence[PartitionBatch]) -> Processed:
         with self._reporter.timed("decode"):
@@ -194,3 +205,7 @@ class Worker:
     def _send(self, processed: Processed) -> None:
         self._time_check.look_at(processed.decoded)
         self._checkpoint.send(processed)
+
+
+def _now() -> int:
+    return round(time.time() * 1000)

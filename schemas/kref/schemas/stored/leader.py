@@ -118,8 +118,6 @@ class Progress(Stored):
     """A digest of the settings that the current frame answers to."""
     symptoms: Symptoms
     surge: Surge
-    unmappable: list[str]
-    """Fields outside the frame that were found to offer nothing to map."""
     rejections: dict[str, int]
     """By reason: the rejects since most records were last usable."""
 
@@ -142,6 +140,14 @@ class LeaderStatus(Stored):
     """How many records the reservoir holds."""
     writers: int
     """How many workers are busy. They share the feed's rate and the sample's."""
+    sampling_rate: float
+    stride: int
+    """How many records of a backlog to read before waiting for the leader."""
+    backlog: dict[str, int | None]
+    """The time up to which each partition that has more to give has been read."""
+    folded: int
+    """When the latest summary that it has acted on was made."""
+    fitting: bool
     problem: str | None
     """What an operator should know, such as why the last fit failed."""
 

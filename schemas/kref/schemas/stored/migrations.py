@@ -48,7 +48,6 @@ def _split_the_leaders_books(tables: Tables) -> None:
             "last": incidents["surged"],
             "fields": dict.fromkeys(surge["fields"], 1),
         },
-        "unmappable": old["strangers"]["useless"],
         "rejections": {},
     }
 
