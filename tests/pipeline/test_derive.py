@@ -11,6 +11,7 @@ from kref.schemas.settings import Settings
 from tests.support.decoding import decode
 from tests.support.traffic import encoded
 
+SENT = 7000
 MESSAGES = ["Order {} created", "User {} logged in from 10.0.0.{}", "Cache miss for key k{}"]
 
 
@@ -25,8 +26,8 @@ def logs(count):
 def points(frame, records, **settings):
     pipeline = Pipeline(Settings(**settings))
     pipeline.use(frame)
-    batch = Batch([PartitionBatch(None, range(len(records)), encoded(records))], [""])
-    return list(map(json.loads, pipeline.process(batch).points))
+    part = PartitionBatch(None, range(len(records)), encoded(records), times=[SENT] * len(records))
+    return list(map(json.loads, pipeline.process(Batch([part], [""])).points))
 
 
 @pytest.mark.parametrize("settings", [{}, {"field": ("log.template", "ms")}])
@@ -92,3 +93,11 @@ def test_a_list_gives_its_length_and_its_numbers_sum_and_greatest():
         {"items.length": 2, "items.price.sum": 45},
         {"items.length": 0},
     )
+
+
+def test_points_take_the_records_own_time_and_else_the_messages():
+    timed = [each | {"at": 1_767_225_600 + n} for n, each in enumerate(logs(200))]
+    frame = fit_records(timed, Settings())
+    later = [{"ms": 50, "at": 1_767_226_000}, {"ms": 50}]
+    assert [point["ts"] for point in points(frame, later)] == [1_767_226_000_000, SENT]
+    assert [point["ts"] for point in points(frame, later, time="none")] == [SENT, SENT]

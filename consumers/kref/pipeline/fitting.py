@@ -59,7 +59,7 @@ def fit_records(
         previous=previous,
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
-    return identified(replace(frame, clock=choice.clock))
+    return identified(replace(frame, clock=choice.clock, doubt=choice.doubt))
 
 
 def _without_strays(

@@ -90,7 +90,7 @@ class Pipeline:
             decoded = self._decoder.decode(values, frame)
             if decoded.several:
                 batch = batch.split(decoded.several)
-            times = pick(batch.times, decoded.rows) if decoded.times is None else decoded.times
+            times = decoded.timed(pick(batch.times, decoded.rows))
             if not self._consecutive:
                 self._derive.forget()
             readings = self._derive(decoded, times)

@@ -47,6 +47,6 @@ def _state(
     if not frame.calibrated:
         return "calibrating", problem or (
             f"Calibrating: {frame.records:,} records are too few to tell anomalies from chance, "
-            "so none are flagged yet."
+            f"so none are flagged yet. {frame.doubt or ''}".rstrip()
         )
-    return "running", problem or f"Projecting under frame {frame.id}."
+    return "running", problem or frame.doubt or f"Projecting under frame {frame.id}."

@@ -106,6 +106,7 @@ class Frame(Struct, frozen=True, kw_only=True):
     ] = {}
     counters: Counters = msgspec.field(default_factory=Counters)
     clock: Clock | None = None
+    doubt: Annotated[str | None, Meta(description="Why to distrust its map.")] = None
 
     @property
     def numeric(self) -> tuple[str, ...]:

@@ -40,7 +40,8 @@ def describe_fields(choice: Choice) -> list[str]:
         if rows:
             lines += [title, *(f"  {name:<{width}}  {reason}" for name, reason in rows)]
     clock = repr(choice.clock.field) if choice.clock.field else "its message, if at all"
-    return [*lines, printable(f"Timing each record by {clock}: {choice.clock.reason}.")]
+    remarks = [f"Timing each record by {clock}: {choice.clock.reason}.", choice.doubt]
+    return [*lines, *(printable(remark) for remark in remarks if remark)]
 
 
 def _counters_title(counters: Counters) -> str:

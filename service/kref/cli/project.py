@@ -9,7 +9,7 @@ import click
 
 from kref.cli.help import Command
 from kref.cli.options import FILE, FILE_GROUPS, PLACE, input_argument, settings_options
-from kref.cli.terminal import counted, describe_quality, say
+from kref.cli.terminal import counted, describe_quality, printable, say
 from kref.schemas.settings import RefitSettings, Settings
 
 if TYPE_CHECKING:
@@ -101,4 +101,5 @@ def _summary(replayed: "Replayed", first_reject: str | None, rejects: str | None
             lines.append(
                 "It was fitted to too few records to flag anomalies; scores still rank them."
             )
-    return lines + describe_quality(quality.views if quality else {})
+    lines += describe_quality(quality.views if quality else {})
+    return [*lines, printable(frame.doubt)] if frame and frame.doubt else lines

@@ -11,6 +11,7 @@ from kref.projection.counters import as_they_came, find_counters, with_rates
 from kref.projection.fields import verdict
 from kref.projection.fields.changes import of_changes
 from kref.projection.fields.clock import find_clock
+from kref.projection.fields.doubt import doubt_about_map
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
 from kref.projection.fields.texts import learn_templates
@@ -56,6 +57,8 @@ class Choice:
     categories: dict[str, list[str]]
     """How the categories of each nominal field are spelt."""
     clock: Clock
+    doubt: str | None
+    """Why a map of these fields is to be distrusted."""
 
 
 def choose_fields(
@@ -159,8 +162,18 @@ def choose_fields(
     counters = replace(counters, fields=[c for c in counters.fields if c.name not in in_loose])
     spelt = previous.categories if previous else {}
     nominal = (path for path in taken if verdicts[path].kind == "nominal")
-    categories = {p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal}
-    return _choice(taken, verdicts, undecided, by, templates, counters, categories, clock)
+    return Choice(
+        kinds={path: kind for path in taken if (kind := verdicts[path].kind)},
+        left_out=_left_out(verdicts),
+        reasons={path: verdicts[path].reason for path in taken},
+        undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
+        by=by,
+        templates=templates,
+        counters=counters,
+        categories={p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal},
+        clock=clock,
+        doubt=doubt_about_map(columns, verdicts | dict.fromkeys(undecided, verdict.RARE), len(raw)),
+    )
 
 
 def _of_counters(counters: Counters, before: Counters) -> dict[str, Verdict]:
@@ -206,27 +219,8 @@ def _rare(counts: Mapping[str, int], records: int, in_loose: Paths) -> set[str]:
     return {path for path in seldom if counts[path] < min(5, 0.005 * records)}
 
 
-def _choice(
-    taken: Sequence[str],
-    verdicts: Mapping[str, Verdict],
-    undecided: Mapping[str, int],
-    by: list[GroupField],
-    templates: dict[str, list[str]],
-    counters: Counters,
-    categories: dict[str, list[str]],
-    clock: Clock,
-) -> Choice:
+def _left_out(verdicts: Mapping[str, Verdict]) -> dict[str, str]:
     left_out = sorted((path for path, (kind, _) in verdicts.items() if not kind), key=natural)
     if len(left_out) > MOST_LEFT_OUT:
         left_out = sorted(left_out, key=lambda path: not path.endswith(".*"))[:MOST_LEFT_OUT]
-    return Choice(
-        kinds={path: kind for path in taken if (kind := verdicts[path].kind)},
-        left_out={path: verdicts[path].reason for path in left_out},
-        reasons={path: verdicts[path].reason for path in taken},
-        undecided=dict(heapq.nsmallest(MOST_LEFT_OUT, undecided.items(), lambda i: (-i[1], i[0]))),
-        by=by,
-        templates=templates,
-        counters=counters,
-        categories=categories,
-        clock=clock,
-    )
+    return {path: verdicts[path].reason for path in left_out}
