@@ -206,6 +206,7 @@ def test_a_newly_ignored_field_is_removed_from_all_that_is_stored(stream):
     assert b"secret" in stored(old)
     settings = SETTINGS.model_copy(update={"ignore": ("zone",)})
     new = Coordinator(settings, old.snapshot())
+    new.redact()
     assert b"secret" not in stored(new)
     assert b"zone" not in stored(new)
     assert new.incidents.recent[0].keep == {"ms": 1}

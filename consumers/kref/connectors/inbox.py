@@ -60,13 +60,15 @@ class InboxSource:
         offsets: list[int] = []
         values: list[bytes] = []
         times: list[int] = []
+        faults: dict[int, str] = {}
         for number, batch in batches:
+            faults |= {len(values) + at: why for at, why in batch.faults.items()}
             offsets += range(batch.offset, batch.offset + len(batch.values))
             values += batch.values
             times += [batch.time] * len(batch.values)
             self._position = offsets[-1] + 1
             self._read = self._ends[self._position] = number
-        return [PartitionBatch(PARTITION, offsets, values, times=times)]
+        return [PartitionBatch(PARTITION, offsets, values, times=times, faults=faults)]
 
     def commit(self, offsets: Mapping[Partition, Offsets]) -> None:
         position = offsets[PARTITION].position

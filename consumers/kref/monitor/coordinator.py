@@ -15,13 +15,14 @@ from kref.monitor.groups import GroupLearner
 from kref.monitor.incidents import Incidents
 from kref.monitor.periods import Period
 from kref.monitor.quarantine import QuarantinePolicy, calm
-from kref.monitor.redaction import ignored_fields, redacted
+from kref.monitor.redaction import redact_progress, redact_totals, redacted_sample
 from kref.monitor.refits import Refit, RefitPolicy, no_symptoms, note
 from kref.monitor.reservoir import Reservoir, ranked
 from kref.monitor.watermark import Watermark
 from kref.projection.derived import with_derived
 from kref.projection.groups.history import Learnt
 from kref.records.paths import Paths, is_starred
+from kref.records.policy import FieldPolicy
 from kref.records.totals import add, forget, stats_of
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
@@ -67,7 +68,8 @@ class Coordinator:
     """
 
     def __init__(self, settings: Settings, snapshot: Snapshot | None = None) -> None:
-        snapshot = redacted(snapshot or Snapshot(), Paths(settings.ignore))
+        snapshot = snapshot or Snapshot()
+        self.policy = FieldPolicy(settings)
         self.totals = snapshot.totals or Totals()
         self.progress = snapshot.progress or _beginning()
         self.incidents = snapshot.incidents or Incidents()
@@ -82,6 +84,8 @@ class Coordinator:
         self.groups = GroupLearner(settings)
         self.drift: DriftMonitor | None = None
         self.pinned = self.fitting = False
+        self.frame_forbidden = False
+        """The frame came from elsewhere, and holds what the field policy does not let be stored."""
         self._reference = snapshot.reference
         self._settings, self._digest = settings, digest(shaping(settings))
         self._warmup = Period(settings.warmup_seconds, settings.warmup_records)
@@ -123,6 +127,8 @@ class Coordinator:
             return f"No frame could be fitted. {self._failure[1]}"
         if self.pinned and self.progress.settings != self._digest:
             return "The settings have changed. They take effect when the frame is unpinned."
+        if self.pinned and self.frame_forbidden:
+            return "The pinned frame lists secrets or addresses. Unpin it to have them masked."
         return None
 
     def absorb(self, summary: Summary, now: int, inputs: Collection[str] = ()) -> None:
@@ -165,6 +171,7 @@ class Coordinator:
         forget(self.totals, lambda name: name in keys and name not in used)
         self.progress.settings = self.progress.settings or self._digest
         self.drift = DriftMonitor(frame)
+        self.frame_forbidden = not own and not self.policy.allows(frame)
         self.groups.follow(frame, self.moment, self.progress.age, own=own)
         self._find_reference(frame)
 
@@ -186,6 +193,21 @@ class Coordinator:
         self.fitting, self._failure = False, (self._wall(now), reason)
         self.progress.symptoms, self.progress.offered = no_symptoms(), len(self.sample)
         self.progress.surge.began = self.progress.surge.began and self.moment
+
+    def redact(self) -> None:
+        """Apply the field policy to all that has been learnt."""
+        policy, before = self.policy, list(self.sample)
+        redact_totals(self.totals, policy)
+        redact_progress(self.progress, policy)
+        self.incidents.recent = list(map(policy.point, self.incidents.recent))
+        for incident in self.incidents.listed:
+            incident.fields = {k: n for k, n in incident.fields.items() if not policy.hides(k)}
+            incident.points = list(map(policy.point, incident.points))
+        self.sample = Reservoir(redacted_sample(self.sample, policy))
+        self.recent = Reservoir(redacted_sample(self.recent, policy))
+        hidden = self._reference and any(map(policy.hides, self._reference.presence))
+        if hidden or self.frame_forbidden or list(self.sample) != before:
+            self._reference = None
 
     def quality(self) -> Quality | None:
         """Measure the frame on recent records. This takes about a tenth of a second."""
@@ -216,7 +238,7 @@ class Coordinator:
             return Refit("first frame") if self._warm(now) else None
         if self.pinned:
             return None
-        if progress.settings != self._digest or ignored_fields(frame, self._settings):
+        if progress.settings != self._digest or self.frame_forbidden:
             return Refit("the settings changed")
         surge = progress.surge if self.quarantine.surging(progress.surge) else None
         widespread = self.quarantine.widespread(progress.surge)

@@ -1,88 +1,55 @@
-"""Removes what was stored about fields that the settings now ignore."""
+"""Applies the field policy to what was learnt under an older one."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from kref.records.paths import Paths
+from kref.records.policy import FieldPolicy
 from kref.records.totals import forget
 from kref.schemas.errors import SettingsError
 from kref.schemas.frame import Frame
-from kref.schemas.point import Point
 from kref.schemas.settings import FieldSettings
-from kref.schemas.stored.leader import SampledRecord, Snapshot
-
-
-def ignored_fields(frame: Frame, settings: FieldSettings) -> list[str]:
-    """The frame's fields that these settings never read, so that every record would lack them."""
-    ignored = Paths(settings.ignore)
-    return [name for name in frame.kinds if name in ignored]
+from kref.schemas.stored.leader import Progress, SampledRecord
+from kref.schemas.summary import Totals
 
 
 def check_readable(frame: Frame, settings: FieldSettings, remedy: str) -> None:
-    if names := ignored_fields(frame, settings):
+    """Refuse a frame with a field that these settings never read."""
+    if names := list(filter(FieldPolicy(settings).hides, frame.kinds)):
         raise SettingsError(
             f"Frame {frame.id} uses {', '.join(map(repr, names))}, which --ignore leaves out, so "
             f"every record would be flagged. {remedy}"
         )
 
 
-def redacted(snapshot: Snapshot, ignored: Paths) -> Snapshot:
-    """Sampled records that change are new objects, so that they are stored again."""
-    if not ignored:
-        return snapshot
-    if snapshot.totals:
-        forget(snapshot.totals, ignored.__contains__)
-    if progress := snapshot.progress:
-        for symptom, onset in progress.symptoms.onsets.items():
-            fields = [name for name in onset.fields if name not in ignored]
-            progress.symptoms.onsets[symptom] = replace(onset, fields=fields)
-        surge = progress.surge
-        surge.fields = {name: n for name, n in surge.fields.items() if name not in ignored}
-    if incidents := snapshot.incidents:
-        for point in incidents.recent:
-            _redact_point(point, ignored)
-        for incident in incidents.listed:
-            incident.fields = {
-                name: n for name, n in incident.fields.items() if name not in ignored
-            }
-            for point in incident.points:
-                _redact_point(point, ignored)
-    sample, reference = _without(snapshot.sample, ignored), snapshot.reference
-    if sample != snapshot.sample or (reference and any(n in ignored for n in reference.presence)):
-        reference = None
-    recent = _without(snapshot.recent, ignored)
-    return snapshot._replace(sample=sample, recent=recent, reference=reference)
+def redact_totals(totals: Totals, policy: FieldPolicy) -> None:
+    """Categories that are masked alike are counted together."""
+    forget(totals, policy.hides)
+    for name, moments in list(totals.numeric.items()):
+        if policy.forbids(name, moments.min) and policy.forbids(name, moments.max):
+            del totals.numeric[name]
+    for name, counts in totals.nominal.items():
+        shown: Counter[str] = Counter()
+        for category, count in counts.categories.items():
+            forbidden = policy.forbids(name, category)
+            shown[str(policy.value(name, category)) if forbidden else category] += count
+        counts.categories = dict(shown)
 
 
-def _without(members: Sequence[SampledRecord], ignored: Paths) -> tuple[SampledRecord, ...]:
-    paths = {path for member in members for path in member.record}
-    unwanted = {path for path in paths if path in ignored}
-    return tuple(
-        member
-        if unwanted.isdisjoint(member.record)
-        else replace(member, record={k: v for k, v in member.record.items() if k not in unwanted})
-        for member in members
-    )
+def redact_progress(progress: Progress, policy: FieldPolicy) -> None:
+    for symptom, onset in progress.symptoms.onsets.items():
+        fields = [name for name in onset.fields if not policy.hides(name)]
+        progress.symptoms.onsets[symptom] = replace(onset, fields=fields)
+    surge = progress.surge
+    surge.fields = {name: n for name, n in surge.fields.items() if not policy.hides(name)}
 
 
-def _redact_point(point: Point, ignored: Paths) -> None:
-    point.why = [
-        reason
-        for reason in point.why or []
-        if not any(name in ignored for name in [reason.field, *(reason.given or [])])
-    ] or None
-    point.missing = [name for name in point.missing or [] if name not in ignored] or None
-    kept = (point.keep or {}).items()
-    point.keep = {name: value for name, value in kept if not _holds(name, value, ignored)} or None
-
-
-def _holds(path: str, value: object, ignored: Paths) -> bool:
-    """Whether a kept value is, or has inside it, an ignored field."""
-    if path in ignored:
-        return value is not None
-    if isinstance(value, list):
-        value = dict(enumerate(value))
-    return isinstance(value, dict) and any(
-        _holds(f"{path}.{key}", item, ignored) for key, item in value.items()
-    )
+def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> list[SampledRecord]:
+    """Only those that change are new objects, and so are stored again."""
+    members = list(members)
+    records = policy.sample([policy.record(member.record) for member in members])
+    return [
+        member if record == member.record else replace(member, record=record)
+        for member, record in zip(members, records, strict=True)
+    ]

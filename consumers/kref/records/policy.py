@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from kref.records.paths import Paths
 from kref.records.secrets import holds_secrets, masked, masked_text
+from kref.schemas.fingerprint import fingerprint
 from kref.schemas.frame import Frame
+from kref.schemas.point import Point, Reason
 from kref.schemas.record import LINE, Record, Scalar
 from kref.schemas.settings import FieldSettings
 
+_RULES = 1
+"""Raise it when more comes to count as a secret, so that stores are redacted again."""
 _OTHER_NAMES = 50
 _SPELT = re.compile(r"true|false|\d{1,20}")
 """A category that may have come as no text."""
@@ -33,6 +39,9 @@ class FieldPolicy:
             needed = [*settings.field, *settings.by, settings.label, settings.time, LINE]
             sources = [*settings.derived(".template"), *settings.derived(".rate")]
             self._stored = Paths(filter(None, [*needed, *sources]))
+        self.digest = fingerprint(
+            [_RULES, *map(sorted, (settings.ignore, settings.field, settings.named))]
+        )
         self.hides = lru_cache(16384)(self._hides)
         self._is_whole = lru_cache(16384)(self._is_named)
 
@@ -48,6 +57,8 @@ class FieldPolicy:
         """Whether something that was stored about a field, or about one of its values, must go."""
         if type(value) is str and _SPELT.fullmatch(value):
             value = int(value) if value.isdecimal() else None
+        elif type(value) is float and value.is_integer():
+            value = int(value)
         return self.hides(path) or (value is not None and self.value(path, value) != value)
 
     def values(self, path: str, values: list[Scalar]) -> list[Scalar]:
@@ -97,14 +108,43 @@ class FieldPolicy:
             return [self.document(it, at) if self._stays(at, it) else None for it, at in items]
         return self.value(path, value) if type(value) in (str, int) else value
 
+    def point(self, point: Point) -> Point:
+        """A stored point without what may no longer be shown."""
+
+        def allowed(values: dict[str, str] | None) -> dict[str, str] | None:
+            return {k: v for k, v in (values or {}).items() if not self.forbids(k, v)} or None
+
+        kept = (point.keep or {}).items()
+        return replace(
+            point,
+            why=[reason for reason in point.why or () if self._may_give(reason)] or None,
+            missing=[name for name in point.missing or () if not self.hides(name)] or None,
+            keep={k: self.document(v, k) for k, v in kept if self.copies(k)} or None,
+            entity=allowed(point.entity),
+            kind=allowed(point.kind),
+        )
+
     def allows(self, frame: Frame) -> bool:
         """Whether a frame holds nothing that may not be stored."""
         listed = [(name, text) for name, texts in frame.categories.items() for text in texts]
+        groups = frame.groups
+        listed += [(name, text) for name, texts in groups.closed.items() for text in texts]
+        keys = [(groups.entities, key) for key in groups.members]
+        keys += [(groups.kinds, key) for shape in groups.shapes for key in shape.kinds]
+        listed += [
+            (n, text) for names, key in keys for n, text in zip(names, key, strict=False) if text
+        ]
         return not (
             any(map(self.hides, frame.kinds))
             or any(self.forbids(name, 0) for name in frame.numeric)
             or any(self.forbids(name, category) for name, category in listed)
             or any(masked_text(name) != name for name in frame.left_out)
+        )
+
+    def _may_give(self, reason: Reason) -> bool:
+        shown = (reason.value, *reason.usual)
+        return not any(map(self.hides, reason.given or ())) and not any(
+            self.forbids(reason.field, value) for value in shown
         )
 
     def _hides(self, path: str) -> bool:

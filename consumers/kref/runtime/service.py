@@ -20,6 +20,7 @@ from kref.monitor.redaction import check_readable
 from kref.monitor.reservoir import Reservoir
 from kref.pipeline.fitting import moved
 from kref.pipeline.pipeline import Pipeline, Processed
+from kref.pipeline.storable import storable
 from kref.projection.derived import with_derived
 from kref.projection.feature_space import feature_space
 from kref.projection.projector import Projector
@@ -144,7 +145,8 @@ class Service:
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:
-            places = [(PARTITION, offset) for offset in self._inbox.add(values)]
+            stored = storable(values, strays, self.settings, frame)
+            places = [(PARTITION, offset) for offset in self._inbox.add(*stored)]
         ids = []
         for (partition, offset), size in zip(places, sizes, strict=True):
             name = f"{partition.id_prefix(suffixes.get(str(partition), ''))}{offset}"

@@ -1,6 +1,6 @@
 """Recent points of all replicas, with their values, for viewers."""
 
-from kref.state.store import Store
+from kref.state.store import Change, Store
 
 LOG = "feed"
 
@@ -16,3 +16,6 @@ class Feed:
     def after(self, seq: int, limit: int) -> list[tuple[int, bytes]]:
         """Encoded `FeedChunk`s with their numbers. There may be more, even if these are few."""
         return self._store.entries(LOG, seq, limit, _MOST_BYTES)
+
+    def drop(self, through: int) -> None:
+        self._store.apply(Change(trim={LOG: through}))

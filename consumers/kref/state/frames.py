@@ -104,6 +104,15 @@ class Frames:
     def unpin(self) -> None:
         self._update(lambda history: replace(history, pinned=False) if history.pinned else None)
 
+    def delete(self, id: str) -> bool:
+        """Drop a frame, unless it is the current one."""
+
+        def without(history: FrameHistory) -> FrameHistory | None:
+            frames = [entry for entry in history.frames if entry.id != id]
+            return None if id == history.current else replace(history, frames=frames)
+
+        return self._update(without)
+
     def restore(self) -> bool:
         """Write the remembered frame and pin back if the store has lost or damaged them."""
         if self._known is None:

@@ -3,7 +3,8 @@
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 
 import msgspec
 from msgspec import Struct
@@ -28,6 +29,8 @@ class InboxBatch(Struct, array_like=True):
     offset: int
     time: int
     values: list[bytes]
+    faults: dict[int, str] = {}
+    """By position: why a message could not be read. Its bytes are not kept."""
 
 
 class Inbox:
@@ -39,7 +42,9 @@ class Inbox:
         self._next = 0
         self._token = b""
 
-    def add(self, values: Sequence[bytes]) -> range:
+    def add(
+        self, values: Sequence[bytes], faults: Mapping[int, str] = MappingProxyType({})
+    ) -> range:
         """Store the records, and return their offsets."""
         if self._store.size(_LOG) > MOST_BYTES:
             raise Unavailable(
@@ -53,7 +58,12 @@ class Inbox:
                 now = round(time.time() * 1000)
                 batches = [
                     msgspec.msgpack.encode(
-                        InboxBatch(first + at, now, list(values[at : at + _BATCH]))
+                        InboxBatch(
+                            first + at,
+                            now,
+                            list(values[at : at + _BATCH]),
+                            {n - at: why for n, why in faults.items() if at <= n < at + _BATCH},
+                        )
                     )
                     for at in range(0, len(values), _BATCH)
                 ]

@@ -117,6 +117,9 @@ class RedisStore:
         with self._reaching():
             return bool(self._apply(list(keys), arguments, self._client))
 
+    def compact(self) -> None:
+        """The server rewrites its snapshots and its log in its own time."""
+
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         with self._reaching():
             key = f"{self._prefix}lease:{name}"

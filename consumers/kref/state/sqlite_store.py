@@ -100,6 +100,10 @@ class SqliteStore:
                 self._run(f"DELETE FROM entries WHERE {_LOG} AND {stale}", log, size)
         return True
 
+    def compact(self) -> None:
+        with self._reaching():
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
+
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         query = """
             INSERT INTO leases VALUES (?1, ?2, ?3, ?4 + ?5) ON CONFLICT (stream, name) DO UPDATE

@@ -44,6 +44,9 @@ class Store(Protocol):
     def apply(self, change: Change) -> bool:
         """False if an expectation failed. After `Unavailable` it may or may not have happened."""
 
+    def compact(self) -> None:
+        """Leave no trace of what was deleted, as far as that is in kref's hands."""
+
     def lease(self, name: str, holder: str, seconds: float) -> bool:
         """Take or renew a lease, unless another holds it. 0 seconds gives it up."""
 

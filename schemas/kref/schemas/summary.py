@@ -94,3 +94,5 @@ class Entry(Struct, kw_only=True):
     """After an assignment: every partition of the input, whoever owns it."""
     waits: bool = False
     """The worker reads no further until it hears from the leader."""
+    policy: str = ""
+    """The digest of the field policy that it was made under."""

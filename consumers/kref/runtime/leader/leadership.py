@@ -12,6 +12,7 @@ from kref.monitor.coordinator import Coordinator, Fit
 from kref.monitor.incidents import GAP, Incidents
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
+from kref.runtime.leader.redactor import Redactor
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.report import FrameHistory, Tick
@@ -45,6 +46,7 @@ class Leadership:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
         self._coordinator = Coordinator(settings, self._state.load(Incidents))
+        self._redactor = Redactor(store, frames, self._coordinator)
         overview = read_overview(store)
         self._quality, self._timeline = overview.quality, overview.timeline
         self._job: _Job | None = None
@@ -74,8 +76,10 @@ class Leadership:
             history, changed = self._frames.history(), True
         changed |= self._follow(history)
         for entry in self._state.unfolded():
+            self._redactor.hear(entry)
             self._fold(entry)
             changed = True
+        changed |= self._redactor.step()
         requests = [] if self._job else refit_requests.unanswered(self._store)
         if not self._job and (requests or self._damaged):
             self._coordinator.request("requested" if requests else "the stored frame was damaged")

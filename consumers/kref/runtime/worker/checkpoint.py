@@ -14,6 +14,7 @@ from kref.pipeline.pipeline import Processed
 from kref.pipeline.summarise import Piece, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
+from kref.records.policy import FieldPolicy
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
@@ -46,6 +47,7 @@ class Checkpoint:
         self._settings, self._store, self._reporter = settings, store, reporter
         self._source, self._sink = source, sink
         self._journal = Journal(store, round(settings.feed_history_mb * 2**20))
+        self._policy = FieldPolicy(settings).digest
         self._writer = secrets.token_hex(6)
         self._random = np.random.default_rng()
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
@@ -217,7 +219,8 @@ class Checkpoint:
             progress.caught_up = end is not None and self.offsets[partition].position >= end
 
     def _entry(self, summary: Summary) -> Entry:
-        return Entry(writer=self._writer, time=round(time.time() * 1000), summary=summary)
+        now = round(time.time() * 1000)
+        return Entry(writer=self._writer, time=now, summary=summary, policy=self._policy)
 
 
 class TokenBucket:

@@ -1,0 +1,106 @@
+"""Secrets are planted in records, and then sought in the store, every answer and the log."""
+
+import json
+import random
+import re
+
+import pytest
+
+from kref.pipeline.storable import storable
+from kref.schemas.settings import Settings
+from tests.support.decoding import decode, encoded, records_of
+from tests.support.servers import wait_for
+from tests.support.service import Replica
+
+CARD = 4111111111111111
+PLANTED = re.compile(rb"(?i)hush|%d|4111 1111" % CARD)
+TAX = re.compile(rb"bracket|8675309123")
+
+
+def traffic(count, late=False):
+    rng = random.Random(count)
+    for n in range(count):
+        who = rng.choice(["ann", "bob", "eve"])
+        record = {
+            "ms": rng.gauss(900 if late and n % 4 == 0 else 50, 5),
+            "zone": rng.choice("abc"),
+            "user": {"mail": f"{who}@hush.example", "password": f"hush{who}", "age": n % 50},
+            "headers": {"Cookie": "sid=hushed", "Authorization": "Bearer hushed"},
+            "seen": {f"{who}@hush.example": 1},
+            "paid": [{"with": CARD}] * (1 + n % 3),
+            "log": f"Request {n} by {who}@hush.example sent token=hushed and 4111 1111 1111 1111",
+            "tax": {"class": f"bracket-{who}", "due": 8675309123 + rng.random()},
+        }
+        if late:
+            record |= {"contact": "zed@hush.example", "pan": CARD, "api_key": "hushed"}
+            record["log"] = f"Refused password=hushed for {n}" if n % 9 == 0 else record["log"]
+        yield record
+
+
+def everything(replica):
+    """By where it was found."""
+    found = {path.name: path.read_bytes() for path in replica.folder.rglob("*") if path.is_file()}
+    paths = replica.get("/openapi.json")["paths"]
+    plain = [path for path, verbs in paths.items() if "get" in verbs and "{" not in path]
+    plain += [f"/v1/frames/{frame['id']}" for frame in replica.get("/v1/frames")["frames"]]
+    assert {"/v1/stats", "/v1/anomalies"} < set(plain) and "state.sqlite" in found
+    return found | {path: replica.http.get(path).content for path in plain if "live" not in path}
+
+
+def holding(pattern, replica):
+    return [where for where, content in everything(replica).items() if pattern.search(content)]
+
+
+def test_secrets_and_ignored_fields_are_nowhere(tmp_path):
+    with Replica(tmp_path, "--ignore", "tax", "--keep", "user") as replica:
+        replica.post("/v1/records", traffic(1500))
+        replica.counted(1500)
+        late = encoded(*traffic(400, late=True))
+        answers = [
+            replica.http.post(path, content=b"\n".join([*late, late[0][:-9]])).content
+            for path in ("/v1/records", "/v1/project")
+        ]
+        stats = replica.counted(1901)
+        assert (stats["rejected"], stats["anomalies"] > 50) == (1, True)
+        assert stats["fields"]["contact"]["categories"] == {"***": 400}
+        assert b"Refused password=<*> for <*>" in answers[1] and b'"age"' in answers[1]
+        for pattern in PLANTED, TAX:
+            assert not any(map(pattern.search, answers))
+            assert holding(pattern, replica) == []
+
+
+def test_what_an_older_policy_stored_is_removed(tmp_path):
+    named = ["user.mail", "user.password", "paid.0.with"]
+    replica = Replica(tmp_path, *(word for name in named for word in ("--nominal", name)))
+    replica.options += ["--keep", "log", "--keep", "tax"]
+    with replica:
+        replica.post("/v1/records", traffic(1500))
+        replica.counted(1500)
+        replica.post("/v1/records", traffic(400, late=True))
+        replica.counted(1900)
+        replica.post("/v1/frames/refit")
+        for pattern in PLANTED, TAX:
+            assert {"/v1/stats", "/v1/anomalies"} < set(holding(pattern, replica))
+    with Replica(tmp_path, "--ignore", "tax") as replica:
+        replica.post("/v1/records", traffic(100))
+        assert replica.counted(2000)["fields"]["ms"]["count"] == 2000
+        wait_for(lambda: not holding(TAX, replica) + holding(PLANTED, replica), what="redaction")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        b'[{"ms":1},7,{"ms":2,"kb":{"$numberLong":"3"}}]',
+        b'["{","{"]',
+        b'{"op":"u","source":{"connector":"x"},"before":{"tax":1},"after":{"ms":1,"tax":2}}',
+        b'{"log":"{\\"ms\\":1,\\"tax\\":2}"}',
+        b"Job 7 ran",
+        b"[]",
+    ],
+)
+def test_the_inbox_holds_what_a_message_means_and_nothing_ignored(message):
+    stored = storable([message], {}, Settings(ignore=("tax", "log.tax")), None)
+    sent, read = (decode(each, ignore=("tax", "log.tax")) for each in ([message], stored.values))
+    assert (records_of(read), read.tombstones) == (records_of(sent), sent.tombstones)
+    assert read.rejects.keys() == sent.rejects.keys()
+    assert "tax" not in json.dumps(json.loads(stored.values[0]))
