@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import time
 import tracemalloc
 
 import pytest
@@ -14,7 +15,7 @@ from kref.formats.wrappers import DEEPEST_TEXT
 from kref.schemas.record import LINE
 from kref.schemas.settings import Settings
 from tests.support.decoding import assert_sound, decode, encoded, frame_of, mutations, records_of
-from tests.support.producers import APP, APP_JSON, EVERY, ISO, T, message
+from tests.support.producers import APP, APP_JSON, EVERY, ISO, LINES, REQUEST, T, message
 
 ITEMS = [{"sku": "a", "price": 2.5}, {"sku": "b", "price": 4}]
 ONE_RECORD = [
@@ -124,6 +125,17 @@ def test_the_limit_on_text_within_text_is_exact(wrap):
     assert f"at most {DEEPEST_TEXT} deep" in read(wrap(text)).rejects[0]
 
 
+@pytest.mark.parametrize("name", LINES)
+def test_a_line_reads_the_same_by_the_quick_path(name):
+    settings = Settings()
+    events = Events(settings, None, Unwrapper(settings))
+    for line in mutations(EVERY[name][0], 150):
+        if quick := events.line_as_json(line):
+            assert [each.record for each in events.read(quick)] == [
+                each.record for each in events.read(line)
+            ]
+
+
 def test_the_frame_says_whether_a_line_is_a_record_or_a_stray():
     sent = ["disk full", "ms=4 zone=a", {"message": "disk full"}]
     assert read(*sent, frame=frame_of(["ms"], ["message"])).rejects.keys() == {0, 1}
@@ -195,6 +207,43 @@ def test_the_quick_path_passes_nothing_that_holds_more(seed):
 def test_damaged_messages_never_raise(name):
     values = list(mutations(EVERY[name][0], 120))
     assert_sound(values, decode(values))
+
+
+STARTS = ["", "m,", "m ", "a=1 ", 'a="', f"{REQUEST} ", f'[{ISO}] "GET / HTTP/2" ', f"{ISO} ", "#"]
+STARTS += ["<1>1 a b c d e [a", "#fields a\n", "[", '"', '{"message":"', '{"a":[', "\n"]
+RUNS = [
+    "a",
+    " ",
+    "a ",
+    "a=",
+    "a=1,",
+    '"',
+    '\\"',
+    "[",
+    "[a]",
+    ' b="c"',
+    "1, ",
+    "#\n",
+    "}\n",
+    "\x1b[1",
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_run_of_characters_takes_more_than_linear_time(seed):
+    events = Events(Settings(), None, Unwrapper(Settings()))
+
+    def seconds(text):
+        began = time.thread_time()
+        events.read(text.encode())
+        events.read(f'{text}"}}'.encode())
+        return time.thread_time() - began
+
+    rng = random.Random(seed)
+    for start in rng.sample(STARTS, 6):
+        run = rng.choice(RUNS)
+        short, long = (seconds(start + run * count) for count in (500, 16_000))
+        assert long < 0.02 + 100 * short, (start, run)  # In proportion, 32; quadratic, 1,024.
 
 
 def test_memory_stays_in_proportion_to_a_batch_that_would_repeat_a_large_field():

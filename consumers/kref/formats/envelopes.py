@@ -52,12 +52,15 @@ _CONNECT = msgspec.json.Decoder(_Connect)
 _CHANGE = msgspec.json.Decoder(_Change)
 _CLOUD_EVENT = msgspec.json.Decoder(_CloudEvent)
 _ROWS = msgspec.json.Decoder(_Rows)
-_KEYS = ({"schema", "payload"}, {"op", "source"}, {"specversion"})
 
 
 def may_be_envelope(keys: Collection[str]) -> bool:
     """Whether an object with some of these keys could be an envelope."""
-    return any(needed.issubset(keys) for needed in _KEYS)
+    return (
+        "specversion" in keys
+        or ("payload" in keys and "schema" in keys)
+        or ("op" in keys and "source" in keys)
+    )
 
 
 class Envelopes:

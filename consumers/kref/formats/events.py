@@ -43,6 +43,7 @@ _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _LINE = re.compile(rb"\S[^\n]*+")
 _MAY_HOLD_MANY = re.compile(rb'\[\s*+(?:\{|"\{|\[\s*+[{"\d])|\}\s*\n\{')
 
+_NESTED = frozenset({dict, list})
 _encode = msgspec.json.Encoder().encode
 
 
@@ -62,6 +63,7 @@ class Events:
         self._unwrapper = unwrapper
         self._most_bytes, self._most_values = settings.max_message_bytes, settings.max_record_values
         self._most_in_message = RECORDS_WORTH * self._most_values
+        self._shortest_limit = min(self._most_bytes, self._most_values // 2)
         self._opens = settings.envelope == "auto"
         self._wrappers = Wrappers(settings, frame, self._most_in_message)
         self._takes_lines = frame is None or LINE in frame.left_out
@@ -87,6 +89,20 @@ class Events:
         except Refused as refusal:
             return [Event(message, None, str(refusal))]
         return events
+
+    def line_as_json(self, message: bytes) -> bytes | None:
+        """A message that is one short line of text, as a record that reads as the line would."""
+        if not self._takes_lines or len(message) > self._shortest_limit:
+            return None
+        try:
+            line = message.decode().rstrip("\r\n ")
+        except UnicodeError:
+            return None
+        if not (line and line.isprintable()) or (line[:1] in '["' and is_json(line.encode())):
+            return None
+        record = read_line(line)
+        record[LINE] = True
+        return _encode(record)
 
     def _checked(self, record: Any) -> Event:
         try:
@@ -162,8 +178,9 @@ class Events:
     def _in_record(self, record: Document, depth: int) -> Iterable[Document | Event]:
         if not self._opens:
             return [record]
-        items = otlp.events(record)
-        if items is None:
+        flat = _NESTED.isdisjoint(map(type, record.values()))
+        items = None if flat else otlp.events(record)
+        if items is None and not flat:
             # Splitting first lets a fault in one event's wrappers cost that event alone.
             items = self._split(record)
         if items is None and self._wrappers.open(record, depth):

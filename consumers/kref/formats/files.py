@@ -16,7 +16,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
-_MAY_BE_SEVERAL = re.compile(rb'\[(?:\s*+(?:"?\{|\[\s*+[{"\d])|(?<![,\[]\[)\])|"H4sI|"eyJ|^\n')
+_LIST = re.compile(rb'\[(?:\s*+(?:"?\{|\[\s*+[{"\d])|(?<![,\[]\[)\])')
 _STEP = 64
 
 
@@ -81,8 +81,7 @@ def single_events(
     """Each message of several events as so many messages, so that ids count events."""
     parser = None
     for entries in blocks:
-        joined = b"".join(entries.values)
-        if not (b"[" in joined or b"\n" in joined or b'"data"' in joined):
+        if not _may_be_several(b"".join(entries.values)):
             yield entries
             continue
         if parser is None:
@@ -93,9 +92,16 @@ def single_events(
             yield _split(parser, entries, range(start, min(start + _STEP, len(entries.values))))
 
 
+def _may_be_several(data: bytes) -> bool:
+    """A list of records, base64 that may hold one, or OTLP's Protobuf."""
+    if b"\x12" in data or (b"[" in data and _LIST.search(data)):
+        return True
+    return b'"data' in data and (b'"H4sI' in data or b'"eyJ' in data)
+
+
 def _split(parser: Parser, entries: Entries, some: range) -> Entries:
     values, faults = entries
-    chosen = [at for at in some if at not in faults and _MAY_BE_SEVERAL.search(values[at])]
+    chosen = [at for at in some if at not in faults and _may_be_several(values[at])]
     messages = [values[at] for at in chosen]
     parsed = parser.parse(messages, max(map(len, messages), default=0))
     several: dict[int, list[tuple[bytes, str | None]]] = {}

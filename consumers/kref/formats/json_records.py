@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
+from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -14,6 +16,7 @@ from kref.schemas.errors import KrefError
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
 # Numbers stay unconverted: only the extent of each record matters here.
 _lenient = json.JSONDecoder(parse_int=len, parse_float=len)
+_STARTS = ("{", "[{", '"{')
 _RECORDS = re.compile(r'[\s\["\\]*+\{')
 _GAP = re.compile(r"[\s,]*")
 _LAST_TOKEN = 16
@@ -27,13 +30,17 @@ def read_lines(text: Text) -> Iterator[Entries]:
     """A record for each line that is not blank."""
     number = 0
     for lines in text.lines():
+        if values := _all_objects(lines):
+            number += len(lines)
+            yield Entries(values, {})
+            continue
         entries = Entries([], {})
         for line in lines:
             number += 1
             try:
                 value = line.encode()
                 _skim(value)
-                sound = line[0] == "{" or line.startswith(("[{", '"{'))
+                sound = line.startswith(_STARTS)
             except (ValueError, RecursionError):
                 sound = False
             if not sound:
@@ -46,6 +53,16 @@ def read_lines(text: Text) -> Iterator[Entries]:
                 value = text.original(line) if fault else bare.encode()
             entries.values.append(value)
         yield entries
+
+
+def _all_objects(lines: list[str]) -> list[bytes] | None:
+    """The lines, if none has anything wrong with it. This runs no Python for each."""
+    try:
+        values = list(map(str.encode, lines))
+        deque(map(_skim, values), 0)
+    except (ValueError, RecursionError):
+        return None
+    return values if set(map(itemgetter(0), values)) == {ord("{")} else None
 
 
 def _fault(line: str, number: int, text: Text) -> str | None:

@@ -18,8 +18,12 @@ _ISO = r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d++)?+(?:Z|[+-]\d\d:?\d\
 _BSD_TIME = r"[A-Z][a-z]{2} [ \d]?\d (?:\d{4} )?\d\d:\d\d:\d\d(?:\.\d++)?+"
 _LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|severe|crit(?:ical)?|fatal|panic)\b"
 
+_STAMPED = rf"\[?(?P<time>{_ISO})\]?[ \t-]++(?:\[?(?P<level>{_LEVEL})\]?[ \t:-]*+)?+"
+_SYSLOG_OR_CRI = rf"<\d|{_BSD_TIME}|{_ISO} (?!{_LEVEL})(?:std|(?:\S++ )?\S++(?<=:) )"
+
 may_have_fields = re.compile(
-    rf'<\d|\[?\d{{4}}[-/]|{_BSD_TIME}|[^ =]*+(?:=| [^ =]++=)|[^"]*+"[A-Z]++ |\S++ \S++ \S++ \[\d'
+    rf'[^"]*+(?:"[A-Z]++ |(?<=\] )")|(?=[^=]*+=)[^ =]*+(?:=| [^ =]++=)|{_SYSLOG_OR_CRI}'
+    rf'|{_STAMPED}(?:\{{"|[^ =]++=)'
 ).match
 """A quick test that every line passes which `fields_of` can read."""
 
@@ -60,7 +64,7 @@ _SYSLOG_5424 = re.compile(
 )
 _SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")
 _CRI = re.compile(rf"(?P<time>{_ISO}) (?P<stream>stdout|stderr) [FP](?: |$)")
-_STAMP = re.compile(rf"\[?(?P<time>{_ISO})\]?[ \t-]++(?:\[?(?P<level>{_LEVEL})\]?[ \t:-]*+)?")
+_STAMP = re.compile(_STAMPED)
 
 
 def are_records(lines: int, total: int) -> bool:
@@ -72,11 +76,10 @@ def read_line(line: str) -> Document:
     """The line's fields, or else the whole line as `message`, with any time and level before it."""
     if "\x1b" in line:
         line = _COLOURS.sub("", line)
-    if may_have_fields(line):
-        if fields := _fields(line):
-            return fields
-        if stamp := _STAMP.match(line):
-            return _named(stamp) | {"message": line}
+    if may_have_fields(line) and (fields := _fields(line)):
+        return fields
+    if stamp := _STAMP.match(line):
+        return {"time": stamp["time"], "level": stamp["level"], "message": line}
     return {"message": line}
 
 
@@ -90,7 +93,7 @@ def _fields(line: str) -> Document | None:
         return None
     if header := _CRI.match(line) or _SYSLOG_5424.match(line) or _SYSLOG.match(line):
         return _header(header) | {"message": line[header.end() :]}
-    if fields := _influx(line) or _logfmt(line):
+    if fields := (_influx(line) or _logfmt(line)) if "=" in line else None:
         return fields
     if stamp := _STAMP.match(line):
         rest = line[stamp.end() :]
@@ -140,18 +143,21 @@ def _logfmt(line: str) -> Document | None:
             fields[key], words = True, words + 1
             if words >= pairs:
                 return None
+        elif value.endswith(","):
+            return None
         else:
             fields[key], pairs = _unquoted(value), pairs + 1
         at = pair.end()
     if pairs == 1 and (not value or "=" in value):  # Base64, or a URL's query.
         return None
-    return None if any(str(value).endswith(",") for value in fields.values()) else fields
+    return fields
 
 
 def _access_log(line: str) -> Document | None:
     """The common and combined formats by name. In any other, cells go by their place."""
     if common := _COMMON_LOG.match(line):
-        return _cells(line[common.end() :], "extra") | _named(common)
+        rest = line[common.end() :]
+        return _named(common) | (_cells(rest, "extra") if rest else {})
     other = _ANY_REQUEST.match(line)
     if not other or not (moment := _MOMENT.search(other[1])):
         return None
@@ -173,7 +179,11 @@ def _cells(text: str, prefix: str) -> dict[str, str]:
 def _named(match: re.Match[str]) -> dict[str, Any]:
     """The named groups. A dash stands for no value."""
     groups = match.groupdict().items()
-    return {key: _unquoted(value) for key, value in groups if value not in (None, "-", '"-"')}
+    return {
+        key: _unquoted(value) if value[0] == '"' else value
+        for key, value in groups
+        if value and value != "-" and value != '"-"'
+    }
 
 
 def _unquoted(value: str) -> str:

@@ -92,8 +92,10 @@ class Parser:
 
     def _unwrapped(self, value: bytes | None) -> bytes | None:
         """None for whatever has no one object to try a struct on."""
-        if not value or value[0] not in _OBJECT_STARTS:
+        if not value:
             return None
+        if value[0] not in _OBJECT_STARTS:
+            return self._events.line_as_json(value)
         try:
             return self._unwrapper.unwrap(value)
         except Refused:

@@ -26,6 +26,7 @@ LINE_KEYS = frozenset({"message", "msg", "log", "line", "body", "MESSAGE", "text
 MOST_GROWTH = 200
 """How many times its own size a message may come to, unzipped and with inherited fields."""
 
+_TEXT_KEYS, _NESTED = LINE_KEYS | {"data"}, {dict, list}
 _NUMBER, _WHOLE = (int, float), (int,)
 _TYPES: dict[str, tuple[type, ...]] = {
     # Avro's JSON
@@ -156,11 +157,12 @@ class Wrappers:
     def _open_object(self, part: Document, depth: int, texts: int, *, carries: bool) -> None:
         opened = {}
         for key, value in part.items():
-            kind = type(value)
-            if kind is dict or kind is list or (kind is str and ("{" in value or key == "data")):
-                new = self._opened(key, value, depth, texts)
-            else:
-                new = value
+            if type(value) is str:
+                if "{" not in value and key not in _TEXT_KEYS:
+                    continue
+            elif type(value) not in _NESTED:
+                continue
+            new = self._opened(key, value, depth, texts)
             if carries and key in LINE_KEYS and type(new) is str and (fields := fields_of(new)):
                 new = self._opened_text(key, fields, depth, texts)
             if new is not value:
