@@ -1,6 +1,5 @@
 import json
 import random
-from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -31,8 +30,7 @@ class Reading:
     def round(self, leader=None, now=NOW, lagging=()):
         parts = self.pacer.peek(50_000, lagging, leader or no_status(), now)
         if parts:
-            with closing(Pipeline(Settings())) as pipeline:
-                self.pacer.remove(parts, pipeline.screen(Batch(parts, [""] * len(parts))))
+            self.pacer.remove(parts, Pipeline(Settings()).screen(Batch(parts, [""] * len(parts))))
         for part in parts:
             self.read[part.partition] += part.times
         return bool(parts)

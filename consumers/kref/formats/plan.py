@@ -12,6 +12,7 @@ from kref.records.names import hints
 from kref.records.paths import Paths, is_starred
 from kref.records.policy import FieldPolicy
 from kref.records.spellings import Spellings, respelt
+from kref.records.times import clock_field
 from kref.schemas.frame import Frame
 from kref.schemas.record import Kind, Record, Scalar
 from kref.schemas.settings import FieldSettings
@@ -55,8 +56,7 @@ class FieldPlan:
         self._codes = Paths(settings.nominal)
         self._unwanted = Paths([*settings.ignore, *label, *filter(is_starred, left_out)])
         self._keeps_any_key = any(map(is_starred, [*settings.keep, *label]))
-        found = frame.clock.field if frame and frame.clock else None
-        self.time = settings.time_field if settings.time else found
+        self.time = clock_field(settings, frame)
         lists = [name.removesuffix(".*") for name, why in left_out.items() if why == VARYING]
         named = [*kinds, *self.named, *([self.time] if self.time else [])]
         summed = summaries(named, lists)

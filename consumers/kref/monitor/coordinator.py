@@ -12,25 +12,28 @@ from msgspec.structs import replace
 from kref.monitor.drift import reference_of
 from kref.monitor.drift_monitor import DriftMonitor
 from kref.monitor.groups import GroupLearner
-from kref.monitor.incidents import Incidents
 from kref.monitor.periods import Period
 from kref.monitor.quarantine import QuarantinePolicy, calm
 from kref.monitor.redaction import redact_progress, redact_totals, redacted_sample
 from kref.monitor.refits import Refit, RefitPolicy, no_symptoms, note
 from kref.monitor.reservoir import Reservoir, ranked
+from kref.monitor.series import Incidents
+from kref.monitor.series_feed import SeriesFeed
 from kref.monitor.watermark import Watermark
 from kref.projection.derived import with_derived
 from kref.projection.groups.history import Learnt
 from kref.records.paths import Paths, is_starred
 from kref.records.policy import FieldPolicy
+from kref.records.times import clock_field
 from kref.records.totals import add, forget, stats_of
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
-from kref.schemas.report import Overview, Quality
+from kref.schemas.report import Incident, Overview, Quality
 from kref.schemas.settings import Settings
 from kref.schemas.settings.shaping import digest, shaping
-from kref.schemas.stored.leader import Moment, Progress, Snapshot, Warmup
+from kref.schemas.stored.leader import Moment, Progress, SeriesStep, Snapshot, Warmup
 from kref.schemas.summary import Summary, Totals
+from kref.schemas.tally import UNTIMED_WINDOW
 
 USUAL_RATE, _SETTLED_RATE = 0.1, 0.025
 """The shares of records to sample as a rule, and once nothing has changed for a while."""
@@ -43,6 +46,7 @@ _STAND_IN = 1000
 _FEWEST_UNMATCHED = 50
 """Fewer records with none of the frame's fields are no reason to give up the sample."""
 _MANY_REJECTS = 50
+_ANOMALIES, _CLOSED_INCIDENTS = 100, 50
 
 
 class Fit(NamedTuple):
@@ -58,6 +62,10 @@ class Actions(NamedTuple):
     """What the coordinator asks of its driver."""
 
     fit: Fit | None
+    incidents: list[Incident]
+    """Those that opened, changed or closed."""
+    log: SeriesStep | None
+    """To store with the last dump of the series, if another leader may take over."""
 
 
 class Coordinator:
@@ -72,7 +80,8 @@ class Coordinator:
         self.policy = FieldPolicy(settings)
         self.totals = snapshot.totals or Totals()
         self.progress = snapshot.progress or _beginning()
-        self.incidents = snapshot.incidents or Incidents()
+        self._series = SeriesFeed(settings, snapshot)
+        self._anomalies, self._untimed = list(snapshot.anomalies), False
         self.watermark = Watermark(self.progress.clocks)
         self.sample = Reservoir(snapshot.sample)
         self.recent = Reservoir(snapshot.recent)
@@ -95,6 +104,10 @@ class Coordinator:
     @property
     def frame(self) -> Frame | None:
         return self.drift.frame if self.drift else None
+
+    @property
+    def incidents(self) -> Incidents:
+        return self._series.incidents
 
     @property
     def moment(self) -> Moment:
@@ -134,9 +147,8 @@ class Coordinator:
     def absorb(self, summary: Summary, now: int, inputs: Collection[str] = ()) -> None:
         """Learn from a summary made at `now`. `inputs` are all the partitions, if it knows them."""
         progress, before = self.progress, self.moment
-        if inputs:
-            self.watermark.expect(inputs)
-        self.watermark.observe(summary.partitions, summary.population, now)
+        self._keep_time(summary, now, inputs)
+        self._anomalies = [*reversed(summary.anomalies), *self._anomalies][:_ANOMALIES]
         progress.records += summary.population
         progress.age += self.refits.adoption.between(before, self.moment)
         add(self.totals, summary.totals, self.frame.kinds if self.frame else ())
@@ -151,12 +163,14 @@ class Coordinator:
         self._keep_sample(summary, first)
 
     def step(self, now: int) -> Actions:
-        refit = None if self.fitting or not len(self.sample) else self._due(now)
-        if refit is None:
-            return Actions(None)
-        self.fitting, self._requested = True, None
-        records, learnt = self.groups.for_fit(self._sample_for(refit), refit)
-        return Actions(Fit(refit, records, self.frame, learnt))
+        watermark = self.totals.projected if self._untimed else self.watermark.time
+        log, incidents = self._series.take(watermark, self.progress.clocks.lost_until)
+        fit = None
+        if not self.fitting and len(self.sample) and (refit := self._due(now)):
+            self.fitting, self._requested = True, None
+            records, learnt = self.groups.for_fit(self._sample_for(refit), refit)
+            fit = Fit(refit, records, self.frame, learnt)
+        return Actions(fit, incidents, log)
 
     def request(self, reason: str) -> None:
         """Fit a frame at the next step that can, whatever the policy and the pin."""
@@ -170,6 +184,7 @@ class Coordinator:
         keys, used = Paths(filter(is_starred, frame.left_out)), frame.kinds
         forget(self.totals, lambda name: name in keys and name not in used)
         self.progress.settings = self.progress.settings or self._digest
+        self._use_clock(clock_field(self._settings, frame))
         self.drift = DriftMonitor(frame)
         self.frame_forbidden = not own and not self.policy.allows(frame)
         self.groups.follow(frame, self.moment, self.progress.age, own=own)
@@ -185,7 +200,7 @@ class Coordinator:
             self.progress.warmup = Warmup(None, 0, set())
             if fit.refit.adopts_surge:
                 self.recent, self.progress.surge = Reservoir(), calm()
-                self.incidents.calm()
+                self._series.next.adopted = True
             self.follow(frame, own=True)
 
     def failed(self, reason: str, now: int) -> None:
@@ -199,7 +214,9 @@ class Coordinator:
         policy, before = self.policy, list(self.sample)
         redact_totals(self.totals, policy)
         redact_progress(self.progress, policy)
-        self.incidents.recent = list(map(policy.point, self.incidents.recent))
+        self._anomalies = list(map(policy.point, self._anomalies))
+        self.incidents.forget(policy.hides)
+        self._series.next.edited = True
         for incident in self.incidents.listed:
             incident.fields = {k: n for k, n in incident.fields.items() if not policy.hides(k)}
             incident.points = list(map(policy.point, incident.points))
@@ -216,17 +233,50 @@ class Coordinator:
         return self.drift.quality(with_derived(self.sample.records(), self.drift.frame))
 
     def overview(self, quality: Quality | None) -> Overview:
+        listed = self.incidents.listed
         return Overview(
             stats=stats_of(self.totals, self.frame),
             quality=quality,
-            incidents=self.incidents.listed,
-            recent=self.incidents.recent,
+            incidents=[
+                one for at, one in enumerate(listed) if one.ongoing or at < _CLOSED_INCIDENTS
+            ],
+            watermark=self.watermark.time,
+            series=self.incidents.series,
+            series_dropped=self.incidents.dropped,
+            late=self.incidents.late,
+            recent=self._anomalies,
             leading_fields=self.totals.leading_fields,
         )
 
     def snapshot(self) -> Snapshot:
-        samples = tuple(self.sample), tuple(self.recent)
-        return Snapshot(self.totals, self.progress, self._reference, *samples, self.incidents)
+        """All but the series, which are stored by `incidents.dump` and each step's log."""
+        records = tuple(self.sample), tuple(self.recent), self._anomalies
+        return Snapshot(
+            self.totals, self.progress, self._reference, *records, self.incidents.listed
+        )
+
+    def _keep_time(self, summary: Summary, now: int, inputs: Collection[str]) -> None:
+        watermark, reports = self.watermark, summary.partitions
+        if summary.clock == self.progress.clock:
+            self._series.next.tallies += summary.tallies
+        else:  # The worker had yet to hear of the frame that changed the clock.
+            reports = {name: replace(its, times=[]) for name, its in reports.items()}
+        self._untimed |= any(tally.layout.window == UNTIMED_WINDOW for tally in summary.tallies)
+        if inputs:
+            watermark.expect(inputs)
+        if not self._settings.brokers:
+            watermark.lose_downtime(now)
+        watermark.observe(reports, summary.population, now)
+
+    def _use_clock(self, field: str | None) -> None:
+        """Times from another field cannot be compared with those so far."""
+        progress = self.progress
+        if field != progress.clock:
+            if self.moment.time is not None:
+                progress.symptoms, progress.surge = no_symptoms(), calm()
+            self._series.next.restart, self._series.next.tallies, self._untimed = True, [], False
+            progress.clock = field
+            self.watermark.restart()
 
     def _due(self, now: int) -> Refit | None:
         frame, progress, policy = self.frame, self.progress, self.refits
@@ -278,7 +328,6 @@ class Coordinator:
         """Compare a summary with the frame."""
         frame, totals = drift.frame, summary.totals
         symptoms, surge = self.progress.symptoms, self.progress.surge
-        self.incidents.absorb(summary, self.moment, self._settings.false_alarm_rate, frame.baseline)
         self.groups.absorb(summary, began, self.progress.age)
         if totals.projected:
             replaced = summary.unmatched > totals.projected / 2
@@ -352,6 +401,7 @@ class Coordinator:
 def _beginning() -> Progress:
     return Progress(
         records=0,
+        clock=None,
         clocks=Watermark().clocks,
         age=0,
         warmup=Warmup(None, 0, set()),

@@ -33,7 +33,7 @@ class Watermark:
     """
 
     def __init__(self, clocks: Clocks | None = None) -> None:
-        self.clocks = clocks or Clocks({}, None, [0.0] * _BUCKETS, _LEAST_GRACE)
+        self.clocks = clocks or Clocks({}, None, [0.0] * _BUCKETS, _LEAST_GRACE, 0, 0)
 
     @property
     def time(self) -> int | None:
@@ -49,22 +49,41 @@ class Watermark:
         known = self.clocks.partitions
         self.clocks.partitions = {name: known.get(name) or _unheard() for name in partitions}
 
+    def restart(self) -> None:
+        """Forget every time so far."""
+        self.clocks.partitions = {name: _unheard() for name in self.clocks.partitions}
+        self.clocks.time = None
+
+    def lose(self, until: int) -> None:
+        """Records may be missing up to this time, through no fault of the stream."""
+        self.clocks.lost_until = max(self.clocks.lost_until, until)
+
+    def lose_downtime(self, now: int) -> None:
+        """Where records come by HTTP, none can come while no worker is heard from."""
+        if self.clocks.heard_at and now - self.clocks.heard_at > _NEAR / 2:
+            self.lose((self._head(now) or 0) + _NEAR)
+
     def observe(self, reports: Mapping[str, PartitionTime], records: int, now: int) -> None:
         """Take in a summary of so many records, which was made at `now` by the wall clock."""
         clocks = self.clocks
         self._learn_grace([time for report in reports.values() for time in report.times], records)
         for name, report in reports.items():
             clock = clocks.partitions.setdefault(name, _unheard())
-            clock.caught_up = report.caught_up
+            clock.caught_up, clock.lost = report.caught_up, clock.lost or report.lost
             if report.times:
                 clock.times, clock.read_at = (clock.times + report.times)[-_REMEMBERED:], now
         for name, report in reports.items():
             if report.times:
                 self._read(clocks.partitions[name], now)
-        for clock in map(clocks.partitions.__getitem__, reports):
+        for name, report in reports.items():
+            clock = clocks.partitions[name]
             if clock.caught_up:
                 idle = now - clock.read_at >= _IDLE
                 clock.reached = _greatest(clock.reached, self._head(now) if idle else clock.latest)
+            if clock.lost and (report.times or report.caught_up):
+                self.lose(max([clock.reached or 0, *report.times[:1]]))
+                clock.lost = False
+        clocks.heard_at = max(clocks.heard_at, now)
         reached = [clock.reached for clock in clocks.partitions.values()]
         if reached and None not in reached:
             time = min(filter(None, reached), default=0)
@@ -117,7 +136,9 @@ def _plausible(times: Sequence[int], latest: int | None, now: int) -> list[int]:
 
 
 def _unheard() -> PartitionClock:
-    return PartitionClock(times=[], latest=None, reached=None, read_at=0, caught_up=False)
+    return PartitionClock(
+        times=[], latest=None, reached=None, read_at=0, caught_up=False, lost=False
+    )
 
 
 def _greatest(*times: int | None) -> int | None:

@@ -14,6 +14,7 @@ from kref.projection.projector import Projection, Projector
 from kref.records.batch import Batch, pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.failures import Failures
+from kref.records.times import clock_field
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
@@ -41,6 +42,8 @@ class Processed:
     projection: Projection | None = None
     """A row for each point."""
     tallier: Tallier | None = None
+    clock: str | None = None
+    """The field that `times` are from."""
 
     @property
     def positions(self) -> Indices:
@@ -59,7 +62,7 @@ class Pipeline:
         self, settings: Settings, stopwatch: Stopwatch | None = None, *, consecutive: bool = True
     ) -> None:
         self._consecutive, self._adopts = consecutive, not (settings.field or settings.frame)
-        self._timed = stopwatch or Stopwatch()
+        self._settings, self._timed = settings, stopwatch or Stopwatch()
         self._decoder = Decoder(settings)
         self._derive = Deriver(settings)
         self._failures = Failures(settings.failure)
@@ -107,7 +110,8 @@ class Pipeline:
             if not placed.all():
                 columns = columns.take(placed)
                 rejects |= dict.fromkeys(decoded.rows[~placed].tolist(), _foreign(frame))
-            return Processed(batch, decoded, times, placed, rejects, columns, frame.id)
+            clock = clock_field(self._settings, frame)
+            return Processed(batch, decoded, times, placed, rejects, columns, frame.id, clock=clock)
 
     def process(self, batch: Batch, *, with_features: bool = False) -> Processed:
         """Screen, and give each placed record its point."""

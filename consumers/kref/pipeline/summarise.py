@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from operator import attrgetter
 from statistics import mode
 from typing import NamedTuple
 
@@ -18,10 +17,9 @@ from kref.records.batch import pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
-from kref.schemas.summary import Flagged, PartitionTime, Sampled, Summary, Totals
+from kref.schemas.summary import PartitionTime, Sampled, Summary, Totals
 from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
 
-_STRONGEST = 3
 _LATEST = 50
 _TIMES = 32
 _REASONS = 100
@@ -67,7 +65,7 @@ def summarise(
     summary = Summary()
     anomalies: list[Point] = []
     for piece in pieces:
-        columns = piece.processed.columns
+        columns, summary.clock = piece.processed.columns, piece.processed.clock
         add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
         anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
     summary.population, summary.sample = draw_sample(pieces, sample_size, random)
@@ -80,7 +78,7 @@ def summarise(
     if anomalies:
         summary.totals.anomalies = len(anomalies)
         summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
-        summary.flagged = _flagged(anomalies)
+        summary.anomalies = anomalies[-_LATEST:]
     return summary
 
 
@@ -195,15 +193,3 @@ def _commonest_reason(pieces: Sequence[Piece]) -> str | None:
     spaced = reasons[:: len(reasons) // _REASONS + 1]
     kinds = [re.sub(r"\d+", "", reason) for reason in spaced]
     return spaced[kinds.index(mode(kinds))] if spaced else None
-
-
-def _flagged(anomalies: list[Point]) -> Flagged:
-    times = [point.ts for point in anomalies if point.ts is not None]
-    strongest = sorted(anomalies[:-_LATEST], key=attrgetter("score"))[-_STRONGEST:]
-    points = strongest + anomalies[-_LATEST:]
-    return Flagged(
-        start=min(times, default=None),
-        end=max(times, default=None),
-        peak=max(point.score for point in points),
-        points=points,
-    )

@@ -7,6 +7,8 @@ import numpy as np
 
 from kref.records.columns import Floats
 from kref.records.names import Hints
+from kref.schemas.frame import Frame
+from kref.schemas.settings import FieldSettings
 
 Span = tuple[float, float]
 """The first and last of a field's usual values, in seconds since 1970."""
@@ -92,3 +94,9 @@ def _are_calendar_dates(numbers: Floats) -> bool:
         return False
     month, day = days // 100 % 100, days % 100
     return bool(((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
+
+
+def clock_field(settings: FieldSettings, frame: Frame | None) -> str | None:
+    """The field that gives records their time, or None for the messages' own."""
+    found = frame.clock.field if frame and frame.clock else None
+    return settings.time_field if settings.time else found

@@ -18,7 +18,7 @@ from kref.records.messages import PartitionBatch, Sink
 from kref.runtime.collector import rare_collections
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
-from kref.schemas.report import FrameEntry, Overview
+from kref.schemas.report import FrameEntry, Incident, Overview
 from kref.schemas.settings import Settings
 from kref.schemas.summary import PartitionTime
 
@@ -32,6 +32,8 @@ class Replayed:
     overview: Overview
     frame: Frame | None
     history: list[FrameEntry]
+    incidents: list[Incident]
+    """All of them, oldest first, each as it last stood."""
 
 
 def replay(
@@ -50,7 +52,11 @@ def replay(
         player.end_step(last=True)
     sink.flush()
     coordinator = player.coordinator
-    return Replayed(coordinator.overview(coordinator.quality()), coordinator.frame, player.history)
+    incidents = player.incidents | {one.id: one for one in coordinator.incidents.finish()}
+    overview = coordinator.overview(coordinator.quality())
+    return Replayed(
+        overview, coordinator.frame, player.history, [incidents[id] for id in sorted(incidents)]
+    )
 
 
 class _Player:
@@ -62,12 +68,14 @@ class _Player:
         self.pipeline = Pipeline(settings)
         self.coordinator = Coordinator(settings)
         self.history: list[FrameEntry] = []
+        self.incidents: dict[int, Incident] = {}
         self._sink, self._settings, self._with_features = sink, settings, with_features
         self._now = round(time.time() * 1000)
         self._random = np.random.default_rng(settings.seed)
         self._seen, self._step_ends = 0, min(settings.warmup_records, self.coordinator.stride)
         self._pieces: list[Piece] = []
         self._held: list[Batch] = []
+        self._timed = False
         self._unoffered: list[Piece] = []
         if frame:
             check_readable(frame, settings, "Leave that --ignore out, or fit a frame with it.")
@@ -79,6 +87,7 @@ class _Player:
         """Steps end at counts of messages, whatever the lengths of the parts."""
         start = 0
         while start < len(part.values):
+            self._timed |= part.times is not None
             end = min(len(part.values), start + self._step_ends - self._seen)
             self._send(Batch([part.between(start, end)], [""]))
             self._seen += end - start
@@ -94,11 +103,15 @@ class _Player:
             return
         pieces, self._pieces = self._pieces, []
         rate = min(coordinator.sampling_rate, USUAL_RATE if coordinator.pinned else 1)
-        summary = summarise(pieces, round(rate * coordinator.stride), self._random)
+        first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
+        size, window = round(rate * coordinator.stride), coordinator.incidents.window
+        summary = summarise(pieces, size, self._random, window, first)
         if last:
             summary.partitions.setdefault("", PartitionTime([], True)).caught_up = True
         coordinator.absorb(summary, self._now)
-        if (fit := coordinator.step(self._now).fit) and not last:
+        fit, changed, _ = coordinator.step(self._now)
+        self.incidents |= {incident.id: incident for incident in changed}
+        if fit and not last:
             with suppress(KrefError):
                 self._fit(fit)
 

@@ -33,7 +33,7 @@ from kref.runtime.worker.supervisor import Supervisor
 from kref.schemas.errors import KrefError, SettingsError, TooLarge, Unavailable
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
-from kref.schemas.report import Overview, Status, WorkerReport
+from kref.schemas.report import Incident, Overview, Status, WorkerReport
 from kref.schemas.settings import Settings
 from kref.state.documents import Damaged
 from kref.state.feed import Feed
@@ -41,7 +41,7 @@ from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import read_offsets
-from kref.state.leader import read_overview, read_sample, read_status
+from kref.state.leader import read_incident, read_incidents, read_overview, read_sample, read_status
 from kref.state.opening import claim_id, open_store
 from kref.state.refit_requests import request_refit
 
@@ -96,7 +96,7 @@ class Service:
             self._check_fixed_frame(seed)
             if seed:
                 self.frames.publish(seed, "seeded", only_if=lambda history: not history.current)
-            self._election = Election(self._store, store_id, self.frames, settings)
+            self._election = Election(self._store, store_id, self.frames, settings, self._file)
             self._election.start()
             self._workers: list[Supervisor] = []
             opened.callback(self._stop)
@@ -126,6 +126,12 @@ class Service:
 
     def overview(self) -> Overview:
         return read_overview(self._store)
+
+    def incidents(self) -> list[Incident]:
+        return read_incidents(self._store)
+
+    def incident(self, id: int) -> Incident | None:
+        return read_incident(self._store, id)
 
     def ingest(self, values: Sequence[bytes]) -> Accepted:
         """Add records to the stream. They are durable when this returns."""

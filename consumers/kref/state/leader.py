@@ -2,13 +2,21 @@
 
 import logging
 import secrets
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
-from kref.schemas.report import Overview
-from kref.schemas.stored.leader import LeaderStatus, Progress, Reference, SampledRecord, Snapshot
+from kref.schemas.report import Incident, Overview
+from kref.schemas.stored.leader import (
+    LeaderStatus,
+    Progress,
+    Reference,
+    SampledRecord,
+    SeriesStep,
+    Snapshot,
+)
 from kref.schemas.summary import Entry, Totals
-from kref.state import journal
+from kref.schemas.tally import FINEST_WINDOW
+from kref.state import journal, series_log
 from kref.state.documents import Damaged, decode, encode
 from kref.state.store import Change, Key, Store
 
@@ -22,8 +30,7 @@ _VERSION = ("meta", "version")
 _TOTALS = ("meta", "totals")
 _PROGRESS = ("meta", "progress")
 _REFERENCE = ("meta", "reference")
-_INCIDENTS = ("meta", "incidents")
-_SAMPLE, _RECENT = "sample", "held"
+_SAMPLE, _RECENT, _INCIDENTS = "sample", "held", "incidents"
 
 
 class LeaderState:
@@ -32,10 +39,10 @@ class LeaderState:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._version = store.get(*_VERSION)
-        self._folded = 0
+        self._folded, self._series = 0, series_log.SeriesLog(store)
         self._saved: dict[Key, object] = {}
 
-    def load(self, incidents: Any) -> Snapshot:
+    def load(self) -> Snapshot:
         """Damage costs only the document that has it. The totals alone cannot be learnt again."""
         totals = self._store.get(*_TOTALS)
         reference = _read(self._store.get(*_REFERENCE), Reference, "drift reference")
@@ -46,7 +53,9 @@ class LeaderState:
             reference=reference,
             sample=self._load_table(_SAMPLE),
             recent=self._load_table(_RECENT),
-            incidents=_read(self._store.get(*_INCIDENTS), incidents, "list of incidents"),
+            anomalies=read_overview(self._store).recent,
+            incidents=self._load_incidents(),
+            series=self._series.read(),
         )
 
     def is_current(self) -> bool:
@@ -58,21 +67,36 @@ class LeaderState:
         self._folded = found[-1][0] if found else self._folded
         return [entry for _, document in found if (entry := _read(document, Entry, "summary"))]
 
-    def save(self, snapshot: Snapshot, published: Mapping[Key, object]) -> bool:
-        """Only the sampled records that came or went are written."""
+    def save(
+        self,
+        snapshot: Snapshot,
+        published: Mapping[Key, object],
+        steps: Sequence[SeriesStep],
+        dump: Callable[[], bytes],
+    ) -> bool:
+        """Only the sampled records that came or went are written, and incidents that may differ."""
         parts: dict[Key, object] = {_REFERENCE: snapshot.reference}
         for table, members in ((_SAMPLE, snapshot.sample), (_RECENT, snapshot.recent)):
             parts |= {(table, member.id): member for member in members}
+        parts |= {(_INCIDENTS, str(one.id)): one for one in snapshot.incidents}
+        if any(step.edited for step in steps):
+            self._saved |= {key: None for key in self._saved if key[0] == _INCIDENTS}
         changed = {key: part for key, part in parts.items() if part is not self._saved.get(key)}
         changed |= dict.fromkeys(self._saved.keys() - parts.keys())
         changed |= {_TOTALS: snapshot.totals, _PROGRESS: snapshot.progress, **published}
-        changed[_INCIDENTS] = snapshot.incidents
         put = {key: None if part is None else encode(part) for key, part in changed.items()}
         put[_VERSION] = version = secrets.token_hex(8).encode()
-        change = Change({_VERSION: self._version}, {journal.LOG: self._folded}, put)
-        if saved := self._store.apply(change):
-            self._version, self._saved = version, parts
+        entries, cap = self._series.write(steps, dump)
+        expect, trim = {_VERSION: self._version}, {journal.LOG: self._folded}
+        if saved := self._store.apply(Change(expect, trim, put, {series_log.LOG: entries}, cap)):
+            # An open incident changes in place, so it never counts as saved.
+            unsettled = ((_INCIDENTS, str(one.id)) for one in snapshot.incidents if one.ongoing)
+            self._version, self._saved = version, parts | dict.fromkeys(unsettled)
         return saved
+
+    def _load_incidents(self) -> list[Incident]:
+        self._saved |= {(_INCIDENTS, id): None for id in self._store.table(_INCIDENTS)}
+        return read_incidents(self._store)
 
     def _load_table(self, table: str) -> tuple[SampledRecord, ...]:
         members = _read_table(self._store, table)
@@ -82,6 +106,16 @@ class LeaderState:
 
 def read_sample(store: Store) -> list[SampledRecord]:
     return list(filter(None, _read_table(store, _SAMPLE).values()))
+
+
+def read_incidents(store: Store) -> list[Incident]:
+    """Newest first."""
+    found = (_read(row, Incident, "incident") for row in store.table(_INCIDENTS).values())
+    return sorted(filter(None, found), key=lambda incident: -incident.id)
+
+
+def read_incident(store: Store, id: int) -> Incident | None:
+    return _read(store.get(_INCIDENTS, str(id)), Incident, "incident")
 
 
 def read_status(store: Store) -> LeaderStatus:
@@ -94,6 +128,7 @@ def no_status() -> LeaderStatus:
         writers=1,
         sampling_rate=0,
         stride=1000,
+        window=FINEST_WINDOW,
         backlog={},
         folded=0,
         fitting=False,

@@ -160,7 +160,14 @@ class Overview(Struct, kw_only=True):
     stats: Stats = field(default_factory=Stats)
     quality: Quality | None = None
     incidents: list[Incident] = field(default_factory=list)
-    """Newest first."""
+    """Those that are open and the latest closed ones, newest first."""
+    watermark: int | None = None
+    """The stream time up to which windows are complete."""
+    series: int = 0
+    series_dropped: int = 0
+    """How many series of the latest window there was no room for."""
+    late: int = 0
+    """Records that came after their window had closed."""
     recent: list[Point] = field(default_factory=list)
     """The latest anomalies, in an incident or not, newest first."""
     timeline: list[Tick] = field(default_factory=list)

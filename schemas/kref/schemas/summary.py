@@ -43,16 +43,6 @@ class Sampled(Struct, frozen=True):
     anomaly: bool = False
 
 
-class Flagged(Struct, kw_only=True):
-    """The anomalies among some records."""
-
-    start: int | None
-    end: int | None
-    peak: float
-    points: list[Point]
-    """The strongest and the latest, oldest first."""
-
-
 class PartitionTime(Struct):
     """How far one partition has been read."""
 
@@ -61,6 +51,8 @@ class PartitionTime(Struct):
     One time alone could be a wrong one."""
     caught_up: bool
     """All that the partition held is in this summary or an earlier one."""
+    lost: bool = False
+    """Records were passed over before those that come next."""
 
 
 class Summary(Struct, kw_only=True):
@@ -70,7 +62,10 @@ class Summary(Struct, kw_only=True):
     population: int = 0
     """How many records `sample` was drawn from."""
     sample: list[Sampled] = field(default_factory=list)
-    flagged: Flagged | None = None
+    anomalies: list[Point] = field(default_factory=list)
+    """The latest flagged points, oldest first."""
+    clock: str | None = None
+    """The field that its times are from, if not the messages' own."""
     partitions: dict[str, PartitionTime] = field(default_factory=dict)
     """By `topic:number`. A file is one partition, with an empty name."""
     reject_reason: str | None = None

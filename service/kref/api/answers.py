@@ -47,6 +47,13 @@ class Anomalies(Struct):
     recent: Annotated[list[Point], Meta(description="The latest, in an incident or not.")]
 
 
+class IncidentPage(Struct):
+    """Some incidents, newest first."""
+
+    incidents: list[Incident]
+    next: Annotated[int | None, Meta(description="Give it as `before` for the next page.")]
+
+
 class AxesChange(Struct, forbid_unknown_fields=True):
     """New HOV³ axes for the current frame."""
 

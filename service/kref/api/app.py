@@ -13,6 +13,7 @@ from kref.api.live import Broadcast
 from kref.api.openapi import Models
 from kref.api.pages import add_pages
 from kref.api.routes.frames import frame_routes
+from kref.api.routes.incidents import incident_routes
 from kref.api.routes.monitoring import monitoring_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
@@ -33,6 +34,7 @@ def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
     models = Models()
     app.include_router(record_routes(service, models))
     app.include_router(stream_routes(service, broadcast, models))
+    app.include_router(incident_routes(service, models))
     app.include_router(frame_routes(service, models))
     app.include_router(monitoring_routes(service, broadcast, models))
     add_pages(app)

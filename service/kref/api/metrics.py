@@ -91,7 +91,11 @@ class OfStream(Enum):
     )
     field_anomalies_total = _counter("Anomalies in which a field came first in `why`.", "field")
     anomaly_ratio = _gauge("The share of records flagged in the last minute.")
-    incidents_ongoing = _gauge("Incidents that have not ended.")
+    incidents_ongoing = _gauge("Alerts that have not ended. Notices are not counted.")
+    series = _gauge("Series that are watched: volumes, shares, failure rates and levels.")
+    series_dropped = _gauge("Series of the latest window that the cap left unwatched.")
+    late_records_total = _counter("Records that came after their window had closed.")
+    watermark_timestamp_seconds = _gauge("The stream time up to which windows are complete.")
     frame_info = _gauge("Always 1; names the current frame.", "frame")
     frame_pinned = _gauge("1 while the frame is pinned.")
     frame_timestamp_seconds = _gauge("When the current frame was published.")
@@ -193,7 +197,13 @@ def _anomalies(overview: Overview, now: float) -> Iterator[_Sample]:
     minute = [tick for tick in overview.timeline if tick.time > (now - 60) * 1000]
     records = sum(tick.records for tick in minute)
     yield OfStream.anomaly_ratio, (), sum(tick.anomalies for tick in minute) / max(records, 1)
-    yield OfStream.incidents_ongoing, (), sum(incident.ongoing for incident in overview.incidents)
+    alerts = (one.ongoing and one.severity == "alert" for one in overview.incidents)
+    yield OfStream.incidents_ongoing, (), sum(alerts)
+    yield OfStream.series, (), overview.series
+    yield OfStream.series_dropped, (), overview.series_dropped
+    yield OfStream.late_records_total, (), overview.late
+    if overview.watermark is not None:
+        yield OfStream.watermark_timestamp_seconds, (), overview.watermark / 1000
     # A series that starts at 0 lets rate() see a field's first burst.
     led = dict.fromkeys(_mapped(overview.stats), 0) | overview.leading_fields
     yield from _by_field(OfStream.field_anomalies_total, led)

@@ -32,7 +32,9 @@ class Election:
     Its attributes are what it last saw, so that health checks never wait for the store.
     """
 
-    def __init__(self, store: Store, store_id: str, frames: Frames, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, store_id: str, frames: Frames, settings: Settings, file: bool = False
+    ) -> None:
         self.frame: Frame | None = None
         self.pinned = False
         self.leader = no_status()
@@ -41,7 +43,7 @@ class Election:
         self._failure: str | None = None
         self._stepped_at, self._slowest = time.monotonic(), 0.0
         self._store, self._store_id = store, store_id
-        self._frames, self._settings = frames, settings
+        self._frames, self._settings, self._file = frames, settings, file
         self._holder = secrets.token_hex(8)
         self._leadership: Leadership | None = None
         self._renew_at = self._inspect_at = 0.0
@@ -121,7 +123,7 @@ class Election:
             if not leads:
                 self._leadership = None
             elif self._leadership is None or self._leadership.settings != settings:
-                self._leadership = Leadership(self._store, self._frames, settings)
+                self._leadership = Leadership(self._store, self._frames, settings, self._file)
             self._renew_at = now + _LEASE_SECONDS / 5
 
     def _settle(self, alone: bool) -> Settings:

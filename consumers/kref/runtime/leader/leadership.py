@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from kref.connectors.background import in_background
 from kref.monitor.coordinator import Coordinator, Fit
-from kref.monitor.incidents import GAP, Incidents
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
 from kref.runtime.leader.redactor import Redactor
@@ -17,7 +16,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.report import FrameHistory, Tick
 from kref.schemas.settings import Settings
-from kref.schemas.stored.leader import LeaderStatus
+from kref.schemas.stored.leader import LeaderStatus, SeriesStep
 from kref.schemas.summary import Entry
 from kref.state import refit_requests
 from kref.state.documents import Damaged
@@ -42,17 +41,19 @@ class _Job(NamedTuple):
 class Leadership:
     """After any error its memory may be ahead of the store, so it is dropped and loaded anew."""
 
-    def __init__(self, store: Store, frames: Frames, settings: Settings) -> None:
+    def __init__(self, store: Store, frames: Frames, settings: Settings, file: bool) -> None:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
-        self._coordinator = Coordinator(settings, self._state.load(Incidents))
+        self._coordinator = Coordinator(settings, self._state.load())
         self._redactor = Redactor(store, frames, self._coordinator)
+        if file:  # It is sent at no pace of its own, and its end is no silence.
+            self._coordinator.watermark.lose(until=2**62)
         overview = read_overview(store)
         self._quality, self._timeline = overview.quality, overview.timeline
         self._job: _Job | None = None
         self._damaged = self._unmeasured = False
         self._writers: dict[str, int] = {}
-        self._measured_at, self._heard_at = 0, _now()
+        self._measured_at = 0
         self._folded = self._awaited_at = 0
         self._status: LeaderStatus | None = None
 
@@ -83,12 +84,10 @@ class Leadership:
         requests = [] if self._job else refit_requests.unanswered(self._store)
         if not self._job and (requests or self._damaged):
             self._coordinator.request("requested" if requests else "the stored frame was damaged")
-        if fit := self._coordinator.step(_now()).fit:
+        fit, _, step = self._coordinator.step(_now())
+        if fit:
             self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
-        listed = self._coordinator.incidents.listed
-        if listed and listed[0].ongoing and _now() - self._heard_at > 1000 * GAP.seconds:
-            listed[0].ongoing, changed = False, True
-        return self._save(self._measure() or changed)
+        return self._save(self._measure() or changed, [step] if step else [])
 
     def _follow(self, history: FrameHistory) -> bool:
         coordinator = self._coordinator
@@ -109,7 +108,7 @@ class Leadership:
         self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
         if not (entry.summary.sample or totals.projected + totals.rejected):
             return
-        self._writers[entry.writer] = self._heard_at = _now()
+        self._writers[entry.writer] = _now()
         self._unmeasured = True
         if frame is None or not totals.projected + totals.rejected:
             return
@@ -173,13 +172,14 @@ class Leadership:
             self._measured_at, self._unmeasured = _now(), False
         return due
 
-    def _save(self, changed: bool) -> bool:
+    def _save(self, changed: bool, steps: list[SeriesStep]) -> bool:
         coordinator, lately = self._coordinator, _now() - _WRITER_MS
         self._writers = {writer: at for writer, at in self._writers.items() if at > lately}
         status = LeaderStatus(
             sampled=len(coordinator.sample),
             writers=max(len(self._writers), 1),
             sampling_rate=coordinator.sampling_rate,
+            window=coordinator.incidents.window,
             stride=coordinator.stride,
             backlog=coordinator.watermark.backlog,
             folded=self._folded,
@@ -189,11 +189,14 @@ class Leadership:
         before, self._status = self._status, status
         if status.problem and status.problem != (before and before.problem):
             log.error("%s", status.problem)
-        if not changed and status == before:
+        if not (changed or steps) and status == before:
             return True
         overview = coordinator.overview(self._quality)
         overview.timeline = self._timeline
-        return self._state.save(coordinator.snapshot(), {OVERVIEW: overview, STATUS: status})
+        published = {OVERVIEW: overview, STATUS: status}
+        return self._state.save(
+            coordinator.snapshot(), published, steps, coordinator.incidents.dump
+        )
 
 
 def _now() -> int:

@@ -4,6 +4,7 @@ import secrets
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,11 +18,13 @@ from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatc
 from kref.records.policy import FieldPolicy
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.errors import KrefError
+from kref.schemas.report import Gap
 from kref.schemas.settings import Settings
+from kref.schemas.stored.leader import LeaderStatus
 from kref.schemas.stored.offsets import Offsets
 from kref.schemas.summary import Entry, PartitionTime, Summary
 from kref.state.journal import Journal
-from kref.state.leader import read_status
+from kref.state.leader import no_status, read_status
 from kref.state.store import Store
 
 BUSY_SECONDS = 0.25
@@ -73,7 +76,9 @@ class Checkpoint:
                 self._reporter.jumped(partition, start.discontinuities)
             offsets = {str(partition): start.offsets for partition, start in starts.items()}
             entry = self._entry(Summary())
-            entry.summary.partitions = {name: PartitionTime([], False) for name in offsets}
+            for partition, start in starts.items():
+                lost = any(jump in get_args(Gap) for jump, _ in start.discontinuities)
+                entry.summary.partitions[str(partition)] = PartitionTime([], False, lost)
             entry.inputs = list(map(str, self._source.partitions()))
             if self._journal.append(entry, offsets, owned=offsets):
                 break
@@ -151,13 +156,14 @@ class Checkpoint:
 
     def _store_summary(self, waits: bool) -> None:
         """If another worker got to some offsets first, the summary is made again without them."""
-        sampled, shown = self._shares()
+        leader = read_status(self._store) if self.pending else no_status()
+        sampled, shown = self._shares(leader)
         while True:
             stored = {partition: self._stored(partition) for partition in self.offsets}
             uncounted = self._pieces({p: offsets.counted for p, offsets in stored.items()})
             # After a rewind, what is sent again is not counted again, but viewers do see it.
             unseen = self._pieces({p: offsets.position for p, offsets in stored.items()})
-            entry = self._entry(summarise(uncounted, sampled, self._random))
+            entry = self._entry(summarise(uncounted, sampled, self._random, leader.window))
             entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
             chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
@@ -196,11 +202,10 @@ class Checkpoint:
                 fresh[start : start + bisect_left(part.offsets, firsts[part.partition])] = False
         return pieces
 
-    def _shares(self) -> tuple[int, int]:
+    def _shares(self, leader: LeaderStatus) -> tuple[int, int]:
         """How many of the pending records may go into the sample, and how many into the feed."""
         if not self.pending:
             return 0, 0
-        leader = read_status(self._store)
         writers = leader.writers
         points = sum(len(processed.points) for processed in self.pending)
         records = sum(len(processed.decoded.rows) for processed in self.pending)

@@ -1,10 +1,14 @@
 """What the leader stores, so that any replica can take over from it. Times are epoch ms."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from kref.schemas.point import Point
 from kref.schemas.record import Record
+from kref.schemas.report import Incident
 from kref.schemas.stored import Stored
 from kref.schemas.summary import Totals
+from kref.schemas.tally import Tally
 
 Symptom = Literal["unmatched", "fields", "drift", "quality"]
 
@@ -81,6 +85,8 @@ class PartitionClock(Stored):
     read_at: int
     """When it last gave records, by the wall clock."""
     caught_up: bool
+    lost: bool
+    """Its next records follow a gap that is not the stream's own."""
 
 
 class Clocks(Stored):
@@ -92,6 +98,10 @@ class Clocks(Stored):
     lateness: list[float]
     """How many recent records were behind that time by less than 1 s, 2 s, 4 s and so on."""
     grace: int
+    lost_until: int
+    """Up to this time records may be missing, so that too few of them prove nothing."""
+    heard_at: int
+    """When the last summary was made, by the wall clock."""
 
 
 class Warmup(Stored):
@@ -108,6 +118,8 @@ class Progress(Stored):
     """The coordinator's small, ever-changing state."""
 
     records: int
+    clock: str | None
+    """The field that times are from, if not the messages' own."""
     clocks: Clocks
     age: float
     """The stream's length in adoption periods."""
@@ -122,6 +134,27 @@ class Progress(Stored):
     """By reason: the rejects since most records were last usable."""
 
 
+class SeriesStep(Stored, tag=True):
+    """All that one step gave the series, in the order in which they take it."""
+
+    edited: bool
+    """They were changed in a way that no step repeats, so they must be dumped again."""
+    restart: bool
+    """Time is now by another clock, so what was learnt of the series is dropped."""
+    adopted: bool
+    tallies: list[Tally]
+    lost_until: int | None
+    watermark: int | None
+
+
+class DumpPiece(Stored, tag=True):
+    """A part of the series' whole state."""
+
+    number: int
+    of: int
+    data: memoryview
+
+
 class Snapshot(NamedTuple):
     """A coordinator's whole state. Each part, and each sampled record, is a document."""
 
@@ -130,7 +163,11 @@ class Snapshot(NamedTuple):
     reference: Reference | None = None
     sample: tuple[SampledRecord, ...] = ()
     recent: tuple[SampledRecord, ...] = ()
-    incidents: Any = None
+    anomalies: Sequence[Point] = ()
+    incidents: Sequence[Incident] = ()
+    """Newest first."""
+    series: tuple[bytes | None, Sequence[SeriesStep]] = (None, ())
+    """A dump, if there is one, and the steps since."""
 
 
 class LeaderStatus(Stored):
@@ -141,6 +178,8 @@ class LeaderStatus(Stored):
     writers: int
     """How many workers are busy. They share the feed's rate and the sample's."""
     sampling_rate: float
+    window: int
+    """The length to tally by."""
     stride: int
     """How many records of a backlog to read before waiting for the leader."""
     backlog: dict[str, int | None]

@@ -31,10 +31,14 @@ def _split_the_leaders_books(tables: Tables) -> None:
     surge = onsets.pop("incident", {"began": None, "fields": []})
     # Its time was the greatest ever seen, which may be a wrong one. Records will set it anew.
     clocks: dict[str, Any] = {"partitions": {}, "time": None, "lateness": [0] * 13, "grace": 2000}
+    clocks |= {"lost_until": 0, "heard_at": 0}
     offered = len(tables["sample"]) if warmup["began"] else 0
-    meta["totals"], meta["incidents"] = old["totals"], incidents
+    meta["totals"] = old["totals"]
+    tables["incidents"] = {str(each["id"]): _closed(each) for each in incidents["listed"]}
+    meta["overview"] = meta.get("overview", {}) | {"incidents": [*tables["incidents"].values()]}
     meta["progress"] = {
         "records": old["now"]["records"],
+        "clock": None,
         "clocks": clocks,
         "age": 4 * old["age"],
         "warmup": {"began": warmup["began"], "records": offered, "heard": warmup["heard"]},
@@ -50,6 +54,33 @@ def _split_the_leaders_books(tables: Tables) -> None:
         },
         "rejections": {},
     }
+
+
+def _closed(incident: dict[str, Any]) -> dict[str, Any]:
+    """One that was open has no series to end it. If its cause lasts, they open another."""
+    named = ", ".join(list(incident["fields"])[:3]) or "several fields"
+    return incident | {
+        "opened": incident["start"],
+        "ongoing": False,
+        "severity": "alert",
+        "kind": "records",
+        "resolution": None if incident["ongoing"] else "recovered",
+        "title": f"Records with unusual {named}",
+        "slice": {},
+    }
+
+
+def _complete_the_journal(tables: Tables) -> None:
+    for entry in tables["journal"].values():
+        summary = entry["summary"]
+        summary["anomalies"] = (summary.pop("flagged") or {"points": []})["points"]
+        summary["partitions"] = {
+            name: {"times": [], "caught_up": False, "lost": False} for name in entry.pop("heard")
+        }
+        del summary["time"], entry["awaited"]
+        summary |= {"clock": None, "reject_reason": None, "unmatched": 0}
+        summary |= {"groups": [], "rare": [], "tallies": []}
+        entry |= {"inputs": [], "waits": False, "policy": ""}
 
 
 def _keep_the_offsets_of_the_latest_topic(tables: Tables) -> None:
@@ -72,6 +103,7 @@ def _keep_the_offsets_of_the_latest_topic(tables: Tables) -> None:
 STEPS: dict[int, list[Callable[[Tables], None]]] = {
     1: [
         _split_the_leaders_books,
+        _complete_the_journal,
         _list_frames_with_a_revision,
         _keep_the_offsets_of_the_latest_topic,
     ],
