@@ -95,7 +95,7 @@ class Events:
         if not self._takes_lines or len(message) > self._shortest_limit:
             return None
         try:
-            line = message.decode().rstrip("\r\n ")
+            line = message.decode().strip("\r\n ")
         except UnicodeError:
             return None
         if not (line and line.isprintable()) or (line[:1] in '["' and is_json(line.encode())):
