@@ -24,7 +24,7 @@ _AFTERMATH = 12.0
 """For this many adoption periods the sample may still hold a run's records, or those before it."""
 _THIN = 200
 """With fewer records than this, a group's scale is worth fitting again when they double."""
-_RECENT = 300.0
+_RECENT = 60.0
 _MOVED = 0.75
 """A kind has moved if its recent values are this many standard deviations out on average."""
 _OVERDUE = 20.0

@@ -1,6 +1,7 @@
 """Scores each record among those of its own shape, on its own group's scale."""
 
 import math
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -14,7 +15,7 @@ from kref.schemas.point import Reason
 
 _NEVER = 30.0
 """The surprise of a new value in a field that has had none."""
-_USUAL = 1.96
+_USUAL, _WILD = 1.96, 3.0
 _REASONS, _MINOR, _CATEGORIES = 3, 0.2, 5
 _NO_POINTS = np.empty((0, 0))
 
@@ -104,6 +105,12 @@ class GroupScorer:
         ]
         if not found:
             return
+        for reasons, scaled in zip(explained, np.abs(part.scaled), strict=True):
+            if len(reasons) > 1:
+                _wildest_first(
+                    reasons,
+                    [scaled[position[r.field]] if r.field in position else 0 for r in reasons],
+                )
         record, field = np.array([each[1:] for each in found], np.intp).T
         kind, row = part.kind[record], part.row[record]
         bounds = np.array([reason.usual or [0, 0] for reason, _, _ in found], float).T
@@ -120,6 +127,14 @@ class GroupScorer:
             reason.value = None if math.isnan(value) else value
             reason.usual = reason.usual and own
             reason.given = [*names[:depth], *(reason.given or ())] or None
+
+
+def _wildest_first(reasons: list[Reason], far: Sequence[float]) -> None:
+    """Far out, fitted tails are guesses, and the common scale is the better guide to the cause."""
+    wild = [at for at in range(len(reasons)) if far[at] > _WILD]
+    shares, ranked = [reasons[at].share for at in wild], sorted(wild, key=lambda at: -far[at])
+    for at, reason, share in zip(wild, [reasons[at] for at in ranked], shares, strict=True):
+        reasons[at], reason.share = reason, share
 
 
 def _rounded(bounds: Floats) -> Floats:

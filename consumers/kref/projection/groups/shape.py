@@ -7,6 +7,7 @@ from itertools import compress
 import numpy as np
 
 from kref.projection.groups.history import Group, History, rewarped
+from kref.projection.groups.levels import recent_levels
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.priors import fit_knees, fit_priors, moments_by, without_strays
 from kref.projection.groups.scales import FAR, Moments, Priors, caution, predict, warp
@@ -19,10 +20,6 @@ _REMEMBERED = 2000
 _THIN = 8
 """A kind with fewer records borrows its parent's warp, and its spread if that is the less."""
 _WILD = 5.0
-_CHANCE = 3.0
-"""A kind's recent records differ from its history only if by this many standard errors."""
-_NARROWEST = 0.3
-"""However calm a kind has lately been, it keeps this much of its long-run spread."""
 
 
 class ShapeFitter:
@@ -71,11 +68,12 @@ class ShapeFitter:
         """The shape, and the records to learn from, each scaled as if it were new."""
         kinds = self._lineage[:, self._of[self._group]]
         own, priors, warped = self._estimate(kinds)
-        kind, rest = kinds[-1], _others(own, self._group, warped)
-        scaled = _scaled(warped, rest, priors.take(kind), cautious=False)
+        kind = kinds[-1]
+        centre, spread, margin = predict(_others(own, self._group, warped), priors.take(kind))
+        scaled = ((warped - centre) / spread).clip(-FAR, FAR)
         trusted = ~(self._unsettled[self._group] & (np.abs(scaled) > _WILD).any(axis=1))
-        priors = _recent(priors, kind[trusted], scaled[trusted])
-        scaled = _scaled(warped, rest, priors.take(kind), cautious=True)
+        shift, stretch, scaled = recent_levels(kind[trusted], scaled[trusted], len(self._kinds))
+        priors, scaled = priors._replace(shift=shift, stretch=stretch), scaled / margin[trusted]
 
         entity = np.array([members.get(entity, -1) for _, entity in self.groups])
         order = np.lexsort([entity, self._of])
@@ -96,7 +94,7 @@ class ShapeFitter:
             group_figures=np.array(figures, "<f4").tobytes(),
             constant=list(compress(self.numeric, still)),
         )
-        return shape, replace(self._columns, numbers=Table(shape).steadied(scaled)).take(trusted)
+        return shape, replace(self._columns.take(trusted), numbers=Table(shape).steadied(scaled))
 
     def _likeness(self, past: History) -> float:
         own, theirs = {*self.usual, *self.numeric}, {*past.usual, *past.numeric}
@@ -157,28 +155,3 @@ def _others(own: Moments, group: Indices, warped: Floats) -> Moments:
     # A value farther out than all of them together cannot have been among them.
     counted = (warped - whole.mean) ** 2 <= whole.squares + 1e-12
     return Moments(*np.where(counted, np.array(without), np.array(whole)))
-
-
-def _scaled(warped: Floats, own: Moments, priors: Priors, *, cautious: bool) -> Floats:
-    centre, spread, margin = predict(own, priors)
-    scaled: Floats = ((warped - centre) / (spread * margin if cautious else spread)).clip(-FAR, FAR)
-    return scaled
-
-
-def _recent(priors: Priors, kind: Indices, scaled: Floats) -> Priors:
-    """Follow what moves all of a kind's groups at once, such as the time of day."""
-    kinds = len(priors.knee)
-    count, mean, squares = moments_by(kind, without_strays(kind, scaled, kinds), kinds)
-    deviation = np.sqrt(squares / np.maximum(count - 1, 1))
-    telling = (count >= 2 * _THIN) & (deviation > 0.02)
-    error = 1 / np.sqrt(np.maximum(count, 1))
-    stretch = np.exp(_beyond_chance(np.log(deviation.clip(_NARROWEST)), error))
-    return priors._replace(
-        shift=np.where(telling, _beyond_chance(mean, deviation * error), 0),
-        stretch=np.where(telling, stretch, 1),
-    )
-
-
-def _beyond_chance(estimate: Floats, error: Floats) -> Floats:
-    """Breiman's garrote: 0 within chance, and nearly the estimate well beyond it."""
-    return estimate * np.maximum(1 - (_CHANCE * error) ** 2 / np.maximum(estimate**2, 1e-24), 0)
