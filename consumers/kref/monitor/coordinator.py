@@ -122,7 +122,8 @@ class Coordinator:
         if beginnings := self._beginnings():
             since = sum(member.order >= max(beginnings) for member in self.recent)
             return 1 if since < room / 3 else USUAL_RATE
-        return _SETTLED_RATE if self.drift and self.drift.settled else USUAL_RATE
+        settled = self.drift and self.drift.settled and self.groups.settled
+        return _SETTLED_RATE if settled else USUAL_RATE
 
     @property
     def stride(self) -> int:
@@ -297,7 +298,7 @@ class Coordinator:
             self._for_new_kinds()
             or policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)
             or policy.for_growth(frame, progress.offered, len(self.sample), self.sample.capacity)
-            or self._for_groups()
+            or self._for_groups(widespread)
         )
 
     def _wall(self, now: int) -> Moment:
@@ -320,8 +321,8 @@ class Coordinator:
             return Refit("the fields were replaced", onset.began.records)
         return Refit("a new kind of record")
 
-    def _for_groups(self) -> Refit | None:
-        reason = self.groups.due(self.moment, self.sample.records)
+    def _for_groups(self, widespread: bool) -> Refit | None:
+        reason = None if widespread else self.groups.due(self.moment, self.sample.records)
         return Refit(reason) if reason else None
 
     def _judge(self, summary: Summary, drift: DriftMonitor, began: Moment) -> None:
@@ -346,8 +347,7 @@ class Coordinator:
         if report := drift.observe(unseen, began, self._reference):
             note(symptoms, "fields", report.reshaped or None, report.began)
             # What looks like drift or lost quality in a wide surge is the surge itself.
-            drifting = list(dict.fromkeys(report.drifting + self.groups.moved()))
-            note(symptoms, "drift", None if widespread else drifting or None, report.began)
+            note(symptoms, "drift", None if widespread else report.drifting or None, report.began)
             if widespread:
                 note(symptoms, "quality", None, report.began)
             elif report.pearson is not None:

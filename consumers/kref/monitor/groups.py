@@ -3,6 +3,7 @@
 None of it is stored: the frame holds all that was learnt before it.
 """
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -30,6 +31,8 @@ _FEWEST = 5
 _MOST_RARE, _MOST_VALUES = 20_000, 1_000_000
 _FREE_REFITS = 4
 """After so many for new kinds in quick succession, each waits twice as long as the last."""
+_DRIFT, _CALM = 1 / 4, 16.0
+"""How long a kind's drift must last, and how long sampling stays up after it."""
 _GROWN = 0.05
 """A refit is worth it if this share of records are in groups that it would know much better."""
 _WIDE = 0.1
@@ -50,6 +53,8 @@ class GroupLearner:
         self._fitted = self._searched = Moment(0, None)
         self._age = self._fitted_age = self._haste = 0.0
         self._unmatched_since: Moment | None = None
+        self._moved: list[str] = []
+        self._steady_until, self._last_moved = 0.0, -math.inf
         self._no_entities: set[str] = set()
 
     def follow(self, frame: Frame, now: Moment, age: float, *, own: bool) -> None:
@@ -65,14 +70,20 @@ class GroupLearner:
         rare, self._rare = self._kept(), {}
         self._keep(rare)
         self._rare.pop(UNMATCHED, None)
-        self._arrivals, self._unmatched_since = Counter(), None
-        self._fitted, self._age, self._fitted_age = now, age, age
+        self._arrivals, self._unmatched_since, self._moved = Counter(), None, []
+        self._fitted, self._age, self._fitted_age, self._steady_until = now, age, age, age
 
     def absorb(self, summary: Summary, began: Moment, age: float) -> None:
         self._haste, self._age = max(self._haste - (age - self._age), 0), age
         for sums in summary.groups:
             if self._frame and sums.frame == self._frame.id:
                 self._shapes[sums.shape].absorb(sums, age)
+        moved = sorted({name for shape in self._shapes for name in shape.moved()})
+        if moved:
+            self._last_moved = age
+        else:
+            self._steady_until = age
+        self._moved = moved
         step = summary.population / max(len(summary.rare), 1)
         self._keep(
             [
@@ -94,9 +105,10 @@ class GroupLearner:
         histories = [shape.history(self._age, adopt_all=adopt_all) for shape in self._shapes]
         return [one.record for one in members], Learnt(histories, extra)
 
-    def moved(self) -> list[str]:
-        """The numbers in which a whole kind has drifted from its scale."""
-        return sorted({name for shape in self._shapes for name in shape.moved()})
+    @property
+    def settled(self) -> bool:
+        """Whether no kind has drifted from its scale lately."""
+        return self._age - self._last_moved > _CALM
 
     def has_new_kinds(self, now: Moment) -> bool:
         """Whether records that the frame cannot judge have come for as long as a warm-up."""
@@ -121,6 +133,8 @@ class GroupLearner:
         """Any other reason for a refit."""
         if any(shape.lasting(self._age).any() for shape in self._shapes):
             return "a group changed for good"
+        if self._moved and self._age - self._steady_until >= _DRIFT:
+            return f"groups drifted: {', '.join(self._moved[:3])}"
         doubled = now.records >= 2 * self._fitted.records + self._settings.warmup_records
         full = self._frame and self._frame.groups.left_over
         if doubled or (self._age - self._fitted_age >= 1 and not full):

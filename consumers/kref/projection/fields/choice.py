@@ -91,8 +91,11 @@ def choose_fields(
     changes = of_changes(columns)
     derived |= changes
     unusable.update(changes, summed)
+    # A counter's reading would tell any two hosts apart, and so any two groups of hosts.
+    unusable.update(path for path, why in derived.items() if why == verdict.READING)
     usable = (p for p in counts if p in wanted and p not in labels and p not in unusable)
-    by, owned = find_groups(raw, usable, settings.by, settled.groups.by if settled else ())
+    grouped = settled.groups.by if settled else ()
+    by, owned = find_groups(records, usable, settings.by, grouped, rates)
 
     unowned = {
         path: count for path, count in counts.items() if path not in owned and path not in unusable

@@ -70,11 +70,17 @@ def find_groups(
     usable: Iterable[str],
     named: Sequence[str] = (),
     previous: Sequence[GroupField] = (),
+    optional: Iterable[str] = (),
 ) -> Grouping:
-    """Search the `usable` paths of a sample in stream order, unless fields are `named`."""
+    """Search the `usable` paths of a sample in stream order, unless fields are `named`.
+
+    The `optional` numbers may be explained, but their presence means nothing.
+    """
     if tuple(named) == ("none",) or not (named or len(records) >= _FEWEST_RECORDS):
         return Grouping([], frozenset())
-    search = _Search(records, usable, named, {field.name: field.role for field in previous})
+    search = _Search(
+        records, usable, optional, named, {field.name: field.role for field in previous}
+    )
     if named:
         return search.named(named)
     search.kinds_by_presence()
@@ -94,6 +100,7 @@ class _Search:
         self,
         records: Sequence[Record],
         usable: Iterable[str],
+        optional: Iterable[str],
         named: Sequence[str],
         before: Mapping[str, Role],
     ) -> None:
@@ -103,7 +110,7 @@ class _Search:
         counts, wanted = Counter(chain.from_iterable(records)), set(usable)
         self._paths = sorted(wanted, key=lambda path: (-counts[path], path))[:_MOST_PATHS]
         self._present = _presence(records, self._paths)
-        kinds: dict[str, Kind] = {}
+        kinds: dict[str, Kind] = dict.fromkeys(sorted(optional), "numeric")
         for path, rows in zip(self._paths, self._present.T, strict=True):
             if kind := _use(path, [records[at][path] for at in np.flatnonzero(rows)[:9]]):
                 kinds[path] = kind
@@ -154,6 +161,8 @@ class _Search:
             found = []
             residuals = _residuals(self._warped, self._labels)
             for path in self._candidates(role):
+                if role == "kind" and self._splits_hosts_again(path):
+                    continue
                 shares = self._explained(path, residuals)
                 if shares.max(initial=0) >= _MOST * (_STILL if path in self._before else 1):
                     found.append((path in self._before, shares.sum(), path, shares))
@@ -177,6 +186,18 @@ class _Search:
                 )
         if found:
             self._take(max(found)[-1], "it is named as a host or device is, and its values repeat")
+
+    def _splits_hosts_again(self, path: str) -> bool:
+        """Hosts have one role. Their other labels would only single them out, little by little."""
+        for entity in self._candidates("entity"):
+            hosts = combine(self._codes[entity])
+            fixed = (
+                combine(hosts, self._codes[name]).max() == hosts.max()
+                for name in (path, *(f.name for f in self.chosen))
+            )
+            if hinted_role(entity) == "entity" and next(fixed) and any(fixed):
+                return True
+        return False
 
     def _candidates(self, role: Role) -> list[str]:
         """In order of preference. A field that splits no group has nothing to add."""
