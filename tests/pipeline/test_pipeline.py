@@ -123,3 +123,16 @@ def test_a_start_and_an_end_give_a_duration(times, duration):
     batch = Batch([PartitionBatch(None, [1], encoded([times]))], [""])
     (record,) = Pipeline(Settings()).screen(batch).decoded.records([0])
     assert record.get(f"{list(times)[1]}.duration_ms") == duration
+
+
+def test_a_quiet_topic_of_text_is_read_beside_a_busy_one_of_json():
+    settings = Settings(topic=("orders", "logs"))
+    parts = [
+        PartitionBatch(Partition("orders", 0), range(970), encoded(records(970))),
+        PartitionBatch(Partition("logs", 0), range(30), [b"at=info kb=%d" % n for n in range(30)]),
+    ]
+    pipeline, batch = Pipeline(settings), Batch(parts, ["", ""])
+    frame = fit_records(pipeline.screen(batch).decoded.records(range(1000)), settings)
+    pipeline.use(frame)
+    assert not pipeline.process(batch).rejects
+    assert [path for path in (*frame.kinds, *frame.left_out) if "__" in path] == ["__line"]

@@ -30,7 +30,7 @@ may_have_fields = re.compile(
 _COLOURS = re.compile(r"\x1b\[[\d;]*+m")
 _ESCAPE = re.compile(r'\\(["\\])')
 
-# The library takes quadratic time over tags. A word and one pair, as in `error code=5`, is prose.
+# The library takes quadratic time over tags. With no tags and no time, `error code=5` is prose.
 _NAME = r"(?:[^\\ ,=]++|\\.)++"
 _INFLUX = re.compile(rf"{_NAME}(?:(?:,{_NAME}=(?:[^\\ ,]++|\\.)++){{1,256}}+ |(?P<bare> )){_NAME}=")
 
@@ -65,11 +65,6 @@ _SYSLOG_5424 = re.compile(
 _SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")
 _CRI = re.compile(rf"(?P<time>{_ISO}) (?P<stream>stdout|stderr) [FP](?: |$)")
 _STAMP = re.compile(_STAMPED)
-
-
-def are_records(lines: int, total: int) -> bool:
-    """Whether so many lines of text among so many messages are records, and not strays."""
-    return 2 * lines > total or (lines >= 20 and 4 * lines > total)
 
 
 def read_line(line: str) -> Document:
@@ -125,7 +120,7 @@ def _influx(line: str) -> Document | None:
         point = parse_line(line)
     except (LineFormatError, ValueError, OverflowError):
         return None
-    if not point or (start["bare"] and point["time"] is None and len(point["fields"]) < 2):
+    if not point or (start["bare"] and point["time"] is None):
         return None
     name, time = point["measurement"], point["time"]
     return {"name": name, "tags": point["tags"], "fields": point["fields"], "timestamp": time}
@@ -148,9 +143,7 @@ def _logfmt(line: str) -> Document | None:
         else:
             fields[key], pairs = _unquoted(value), pairs + 1
         at = pair.end()
-    if pairs == 1 and (not value or "=" in value):  # Base64, or a URL's query.
-        return None
-    return fields
+    return fields if pairs > 1 else None
 
 
 def _access_log(line: str) -> Document | None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from kref.formats.lines import are_records
 from kref.projection.counters import as_they_came
 from kref.projection.derived import with_derived
 from kref.projection.fields import choose_fields
@@ -13,6 +12,7 @@ from kref.projection.fit import fit_frame
 from kref.projection.groups.history import Learnt
 from kref.projection.quality import movement
 from kref.records.columns import Columns, as_category
+from kref.records.strays import without_strays
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame, identified
 from kref.schemas.record import LINE, Record
@@ -29,8 +29,8 @@ def fit_records(
     learnt: Learnt | None = None,
 ) -> Frame:
     """Choose the fields and fit a frame to them, lined up with `previous`."""
-    records, marked = _without_strays(records, previous)
     choice = choose_fields(records, settings, previous)
+    records, _ = without_strays(records, LINE in choice.left_out)
     records = with_derived(
         as_they_came(records, previous.counters) if previous else records, choice
     )
@@ -51,7 +51,7 @@ def fit_records(
         Columns.of(usable, choice.kinds | {field.name: "nominal" for field in choice.by}),
         settings,
         order=list(choice.kinds),
-        left_out=choice.left_out | marked,
+        left_out=choice.left_out,
         by=None if settings.by == ("none",) else choice.by,
         learnt=learnt,
         templates=choice.templates,
@@ -60,17 +60,6 @@ def fit_records(
         labels=None if label is None else [as_category(record.get(label)) for record in usable],
     )
     return identified(replace(frame, clock=choice.clock, doubt=choice.doubt))
-
-
-def _without_strays(
-    records: Sequence[Record], previous: Frame | None
-) -> tuple[Sequence[Record], dict[str, str]]:
-    """The records with strays emptied, and the entry that makes a frame read lines of text."""
-    lines = sum(LINE in record for record in records)
-    if (previous and LINE in previous.left_out) or are_records(lines, len(records)):
-        unmarked = [{k: v for k, v in record.items() if k != LINE} for record in records]
-        return unmarked, {LINE: "it marks the records that are lines of text"}
-    return [{} if LINE in record else record for record in records], {}
 
 
 def moved(old: Frame | None, new: Frame, records: Sequence[Record]) -> dict[str, float] | None:

@@ -42,6 +42,12 @@ class Batch:
         offset = part.offsets[position - self.starts[number]]
         return part.originals.get(offset, self.values[position]) or b""
 
+    def topics(self) -> list[str | None]:
+        """By position."""
+        return _joined(
+            [part.partition and part.partition.topic] * len(part.values) for part in self.parts
+        )
+
     def split(self, several: Mapping[int, Sequence[bytes]]) -> "Batch":
         """With these events in place of the messages at these positions.
 

@@ -14,7 +14,6 @@ from kref.connectors import kafka
 from kref.connectors.inbox import PARTITION
 from kref.formats.events import STRAY, is_line
 from kref.formats.files import single_events
-from kref.formats.lines import are_records
 from kref.formats.text import Entries
 from kref.monitor.redaction import check_readable
 from kref.monitor.reservoir import Reservoir
@@ -27,6 +26,7 @@ from kref.projection.projector import Projector
 from kref.records.batch import Batch
 from kref.records.columns import Columns
 from kref.records.messages import PartitionBatch
+from kref.records.strays import are_records
 from kref.runtime.leader.election import Election
 from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor

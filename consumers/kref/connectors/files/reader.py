@@ -20,12 +20,12 @@ import chardet
 from kref.formats import files
 from kref.formats.json_records import read_document, read_lines
 from kref.formats.json_text import is_whole
-from kref.formats.lines import are_records
 from kref.formats.tables.detect import is_table
 from kref.formats.tables.headed import has_fields_header
 from kref.formats.tables.table import read_table
 from kref.formats.text import Entries, Text
 from kref.records.messages import PartitionBatch
+from kref.records.strays import are_records
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings

@@ -44,6 +44,11 @@ def is_table(name: str, head: Sequence[str]) -> bool:
     if separator == " ":
         numeric = [2 * sum(map(is_number, cells)) > len(cells) for cells in columns]
         return named or 2 * sum(numeric) > width
+    if width == 1:
+        values = sum(is_number(cell) or is_time_text(cell) for cell in columns[0])
+        below = {row.cells[0].split()[0] for row in rows[start:] if row.cells[0].strip()}
+        titled = len(names) == 1 and below.isdisjoint(names[0].split()) and _is_value(names[0])
+        return 2 * values > count or (titled and 10 * sum(map(_is_value, columns[0])) > 9 * count)
     plain = sum(2 * sum(map(_is_value, cells)) > len(cells) for cells in columns)
     return 3 * count >= 2 * len(body) and 2 * plain > width
 

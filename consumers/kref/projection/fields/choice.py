@@ -22,12 +22,13 @@ from kref.records.lists import list_of, summaries
 from kref.records.names import natural
 from kref.records.paths import Paths
 from kref.records.spellings import usual_spellings
+from kref.records.strays import without_strays
 from kref.records.templates import SUFFIX, with_templates
 from kref.records.times import epoch_span
 from kref.schemas.counters import RATE, READING, Counters
 from kref.schemas.frame import Clock, Frame
 from kref.schemas.groups import GroupField
-from kref.schemas.record import Kind, Record, Scalar
+from kref.schemas.record import LINE, Kind, Record, Scalar
 from kref.schemas.settings import FieldSettings, Settings
 
 MOST_LEFT_OUT = 2000
@@ -65,6 +66,7 @@ def choose_fields(
     records: Sequence[Record], settings: Settings, previous: Frame | None = None
 ) -> Choice:
     """Decide on every field of a sample in stream order. Close calls go as in `previous`."""
+    records, lines = without_strays(records, previous is not None and LINE in previous.left_out)
     settled = previous if previous and previous.records >= SETTLED else None
     clock = find_clock(records, settings, previous.clock if previous else None)
     settings = settings.model_copy(update={"time": clock.field})
@@ -107,7 +109,7 @@ def choose_fields(
     named = {*settings.field, *settings.nominal}
     rare = _rare(unowned, len(records), in_loose)
     rare.update(path for path in rates if counts.get(path, 0) < _FEWEST_RATES)
-    verdicts: dict[str, Verdict] = {}
+    verdicts: dict[str, Verdict] = {LINE: verdict.LINES} if lines else {}
     undecided: dict[str, int] = {}
     fields: dict[str, Values] = {}
     for path in counts:
