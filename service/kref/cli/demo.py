@@ -10,7 +10,7 @@ import click
 
 from kref.cli.help import Command
 from kref.cli.options import settings_options
-from kref.cli.simulate import LEAD_IN, paced, web_traffic
+from kref.cli.simulate import LEAD_IN, paced, web_schedule
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings import AnomalySettings, MapSettings, ServerSettings, Settings
 
@@ -65,9 +65,9 @@ def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None
     run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser)
 
 
-def _records(data: str, rate: float) -> Iterator[dict[str, Any]]:
+def _records(data: str, rate: float) -> Iterator[dict[str, Any] | None]:
     if data == "web":
-        return web_traffic(rate)
+        return web_schedule(rate)
     from river import datasets
 
     if data == "segments":

@@ -44,28 +44,38 @@ _ROUTES = (
 )
 _REGIONS = {"eu-west": 18, "us-east": 32, "ap-south": 60}
 """The usual round trip, in milliseconds."""
+_NEW_ROUTE = Route("/wishlist", 0, rows=6, kb_in=0.5, kb_per_row=4, cpu_ms=6)
 _INCIDENTS = (
-    ("slow database", "ap-south"),
-    ("bad deploy", "/checkout"),
-    ("scraper", "/search"),
-    ("truncated replies", "/cart"),
+    ("slow database", "ap-south", 0.4),
+    ("bad deploy", "/checkout", 0.4),
+    ("lost traffic", "us-east", 1),
+    ("memory pressure", "/product", 1),
+    ("scraper", "/search", 0.4),
+    ("lost traffic", None, 0.5),
+    ("truncated replies", "/cart", 0.4),
+    ("new route", "/product", 0.3),
 )
-"""Each strikes one region or route, which is there for the viewer to find."""
-_STRUCK = 0.4
+"""What goes wrong, in which region or route, and in what share of its requests."""
 
 
 def web_traffic(rate: float, seed: int = 0) -> Iterator[Request]:
     """Endless requests, with incidents timed for a replay at `rate` a second."""
+    return filter(None, web_schedule(rate, seed))
+
+
+def web_schedule(rate: float, seed: int = 0) -> Iterator[Request | None]:
+    """The same, with None in the place of each request that a fault keeps from coming."""
     draw = random.Random(seed)
     for number in itertools.count(-LEAD_IN):
         seconds = max(number / rate, 0) + _CALM_SECONDS - _FIRST_CALM_SECONDS
         cycle, within = divmod(seconds, _CALM_SECONDS + _INCIDENT_SECONDS)
-        trouble, place = _INCIDENTS[int(cycle) % len(_INCIDENTS)]
+        trouble, place, share = _INCIDENTS[int(cycle) % len(_INCIDENTS)]
         [route] = draw.choices(_ROUTES, [route.weight for route in _ROUTES])
         [region] = draw.choices(list(_REGIONS), [5, 3, 2])
-        exposed = within >= _CALM_SECONDS and place in (route.path, region)
-        struck = exposed and draw.random() < _STRUCK
-        yield _request(draw, route, region, trouble if struck else None)
+        exposed = within >= _CALM_SECONDS and place in (route.path, region, None)
+        fault = trouble if exposed and draw.random() < share else None
+        route = _NEW_ROUTE if fault == "new route" else route
+        yield None if fault == "lost traffic" else _request(draw, route, region, fault)
 
 
 def _request(draw: random.Random, route: Route, region: str, incident: str | None) -> Request:
@@ -74,7 +84,7 @@ def _request(draw: random.Random, route: Route, region: str, incident: str | Non
 
     rows = max(1, round(about(route.rows, 0.3)))
     db_ms = about(2 + 1.2 * math.sqrt(rows), 0.2) * (40 if incident == "slow database" else 1)
-    cpu_ms = about(route.cpu_ms, 0.2)
+    cpu_ms = about(route.cpu_ms, 0.2) * (1.25 if incident == "memory pressure" else 1)
     kb_out = about(rows * route.kb_per_row, 0.1)
     return {
         "request_id": f"{draw.getrandbits(64):016x}",
@@ -96,13 +106,13 @@ def _request(draw: random.Random, route: Route, region: str, incident: str | Non
 
 
 def paced(
-    records: Iterable[Request], rate: float, stop: threading.Event, head_start: int = 0
+    records: Iterable[Request | None], rate: float, stop: threading.Event, head_start: int = 0
 ) -> Iterator[list[bytes]]:
-    """Records as messages, in small batches that keep to `rate` a second."""
-    messages = map(msgspec.json.encode, records)
+    """Records as messages, in small batches that keep to `rate` a second. None takes a turn."""
+    records = iter(records)
     owed, last = float(head_start), time.monotonic()
     while True:
-        if batch := list(itertools.islice(messages, int(owed))):
+        if batch := [msgspec.json.encode(r) for r in itertools.islice(records, int(owed)) if r]:
             yield batch
         if stop.wait(_TICK_SECONDS):
             return
@@ -115,7 +125,7 @@ def paced(
 @click.option("--rate", type=click.FloatRange(0, min_open=True), default=300.0, show_default=True)
 def simulate(rate: float) -> None:
     """Print simulated requests for ever, this many a second."""
-    for batch in paced(web_traffic(rate), rate, threading.Event()):
+    for batch in paced(web_schedule(rate), rate, threading.Event()):
         sys.stdout.buffer.write(b"\n".join(batch) + b"\n")
         sys.stdout.buffer.flush()
 

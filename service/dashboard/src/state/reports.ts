@@ -3,6 +3,7 @@
 import { batch, computed, signal } from "@preact/signals";
 import { get, request, sleep } from "../api/client";
 import type { FrameHistory, Incident, Point, Quality, Stats, Status, Tick } from "../api/types";
+import { byUrgency } from "../model/incidents";
 
 const POLL_MS = 2_000;
 const RATE_SECONDS = 5;
@@ -24,7 +25,7 @@ export const lastTraffic = computed(() => timeline.value.at(-1)?.time ?? null);
 export const idle = computed(() => isFile.value || now.value - (lastTraffic.value ?? 0) > IDLE_MS);
 
 export function isOngoing(incident: Incident): boolean {
-  return incident.ongoing && !idle.value;
+  return incident.ongoing && !isFile.value;
 }
 
 /** Records a second, over the last few seconds that are complete. */
@@ -49,7 +50,7 @@ async function poll(): Promise<void> {
   batch(() => {
     now.value = Date.parse(totals.headers.get("Date") ?? "") || Date.now();
     stats.value = newStats;
-    incidents.value = anomalies.incidents;
+    incidents.value = byUrgency(anomalies.incidents);
     recentAnomalies.value = anomalies.recent;
     timeline.value = ticks;
     history.value = frames;

@@ -21,6 +21,7 @@ import { GroupActions } from "./GroupDetails";
 import { Reasons } from "./Reasons";
 
 const STRAYS = 8;
+const FIELDS = 3;
 
 export function Incidents() {
   return (
@@ -33,7 +34,8 @@ export function Incidents() {
         </ul>
       ) : frame.value?.baseline.calibrated ? (
         <Empty title="No incidents">
-          A burst of anomalies, or one that is far out, is listed here with the fields behind it.
+          A burst of anomalies, a silence, or a change in volume, failures or a level is listed
+          here.
         </Empty>
       ) : (
         <Empty title="Not watching yet">
@@ -79,9 +81,7 @@ function where(id: string): string {
   return slot === null ? id : positionOf(slot);
 }
 
-function when({ start, end, points }: Incident): string {
-  // Without times, an incident's ends count records.
-  if (points[0]?.ts === undefined) return `records ${format.count(start)} to ${format.count(end)}`;
+function when({ start, end }: Incident): string {
   const began = timeOf(start);
   if (began === null) return "in the file";
   return end > start ? `${began} for ${format.duration(end - start)}` : began;
@@ -89,12 +89,12 @@ function when({ start, end, points }: Incident): string {
 
 function Item({ incident }: { incident: Incident }) {
   const open = openIncident.value === incident.id;
-  const ongoing = isOngoing(incident);
-  const leaders = leadersOf(incident);
+  const alert = incident.severity === "alert";
+  const ringing = alert && isOngoing(incident);
   const reason = examplesOf(incident).at(0)?.why?.[0];
-  const notable = leaders.filter(([, led]) => led >= incident.count * 0.05).slice(0, 3);
+  const fields = leadersOf(incident).slice(0, FIELDS);
   return (
-    <li class={`incident ${open ? "open" : ""} ${ongoing ? "ongoing" : ""}`}>
+    <li class={`incident ${open ? "open" : ""} ${ringing ? "ongoing" : ""}`}>
       <button
         type="button"
         class="summary"
@@ -105,26 +105,19 @@ function Item({ incident }: { incident: Incident }) {
           <span>
             #{incident.id} · {when(incident)}
           </span>
-          {ongoing && <span class="badge alarm">Ongoing</span>}
+          {ringing ? (
+            <span class="badge alarm">Ongoing</span>
+          ) : (
+            <span class="state">{alert ? incident.resolution : "notice"}</span>
+          )}
         </span>
-        <span class="spread">
-          <strong>
-            <Name text={leaders[0]?.[0] ?? "Several fields"} />
-          </strong>
-          <span>{format.anomalies(incident.count)}</span>
-        </span>
-        {reason && (
-          <span class="muted reason">
-            {reason.field === leaders[0]?.[0]
-              ? `Such as ${findingText(reason)}`
-              : reasonText(reason)}
-          </span>
-        )}
-        {notable.length > 1 && (
+        <strong>{incident.title}</strong>
+        {reason && <span class="muted reason">Such as {reasonText(reason)}</span>}
+        {fields.length > 1 && (
           <span class="leaders">
-            {notable.map(([field, led]) => (
-              <span key={field} title="The share of its anomalies that this field led">
-                <Name text={format.fieldLabel(field)} /> {format.percent(led / incident.count)}
+            {fields.map(([field]) => (
+              <span key={field}>
+                <Name text={format.fieldLabel(field)} />
               </span>
             ))}
           </span>
@@ -162,7 +155,10 @@ function Details({ incident }: { incident: Incident }) {
           <Reasons reasons={strongest.why} />
         </section>
       )}
-      {held.size < incident.count && (
+      {!strongest && (
+        <p class="muted">No single record is unusual, so none is marked on the map.</p>
+      )}
+      {strongest && incident.kind === "records" && held.size < incident.count && (
         <p class="muted">
           {held.size ? format.count(held.size) : "None"} of its anomalies reached this page and are
           still on the map.

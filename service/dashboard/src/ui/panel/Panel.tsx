@@ -51,7 +51,8 @@ export function Panel() {
 }
 
 function Alert() {
-  return incidents.value.some(isOngoing) ? <span class="alert" /> : null;
+  const ringing = incidents.value.some((one) => isOngoing(one) && one.severity === "alert");
+  return ringing ? <span class="alert" /> : null;
 }
 
 function Selection() {

@@ -104,9 +104,7 @@ export function Callout(place: Place) {
         <circle cx={x} cy={y} r="9" />
       </svg>
       <button type="button" class="callout" onClick={open}>
-        <strong>
-          Incident {incident.id} · {format.anomalies(incident.count)}
-        </strong>
+        <strong>Incident {incident.id}</strong>
         <span>{reasonText(reason)}</span>
         {openIncident.value === null && <span class="prompt">See what sets them apart</span>}
       </button>
