@@ -58,6 +58,7 @@ def test_an_address_that_was_cut_in_two_is_masked():
         *[("password", "x"), ("user.newPassword", 1234), ("password_hash", "x"), ("pin", "0042")],
         *[("headers.Set-Cookie", "x"), ("cookies.theme", "x"), ("X-Api-Key", "x"), ("cvv", 123)],
         *[("refresh_token", "x"), ("tokens.0", "x"), ("Card Number", 1), ("n", 4111111111111111)],
+        ("n", 4111111111111111.0),
     ],
 )
 def test_fields_that_are_secrets(path, value):

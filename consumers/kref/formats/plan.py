@@ -11,6 +11,7 @@ from kref.records.lists import MAX, SUM, VARYING, list_of, summaries
 from kref.records.names import hints
 from kref.records.paths import Paths, is_starred
 from kref.records.policy import FieldPolicy
+from kref.records.secrets import masked
 from kref.records.spellings import Spellings, respelt
 from kref.records.times import clock_field
 from kref.schemas.frame import Frame
@@ -94,7 +95,7 @@ class FieldPlan:
         if not self._summed.isdisjoint([f"{path}{rest}.{SUM}", f"{path}{rest}.{MAX}"]):
             return True
         label = name.identifier or name.serial or name.code or name.status or name.stamp
-        return not (label or list_of(f"_{rest}")) and _is_quantity(self.policy.value(item, first))
+        return not (label or list_of(f"_{rest}")) and _is_quantity(masked(item, first))
 
     def table(self, prefix: str, keys: Keys) -> TablePlan:
         plan = self._tables.get((prefix, keys))

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kref.records.paths import Paths
-from kref.records.secrets import holds_secrets, masked, masked_text
+from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
@@ -73,7 +73,7 @@ class FieldPolicy:
         """A flat record as it may be read."""
         hides, shown = self.hides, self.value
         return {
-            path: value if type(value) is float else shown(path, value)
+            path: value if type(value) is float and value < LEAST_CARD else shown(path, value)
             for path, value in record.items()
             if not hides(path)
         }
@@ -106,7 +106,7 @@ class FieldPolicy:
         if type(value) is list:
             items = ((item, f"{prefix}{index}") for index, item in enumerate(value))
             return [self.document(it, at) if self._stays(at, it) else None for it, at in items]
-        return self.value(path, value) if type(value) in (str, int) else value
+        return self.value(path, value) if type(value) in (str, int, float) else value
 
     def point(self, point: Point) -> Point:
         """A stored point without what may no longer be shown."""

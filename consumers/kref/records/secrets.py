@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 from kref.schemas.record import Scalar
 
 MASK = "***"
+LEAST_CARD = 2e14
 
 # In these names, `_` also stands for a space, a hyphen or nothing.
 _CODES = (
@@ -59,9 +61,9 @@ def masked(path: str, value: Scalar) -> Scalar:
     """A field's value with `***` for any secret, as told by the field's name or by the value."""
     if type(value) is str:
         return MASK if holds_secrets(path) else _remembered(value)
-    if type(value) is int and (holds_secrets(path, numbers=True) or _is_card_number(value)):
+    if type(value) is int and holds_secrets(path, numbers=True):
         return MASK
-    return value
+    return MASK if _is_card_number(value) else value
 
 
 @lru_cache(16384)
@@ -82,8 +84,9 @@ def masked_text(text: str) -> str:
 _remembered = lru_cache(4096)(masked_text)
 
 
-def _is_card_number(number: int) -> bool:
-    return 2 * 10**14 <= number < 7 * 10**15 and masked_text(str(number)) == MASK
+def _is_card_number(number: Any) -> bool:
+    """A spreadsheet or a data frame may have made it a float."""
+    return LEAST_CARD <= number < 7e15 and masked_text(str(number).removesuffix(".0")) == MASK
 
 
 def _passes_luhn(card: str) -> bool:
