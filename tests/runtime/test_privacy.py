@@ -84,7 +84,9 @@ def test_what_an_older_policy_stored_is_removed(tmp_path):
     with Replica(tmp_path, "--ignore", "tax") as replica:
         replica.post("/v1/records", traffic(100))
         assert replica.counted(2000)["fields"]["ms"]["count"] == 2000
-        wait_for(lambda: not holding(TAX, replica) + holding(PLANTED, replica), 30, what="redaction")
+        wait_for(
+            lambda: not holding(TAX, replica) + holding(PLANTED, replica), 30, what="redaction"
+        )
 
 
 @pytest.mark.parametrize(

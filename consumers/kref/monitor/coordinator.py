@@ -99,6 +99,7 @@ class Coordinator:
         self._settings, self._digest = settings, digest(shaping(settings))
         self._warmup = Period(settings.warmup_seconds, settings.warmup_records)
         self._requested: str | None = None
+        self._masked: set[str] = set()
         self._failure: tuple[Moment, str] | None = None
 
     @property
@@ -213,10 +214,10 @@ class Coordinator:
     def redact(self) -> None:
         """Apply the field policy to all that has been learnt."""
         policy, before = self.policy, list(self.sample)
-        redact_totals(self.totals, policy)
+        self._masked |= redact_totals(self.totals, policy)
         redact_progress(self.progress, policy)
         self._anomalies = list(map(policy.point, self._anomalies))
-        self.incidents.forget(policy.hides)
+        self.incidents.forget(lambda field: policy.hides(field) or field in self._masked)
         self._series.next.edited = True
         for incident in self.incidents.listed:
             incident.fields = {k: n for k, n in incident.fields.items() if not policy.hides(k)}

@@ -23,18 +23,23 @@ def check_readable(frame: Frame, settings: FieldSettings, remedy: str) -> None:
         )
 
 
-def redact_totals(totals: Totals, policy: FieldPolicy) -> None:
-    """Categories that are masked alike are counted together."""
+def redact_totals(totals: Totals, policy: FieldPolicy) -> set[str]:
+    """Categories that are masked alike are counted together. It gives the fields that had any."""
     forget(totals, policy.hides)
+    masked = set()
     for name, moments in list(totals.numeric.items()):
         if policy.forbids(name, moments.min) and policy.forbids(name, moments.max):
             del totals.numeric[name]
+            masked.add(name)
     for name, counts in totals.nominal.items():
         shown: Counter[str] = Counter()
         for category, count in counts.categories.items():
             forbidden = policy.forbids(name, category)
             shown[str(policy.value(name, category)) if forbidden else category] += count
-        counts.categories = dict(shown)
+        if shown.keys() != counts.categories.keys():
+            counts.categories = dict(shown)
+            masked.add(name)
+    return masked
 
 
 def redact_progress(progress: Progress, policy: FieldPolicy) -> None:
