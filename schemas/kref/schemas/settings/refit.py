@@ -13,6 +13,7 @@ class RefitSettings(Group):
     warmup_seconds: float = Field(10, gt=0)
     """Fit the first frame after this long, however few records have come."""
     adopt_after_seconds: float = Field(900, gt=0)
-    """A change that lasts this long becomes the new normal; sooner in a young, wandering stream."""
+    """The frame adopts a change that lasts this long, and stops flagging it; sooner in a young,
+    wandering stream. Its alert stays open."""
     adopt_after_records: int = Field(12_000, ge=100)
     """The same, for records that have no time."""
