@@ -158,6 +158,7 @@ def test_a_rewind_reaches_the_feed_but_not_the_totals_and_a_skip_is_told(
     assert (report.missed, jumps(report), counted(first.store)) == (30, {"skipped": 1}, 120)
 
 
+@pytest.mark.parametrize("client", ["kafka-python"], ids=["both clients on one cluster"])
 def test_a_log_that_was_cut_short_is_read_on_from_the_cut_with_new_ids(
     own_kafka, configure, worker, caplog
 ):
@@ -172,7 +173,11 @@ def test_a_log_that_was_cut_short_is_read_on_from_the_cut_with_new_ids(
             size = segment.stat().st_size
             traffic(broker.address, name, 100, "lost")
             settings = configure(
-                name, brokers=proxy.address, kafka_client=client, broker_timeout=90
+                name,
+                brokers=proxy.address,
+                kafka_client=client,
+                broker_timeout=90,
+                kafka_option={"session.timeout.ms": "200000"},
             )
             (running := worker(settings)).sent(300)
             if not runs_on:

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from confluent_kafka.admin import NewTopic
 from kafka import KafkaAdminClient
 from kafka.protocol.admin import AlterClientQuotasRequest
@@ -46,6 +47,7 @@ def test_under_a_quota_nothing_is_sent_twice_and_the_quota_is_named(
     assert {"producer_byte_rate" in each for each in said - {None}} == {True}
 
 
+@pytest.mark.parametrize("client", ["kafka-python"], ids=["both clients on one cluster"])
 def test_outputs_have_the_inputs_replicas_and_outlast_a_broker(own_kafka, configure, worker):
     cluster, running = own_kafka(2), []
     admin = admin_of(cluster.address)

@@ -1,5 +1,6 @@
 """What a source promises, with either client."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -132,6 +133,21 @@ def test_pausing_in_mid_stream_skips_and_repeats_nothing(brokers, topic, configu
     runs += read(reader, 3000 - len(values_of(runs)))
 
     assert values_of(runs) == numbered(3000)
+
+
+def test_pausing_partitions_in_turn_skips_and_repeats_nothing(brokers, topic, configure, source):
+    ids = produce(brokers, name := topic(3), numbered(6000))
+    reader, draw, parts = source(configure(name)), random.Random(0), []
+    poll_until(reader, lambda _: reader.starts)
+
+    while len(ids_of(parts)) < len(ids):
+        paused = {partition for partition in reader.starts if draw.random() < 0.3}
+        reader.pause(paused)
+        for _ in range(draw.randrange(4)):
+            parts += (polled := reader.source.poll(0.1, 300))
+            assert paused.isdisjoint(part.partition for part in polled)
+
+    assert sorted(ids_of(parts)) == sorted(ids)
 
 
 def test_backlog_counts_what_is_uncommitted_in_any_partition(brokers, topic, configure, source):

@@ -1,11 +1,13 @@
 """A worker that is held up stays in its group, and tells the truth meanwhile."""
 
+import json
 import threading
 from contextlib import closing
 
 import pytest
 from confluent_kafka import Producer
 
+from kref.formats import Decoder
 from kref.runtime.worker.loop import Worker
 from kref.schemas.errors import Unavailable
 from kref.state import journal
@@ -73,6 +75,29 @@ def test_a_worker_commits_before_it_gives_up_a_partition(
     assert (one.report.projected, two.report.projected) == (100, 0)
     assert one.report.events["revoked"] >= 1
     assert "lost" not in one.report.events
+
+
+def test_no_single_message_stops_a_worker(brokers, topic, configure, worker, monkeypatch, caplog):
+    decode = Decoder.decode
+
+    def buggy(self, values, frame):
+        if b"poison" in values:
+            raise IndexError(b"poison".decode() + " is private")
+        return decode(self, values, frame)
+
+    monkeypatch.setattr(Decoder, "decode", buggy)
+    good = encoded(records(40))
+    values = [*good[:17], b"poison", *good[17:], b"poison"]
+    ids = produce(
+        brokers, name := topic(), values, times=[1, 2**63 - 1, *range(10**12, 10**12 + 40)]
+    )
+
+    report = worker(configure(name)).until(lambda report: report.rejected == 2)
+
+    rejects = [json.loads(m.value()) for m in consume(brokers, f"{name}.rejects", 2)]
+    assert (report.projected, [reject["id"] for reject in rejects]) == (40, [ids[17], ids[-1]])
+    assert "IndexError" in rejects[0]["reason"]
+    assert "IndexError" in caplog.text and "poison is private" not in caplog.text
 
 
 def test_an_idle_worker_says_that_it_has_caught_up(topic, configure, worker):

@@ -12,6 +12,7 @@ from kref.pipeline.pipeline import Pipeline, Processed
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
 from kref.runtime.worker.checkpoint import Checkpoint
 from kref.runtime.worker.pacing import Pacer
+from kref.runtime.worker.poison import despite_poison
 from kref.runtime.worker.reporter import Reporter
 from kref.runtime.worker.time_check import TimeCheck
 from kref.runtime.worker.warm_up import WarmUpBuffer
@@ -157,7 +158,7 @@ class Worker:
         parts = [] if waits else pacer.peek(room, lagging, self._leader, _now())
         self._held_up = not parts
         if parts:
-            processed = self._process(parts)
+            processed = despite_poison(self._process, parts)
             if not (pacer.warming_up and self._hold_for_frame(parts, processed)):
                 self._send(processed)
             pacer.remove(parts, processed)

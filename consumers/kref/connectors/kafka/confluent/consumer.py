@@ -51,6 +51,8 @@ class ConfluentConsumer:
         self._consumer = config.open(Consumer, {**options.CONSUMER, **_TUNING, **own, **quick})
         self._calls = TimedCalls()
         self._positions: dict[Partition, int] = {}
+        self._paused: dict[Partition, int] = {}
+        self._delivered: set[Partition] = set()
         self._listener: RebalanceListener | None = None
         self._owner = self._in_callback = False
 
@@ -79,13 +81,26 @@ class ConfluentConsumer:
                 self._in_callback = False
 
     def read_from(self, positions: Mapping[Partition, Position]) -> None:
-        self._positions = {partition: at.offset for partition, at in positions.items()}
-        self._consumer.assign(
-            [
-                TopicPartition(*partition, offset, leader_epoch=-1 if epoch is None else epoch)
-                for partition, (offset, epoch) in positions.items()
-            ]
-        )
+        wanted = {partition: at.offset for partition, at in positions.items()}
+        pausing, resuming = self._positions.keys() - wanted, wanted.keys() - self._positions
+        standing = self._positions | self._paused
+        # Assigning drops all that was fetched ahead. Resuming goes on from the last message that
+        # the library handed over, so it is only safe where that was under this assignment.
+        if wanted and wanted.items() <= standing.items() and pausing <= self._delivered:
+            self._paused = {p: offset for p, offset in standing.items() if p not in wanted}
+            self._consumer.pause([TopicPartition(*partition) for partition in pausing])
+            self._consumer.resume([TopicPartition(*partition) for partition in resuming])
+        else:
+            # A pause would outlast the assignment.
+            self._consumer.resume([TopicPartition(*partition) for partition in self._paused])
+            self._consumer.assign(
+                [
+                    TopicPartition(*partition, offset, leader_epoch=-1 if epoch is None else epoch)
+                    for partition, (offset, epoch) in positions.items()
+                ]
+            )
+            self._paused, self._delivered = {}, set()
+        self._positions = wanted
 
     def fetch(self, limit: int, timeout: float) -> list[PartitionBatch]:
         try:
@@ -101,6 +116,7 @@ class ConfluentConsumer:
         # Messages that were taken just before a rebalance belong to the assignment that it ended.
         owned = {p: its for p, its in grouped.items() if p in self._positions}
         self._positions |= {partition: its[-1].offset() + 1 for partition, its in owned.items()}
+        self._delivered.update(owned)
         for event in events:
             self._note(event)
         return [self._part(partition, its) for partition, its in owned.items()]

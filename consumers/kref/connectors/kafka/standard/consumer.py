@@ -86,8 +86,10 @@ class StandardConsumer:
     def read_from(self, positions: Mapping[Partition, Position]) -> None:
         if not self._group:
             self._consumer.assign([TopicPartition(*partition) for partition in positions])
-        self._reading = list(positions)
+        before, self._reading = self.positions() if self._group else {}, list(positions)
         for where in self._consumer.assignment():
+            if where in positions and positions[where].offset == before.get(where):
+                continue  # It keeps what was fetched ahead.
             # One that rests needs a position too, or the library would go looking for one.
             offset, epoch = positions.get(Partition(*where), (0, None))
             at = OffsetAndMetadata(offset, "", -1 if epoch is None else epoch)
