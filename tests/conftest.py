@@ -15,6 +15,11 @@ from tests.support.servers import Apicurio, RedisServer
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def pytest_collection_modifyitems(items):
+    """The fault run is by far the longest test, so it starts first and the rest fit around it."""
+    items.sort(key=lambda item: item.path.name != "test_faults.py")
+
+
 @pytest.fixture(scope="session")
 def shared_redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:

@@ -1,6 +1,7 @@
 """Three brokers as an operator runs them, with a network of their own to the replicas."""
 
 import contextlib
+import time
 
 from confluent_kafka import ElectionType, KafkaException
 from confluent_kafka.admin import AclBinding, AclBindingFilter
@@ -51,6 +52,7 @@ class Brokers(Cluster):
         wait_for(self._is_whole, what="every partition to be back with its first leader")
 
     def _is_whole(self):
+        time.sleep(0.3)
         with contextlib.suppress(KafkaException):
             partitions = self._partitions()
             if all(len(partition.isrs) == 3 for partition in partitions):
