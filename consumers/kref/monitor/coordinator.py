@@ -27,6 +27,7 @@ from kref.records.policy import FieldPolicy
 from kref.records.times import clock_field
 from kref.records.totals import add, forget, stats_of
 from kref.schemas.frame import Frame
+from kref.schemas.groups import Groups
 from kref.schemas.record import Record
 from kref.schemas.report import Incident, Overview, Quality
 from kref.schemas.settings import Settings
@@ -236,6 +237,7 @@ class Coordinator:
 
     def overview(self, quality: Quality | None) -> Overview:
         listed = self.incidents.listed
+        groups = self.frame.groups if self.frame else Groups()
         return Overview(
             stats=stats_of(self.totals, self.frame),
             quality=quality,
@@ -245,6 +247,8 @@ class Coordinator:
             watermark=self.watermark.time,
             series=self.incidents.series,
             series_dropped=self.incidents.dropped,
+            entities=len(groups.members) if groups.entities else 0,
+            entities_dropped=groups.left_over,
             late=self.incidents.late,
             recent=self._anomalies,
             leading_fields=self.totals.leading_fields,

@@ -9,5 +9,8 @@ Record = dict[str, Scalar]
 LINE = "__line"
 """True in a record that came as a line of text. A frame that lists it reads such lines."""
 
+TOPIC = "__topic"
+"""Where a service reads several topics, the one that a record came from."""
+
 Kind = Literal["numeric", "nominal"]
 TimeFormat = Literal["auto", "day-first", "month-first", "year-first", "spreadsheet", "epoch"]

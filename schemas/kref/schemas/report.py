@@ -166,6 +166,9 @@ class Overview(Struct, kw_only=True):
     series: int = 0
     series_dropped: int = 0
     """How many series of the latest window there was no room for."""
+    entities: int = 0
+    entities_dropped: int = 0
+    """Active entities that the frame had no room for. There may be more."""
     late: int = 0
     """Records that came after their window had closed."""
     recent: list[Point] = field(default_factory=list)

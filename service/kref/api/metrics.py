@@ -94,6 +94,8 @@ class OfStream(Enum):
     incidents_ongoing = _gauge("Alerts that have not ended. Notices are not counted.")
     series = _gauge("Series that are watched: volumes, shares, failure rates and levels.")
     series_dropped = _gauge("Series of the latest window that the cap left unwatched.")
+    entities = _gauge("Hosts, devices and the like that have scales of their own.")
+    entities_dropped = _gauge("Above 0 once entities are past the limit, and share a scale.")
     late_records_total = _counter("Records that came after their window had closed.")
     watermark_timestamp_seconds = _gauge("The stream time up to which windows are complete.")
     frame_info = _gauge("Always 1; names the current frame.", "frame")
@@ -201,6 +203,8 @@ def _anomalies(overview: Overview, now: float) -> Iterator[_Sample]:
     yield OfStream.incidents_ongoing, (), sum(alerts)
     yield OfStream.series, (), overview.series
     yield OfStream.series_dropped, (), overview.series_dropped
+    yield OfStream.entities, (), overview.entities
+    yield OfStream.entities_dropped, (), overview.entities_dropped
     yield OfStream.late_records_total, (), overview.late
     if overview.watermark is not None:
         yield OfStream.watermark_timestamp_seconds, (), overview.watermark / 1000

@@ -85,10 +85,17 @@ def show_frame(remote: Remote, id: str | None) -> None:
     width = min(48, max(map(len, [*frame.kinds, *frame.left_out])))
     for field in frame.fields:
         if isinstance(field, NumericField):
-            about = f"numeric, {field.low:.6g} to {field.high:.6g}"
+            about = (
+                f"numeric, {field.low:.6g} to {field.high:.6g}" + ", scaled by group" * field.scaled
+            )
         else:
             about = f"nominal, {len(field.categories):,} categories"
         lines.append(f"  {field.name:{width}}  {about}")
+    if frame.groups.by:
+        lines += [
+            "Grouped by:",
+            *(f"  {f.name:{width}}  {f.role}: {f.reason}" for f in frame.groups.by),
+        ]
     if frame.left_out:
         lines += [
             "Left out:",

@@ -64,7 +64,9 @@ class _Table:
         self._lines = points
         self._timed, self._distances, self._features = False, 0, 0
         self._kept: dict[str, type] = {}
+        self._entities: dict[str, str] = {}
         for point in self._points():
+            self._entities |= point.entity or {}
             self._timed |= point.ts is not None
             self._distances = max(self._distances, len(point.kref))
             self._features = max(self._features, len(point.features or ()))
@@ -82,6 +84,7 @@ class _Table:
             "missing": str,
             **{f"keep.{name}": kind for name, kind in self._kept.items()},
             **{f"feature_{at + 1}": float for at in range(self._features)},
+            **{f"entity.{name}": str for name in self._entities},
         }
 
     def rows(self) -> Iterator[list[Cell]]:
@@ -99,6 +102,7 @@ class _Table:
                 "; ".join(point.missing) if point.missing else None,
                 *(_cell(kept.get(name), kind) for name, kind in self._kept.items()),
                 *_padded(point.features or [], self._features),
+                *map((point.entity or {}).get, self._entities),
             ]
 
     def _points(self) -> Iterator[Point]:
@@ -132,4 +136,6 @@ def _explained(reason: Reason) -> str:
 
     joint = ", " if any(isinstance(value, str) for value in reason.usual) else " to "
     usual = f" (usually {joint.join(map(shown, reason.usual))})" if reason.usual else ""
+    if usual and reason.given:
+        usual = f"{usual[:-1]} given {', '.join(reason.given)})"
     return f"{reason.field} = {shown(reason.value)}{usual}"

@@ -18,7 +18,7 @@ from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_num
 from kref.records.names import hints, words
 from kref.records.times import is_time_text
 from kref.schemas.groups import GroupField
-from kref.schemas.record import Kind, Record
+from kref.schemas.record import TOPIC, Kind, Record
 
 _FEWEST_RECORDS = 100
 _MOST_KIND_FIELDS, _MOST_ENTITY_FIELDS = 3, 2
@@ -37,7 +37,7 @@ _FEWEST_LEVELS = 12
 _ENTITIES = frozenset(
     words(
         "host hostname node instance pod container device sensor machine server vm station "
-        "meter vehicle turbine gateway agent asset equipment"
+        "meter vehicle turbine gateway asset equipment"
     )
 )
 _KINDS = frozenset(
@@ -137,6 +137,9 @@ class _Search:
         return Grouping(self.chosen, self.owned)
 
     def kinds_by_presence(self) -> None:
+        if TOPIC in self._candidates("kind"):
+            self._own(self._decided(TOPIC))
+            self._take(TOPIC, "each topic is a kind of its own")
         if self._present.all():
             return
         while len(self.chosen) < _MOST_KIND_FIELDS - 1:
@@ -177,15 +180,13 @@ class _Search:
         found = []
         for path in self._candidates("entity"):
             counts = np.bincount(self._codes[path] + 1)[1:]
-            repeats = counts.sum() - len(counts)
-            if hinted_role(path) == "entity" and (
-                repeats >= _FEWEST_REPEATS or path in self._before
-            ):
-                found.append(
-                    (path in self._before, 2 * counts.sum() > len(self._labels), len(counts), path)
-                )
+            # The first thousand records of a large fleet are each from another device.
+            common = 2 * counts.sum() > len(self._labels)
+            repeats = counts.sum() - len(counts) >= _FEWEST_REPEATS
+            if hinted_role(path) == "entity" and (common or repeats or path in self._before):
+                found.append((path in self._before, common, repeats, len(counts), path))
         if found:
-            self._take(max(found)[-1], "it is named as a host or device is, and its values repeat")
+            self._take(max(found)[-1], "it is named as a host or device is")
 
     def _splits_hosts_again(self, path: str) -> bool:
         """Hosts have one role. Their other labels would only single them out, little by little."""
