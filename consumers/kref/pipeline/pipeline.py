@@ -17,7 +17,7 @@ from kref.records.failures import Failures
 from kref.records.times import clock_field
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
-from kref.schemas.record import LINE
+from kref.schemas.record import LINE, TOPIC
 from kref.schemas.settings import Settings
 
 
@@ -95,6 +95,9 @@ class Pipeline:
             if decoded.several:
                 batch = batch.split(decoded.several)
             times = decoded.timed(pick(batch.times, decoded.rows))
+            if len(self._settings.topic) > 1 and len(rows := decoded.rows):
+                topics = list(pick(batch.topics(), rows))
+                decoded.cells.add("", (TOPIC,), topics, np.arange(len(rows)))
             if not self._consecutive:
                 self._derive.forget()
             readings = self._derive(decoded, times)
