@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from kref.projection.groups.keys import group_keys
+from kref.projection.groups.tables import Grouped
 from kref.projection.projector import Projection
 from kref.records.columns import Columns, Floats
 from kref.schemas.frame import Frame
@@ -48,7 +49,7 @@ def encode_points(
         projection.anomaly.data,
         times,
         reasons,
-        _missing(columns),
+        _missing(columns, projection.grouped),
         [values or None for values in kept] if kept else repeat(None),
         _rows(projection.features) if with_features else repeat(None),
         _named(columns, frame.groups.entities),
@@ -65,6 +66,10 @@ def _named(columns: Columns, names: Sequence[str]) -> Iterable[dict[str, str] | 
     """Each record's values in these fields."""
     if not names:
         return repeat(None)
+    if len(names) == 1:  # Several times quicker, which counts with thousands of entities.
+        [name], one = names, columns.select((), tuple(names))
+        by_code = [*[{name: value} for value in one.categories[0]], None]
+        return map(by_code.__getitem__, one.codes[:, 0].tolist())
     rows, keys = group_keys(columns, names)
     named = [{n: v for n, v in zip(names, key, strict=True) if v} or None for key in keys]
     return map(named.__getitem__, rows.tolist())
@@ -76,12 +81,15 @@ def _leading_zeros(frame: Frame) -> int:
     return min(max(0, math.ceil(-math.log10(longest))), 200)
 
 
-def _missing(columns: Columns) -> Iterable[list[str] | None]:
-    absent = columns.absent()
+def _missing(columns: Columns, grouped: Grouped | None) -> Iterable[list[str] | None]:
+    """A field that a record's kind never has is not missing."""
+    absent, fields = columns.absent(), columns.numeric + columns.nominal
+    for part in grouped.parts if grouped and absent.any() else ():
+        own = {*part.table.numeric, *part.table.nominal}
+        absent[part.records] &= np.array([name in own for name in fields])
     if not absent.any():
         return repeat(None)
     # Records mostly lack the same few sets of fields, so each set is spelt out once.
     patterns = np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel().tolist()
-    fields = columns.numeric + columns.nominal
     names = {pattern: list(compress(fields, pattern)) or None for pattern in set(patterns)}
     return map(names.__getitem__, patterns)
