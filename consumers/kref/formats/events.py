@@ -137,6 +137,11 @@ class Events:
                 return self._in_lines(data, depth)
             if self._takes_lines:
                 return self._in_line(first, depth)
+        elif first and self._takes_lines and data.isascii():
+            raise Refused(
+                "expected JSON or a line of text, got control characters; "
+                "have the producer write text or use a Schema Registry"
+            )
         check_values(data, self._most_values)
         return [parse(data)]  # Only to say what is wrong.
 

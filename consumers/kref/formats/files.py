@@ -12,12 +12,13 @@ from kref.formats.parser import Parser
 from kref.formats.tables.headed import HeadedTable
 from kref.formats.text import LONGEST, Entries, Text
 from kref.records.paths import Paths
+from kref.records.tabular import Rows
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import Settings
 
 _LIST = re.compile(rb'\[(?:\s*+(?:"?\{|\[\s*+[{"\d])|(?<![,\[]\[)\])')
-_STEP = 64
+_STEP, _ENOUGH = 64, 4000
 
 
 def read_text(text: Text) -> Iterator[Entries]:
@@ -81,15 +82,19 @@ def single_events(
     """Each message of several events as so many messages, so that ids count events."""
     parser = None
     for entries in blocks:
-        if not _may_be_several(b"".join(entries.values)):
+        if isinstance(entries.values, Rows) or not _may_be_several(b"".join(entries.values)):
             yield entries
             continue
         if parser is None:
             parser = Parser(settings.model_copy(update={"registry": None}), Paths([]))
             parser.use(frame)
         # A few at a time, as each may grow to many times its size.
-        for start in range(0, len(entries.values), _STEP):
-            yield _split(parser, entries, range(start, min(start + _STEP, len(entries.values))))
+        single, count = Entries([], {}), len(entries.values)
+        for start in range(0, count, _STEP):
+            _split(parser, entries, range(start, min(start + _STEP, count)), single)
+            if len(single.values) >= _ENOUGH or start + _STEP >= count:
+                yield single
+                single = Entries([], {})
 
 
 def _may_be_several(data: bytes) -> bool:
@@ -99,7 +104,7 @@ def _may_be_several(data: bytes) -> bool:
     return b'"data' in data and (b'"H4sI' in data or b'"eyJ' in data)
 
 
-def _split(parser: Parser, entries: Entries, some: range) -> Entries:
+def _split(parser: Parser, entries: Entries, some: range, single: Entries) -> None:
     values, faults = entries
     chosen = [at for at in some if at not in faults and _may_be_several(values[at])]
     messages = [values[at] for at in chosen]
@@ -110,11 +115,12 @@ def _split(parser: Parser, entries: Entries, some: range) -> Entries:
         if (events := parsed.several.get(number)) is not None:
             several[at] = [(e, parsed.rejects.get(position + n)) for n, e in enumerate(events)]
         position += len(events) if events else 1
-    single = Entries([], {})
+    if not several and not faults:
+        single.values.extend(values[some.start : some.stop])
+        return
     for at in some:
         for value, fault in several.get(at, [(values[at], faults.get(at))]):
             if fault:
                 single.reject(value, fault)
             else:
                 single.values.append(value)
-    return single

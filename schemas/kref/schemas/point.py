@@ -23,7 +23,10 @@ class Reason(Struct, omit_defaults=True, gc=False):
 class Point(Struct, omit_defaults=True, gc=False):
     """One record on the map."""
 
-    id: Annotated[str, Meta(description="`topic:partition:offset`, or a file's record number.")]
+    id: Annotated[
+        str,
+        Meta(description="`topic:partition:offset[:event]`, or a file's record number."),
+    ]
     frame: Annotated[str, Meta(description="The frame that placed and scored the record.")]
     kref: Annotated[list[float], Meta(description="Distances to the frame's reference points.")]
     hov3: Annotated[list[float], Meta(description="The features times the frame's axes.")]

@@ -66,9 +66,7 @@ class Reader:
             status = os.fstat(self._file.fileno())
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
             """In bytes, unless it is a pipe."""
-            self._entries = self._open(opened)
-            if not self.is_table:
-                self._entries = files.single_events(self._entries, settings, frame)
+            self._entries = files.single_events(self._open(opened), settings, frame)
             self._opened = opened.pop_all()
 
     def __enter__(self) -> Self:

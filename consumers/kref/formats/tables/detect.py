@@ -57,7 +57,7 @@ def _are_names(cells: Sequence[str], body: Sequence[Row], separator: str) -> boo
     """A line of a log has a time or a level, or words that the lines after it repeat."""
     if 2 * sum(bool(_NO_NAME.search(cell)) for cell in cells) >= len(cells):
         return False
-    if cells and _NO_NAME.search(cells[0]) and len(cells[0].split()) > 2:
+    if _NO_NAME.search(cells[0]) and len(cells[0].split()) > 1:
         return False
     words = {word for word in " ".join(cells).split() if word[:1].isalpha()}
     # A header may be repeated whole, where files were joined.

@@ -1,6 +1,7 @@
 """The worker's loop: poll, process, send, commit."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -46,7 +47,9 @@ class Worker:
     ) -> None:
         self._settings, self._store, self._connect = settings, store, connect
         self._reporter, self._stop = reporter, stop
-        self._pipeline = Pipeline(settings, reporter.timed)
+        # The inbox holds a message as its events, which were within the limit when they came.
+        roomy = {} if settings.brokers else {"max_message_bytes": sys.maxsize}
+        self._pipeline = Pipeline(settings.model_copy(update=roomy), reporter.timed)
         self._frames = Frames(store)
         self._time_check = TimeCheck(settings)
         self._leader, self._held_up = no_status(), False

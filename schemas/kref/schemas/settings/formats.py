@@ -16,8 +16,8 @@ class FormatSettings(Group):
     """Message formats and their limits."""
 
     envelope: Literal["auto", "none"] = "auto"
-    """`auto` takes each record out of a Debezium, Kafka Connect or CloudEvents envelope; `none`
-    reads messages as they stand."""
+    """`auto` takes records out of envelopes and batches, and values out of their wrappers; `none`
+    reads each JSON object as it stands."""
     time_format: TimeFormat = "auto"
     """Settles a `--time` that reads two ways: `day-first` or `month-first` for 01/02/2026,
     `year-first` for 20260201, `spreadsheet` for days since 1900, `epoch` for a number since
