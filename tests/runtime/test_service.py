@@ -1,15 +1,18 @@
 """Whole replicas that take their records by HTTP."""
 
 import signal
+from contextlib import closing
 
 import pytest
 
 from kref.pipeline.fitting import fit_records
 from kref.records.totals import CATEGORIES_PER_FIELD
 from kref.runtime.service import Service
-from kref.schemas.errors import KrefError
+from kref.schemas.errors import KrefError, SettingsError
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
+from kref.state.frames import Frames
+from kref.state.opening import open_store
 from tests.support.servers import wait_for
 from tests.support.service import Replica
 from tests.support.traffic import records
@@ -157,3 +160,38 @@ def test_a_new_category_in_every_record_stops_costing_room_and_is_named(tmp_path
     assert any(
         line.startswith('kref_field_category_overflow_total{field="zone"}') for line in series
     )
+
+
+def test_replicas_with_other_settings_refit_once_whoever_leads(tmp_path, redis_url):
+    options = ["--redis", redis_url, "--warmup-records", 300]
+    with Replica(tmp_path / "a", *options) as a:
+        a.post("/v1/records", records(300))
+        a.counted(300)
+        with Replica(tmp_path / "b", *options, "--axes", "even") as b:
+            wait_for(lambda: reasons(b) == ["first frame", "the settings changed"])
+            wait_for(lambda: "different --axes" in a.get("/v1/status")["detail"])
+            a.stop()
+            b.post("/v1/frames/refit")
+            a.start()
+        a.post("/v1/frames/refit")
+        assert reasons(a).count("the settings changed") <= 1
+        assert a.get("/v1/frame")["settings"] == {"axes": '"even"'}
+
+
+def test_a_pinned_frame_and_a_new_ignore_are_refused(tmp_path):
+    frame = fit_records(records(200), Settings())
+    with closing(open_store(Settings(state_dir=tmp_path))) as store:
+        Frames(store).publish(frame, "imported")
+        Frames(store).pin()
+    settings = Settings(state_dir=tmp_path, ignore=("kb",))
+    with pytest.raises(SettingsError, match=r"uses 'kb'.*unpin"), Service(settings):
+        pass
+
+
+def test_when_every_record_is_rejected_the_status_and_the_log_say_why(tmp_path):
+    with Replica(tmp_path) as replica:
+        answer = replica.post("/v1/records", [b"7"] + [b'{"ms": 1} {'] * 5)
+        reason = answer["rejected"][-1]["reason"]
+        assert reason != answer["rejected"][0]["reason"]
+        wait_for(lambda: reason in replica.get("/v1/status")["detail"])
+        assert "Records are being rejected" in replica.log
