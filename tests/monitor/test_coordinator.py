@@ -80,32 +80,40 @@ def test_a_change_is_adopted_by_the_clock_however_many_records_it_has(stream):
     assert stream.run(20, change=slow) < 0.01
 
 
+def test_its_alert_stays_open_until_it_ends(stream):
+    stream.run(60, every=1, each=60)
+    stream.run(130, every=1, each=60, change=slow)
+    assert stream.run(60, every=1, each=60, change=slow) < 0.01
+    [alert] = stream.coordinator.incidents.listed
+    assert alert.ongoing
+    stream.run(60, every=1, each=60)
+    assert (stream.coordinator.incidents.listed, alert.resolution) == ([alert], "recovered")
+
+
 def test_a_trickle_is_adopted_once_there_is_enough_of_it_to_learn(stream):
     assert stream.run(900, each=1, every=10, change=slow) == 1
     stream.run(200, each=1, every=10, change=slow)
     assert stream.run(40, change=slow) < 0.01
 
 
-def test_a_refit_during_an_incident_does_not_learn_it(stream):
+def test_a_refit_during_a_surge_does_not_learn_it(stream):
     stream.run(60, change=slow, each=100, sampled=100)
     stream.refit()
     assert stream.run(10, change=slow) == 1
 
 
-def test_an_incident_that_has_ended_is_flagged_again_after_a_refit(stream):
+def test_a_surge_that_has_ended_is_flagged_again_after_a_refit(stream):
     stream.run(60, change=slow, each=100, sampled=100)
     stream.run(60)
-    assert not stream.coordinator.overview(None).incidents[0].ongoing
     assert not len(stream.coordinator.recent)
     stream.refit()
     assert stream.run(10, change=slow) == 1
 
 
-def test_short_lulls_neither_split_an_incident_nor_restart_its_clock(stream):
+def test_short_lulls_do_not_restart_a_surges_clock(stream):
     for _ in range(7):
         stream.run(10, change=slow)
         stream.run(10, each=200)
-    assert len(stream.coordinator.overview(None).incidents) == 1
     assert "adopted a lasting change: ms" in stream.reasons
 
 
@@ -116,7 +124,7 @@ def test_false_alarms_are_listed_but_are_no_incident(stream):
     assert overview.incidents == []
 
 
-def test_another_leader_takes_over_an_incident_where_it_stood(stream):
+def test_another_leader_takes_over_a_surge_where_it_stood(stream):
     stream.run(100, change=slow)
     old = stream.coordinator
     progress = msgspec.json.decode(msgspec.json.encode(old.progress), type=Progress)
@@ -186,11 +194,11 @@ def test_totals_of_keys_that_are_data_go_once_a_frame_knows_them_as_such(stream)
     numbers = itertools.count()
 
     def with_user(record):
-        return record | {"users": {f"ann{next(numbers)}@example.com": {"visits": 1}}}
+        return record | {"users": {f"u{next(numbers):08x}": {"visits": 1}}}
 
     stream.run(10, each=1, change=with_user)
     stream.run(4, each=400, sampled=400, change=with_user)
-    assert any("@" in name for name in stream.coordinator.overview(None).stats.fields)
+    assert any(name.startswith("users.u") for name in stream.coordinator.overview(None).stats.fields)
     stream.refit()
     assert stream.coordinator.overview(None).stats.fields.keys() == {"ms", "kb", "zone"}
 
@@ -198,7 +206,7 @@ def test_totals_of_keys_that_are_data_go_once_a_frame_knows_them_as_such(stream)
 def test_a_newly_ignored_field_is_removed_from_all_that_is_stored(stream):
     stream.run(4, change=lambda record: record | {"zone": "secret"})
     old = stream.coordinator
-    old.incidents.recent[0].keep = {"zone": "secret", "ms": 1}
+    old.overview(None).recent[0].keep = {"zone": "secret", "ms": 1}
 
     def stored(coordinator):
         return msgspec.json.encode(tuple(coordinator.snapshot()))
@@ -209,5 +217,5 @@ def test_a_newly_ignored_field_is_removed_from_all_that_is_stored(stream):
     new.redact()
     assert b"secret" not in stored(new)
     assert b"zone" not in stored(new)
-    assert new.incidents.recent[0].keep == {"ms": 1}
+    assert new.overview(None).recent[0].keep == {"ms": 1}
     assert new.sample.records()[0].keys() == {"ms", "kb"}

@@ -89,7 +89,7 @@ def test_a_clock_that_is_always_ahead_is_followed():
 def test_a_real_gap_is_crossed():
     watermark = Watermark()
     report(watermark, a=up_to(THEN))
-    assert report(watermark, a=up_to(THEN + 100 * HOUR)) == THEN + 100 * HOUR
+    assert report(watermark, a=up_to(THEN + 100 * HOUR, count=8)) == THEN + 100 * HOUR
 
 
 def test_a_slow_stream_is_believed_record_by_record():

@@ -9,7 +9,7 @@ from kref.schemas.summary import PartitionTime
 
 _SECOND, _MINUTE, _DAY = 1000, 60_000, 86_400_000
 
-_REMEMBERED, _FEWEST = 32, 5
+_REMEMBERED, _RUN, _FEWEST = 32, 8, 5
 """How many of a partition's last times judge one another."""
 _NEAR = 10 * _SECOND
 """A time this little ahead of the others is always believed."""
@@ -100,7 +100,9 @@ class Watermark:
             return
         middle = times[(len(times) - 1) // 2]
         latest, near = max(middle, clock.reached or middle), middle - times[len(times) // 4]
-        # A time beyond a wide gap is believed only once most are there.
+        # A time beyond a wide gap is believed once most are there, or all of the last few.
+        if len(clock.times) >= _RUN and (lately := min(clock.times[-_RUN:])) <= times[-1]:
+            latest = max(latest, lately) if clock.caught_up else latest
         for time in times:
             if latest < time <= latest + max(near, _NEAR):
                 latest = time

@@ -21,7 +21,7 @@ from kref.schemas.summary import PartitionTime, Sampled, Summary, Totals
 from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
 
 _LATEST = 50
-_TIMES = 32
+_SPACED_TIMES, _LAST_TIMES = 24, 8
 _REASONS = 100
 _RARE = 100
 
@@ -72,8 +72,8 @@ def summarise(
     _add_groups(summary, pieces, max(sample_size, _RARE), random)
     summary.tallies = list(_tallies(pieces, anomalies, window, first))
     for name, times in times_by_partition(pieces).items():
-        spaced = times[:: -(len(times) // _TIMES + 1)][::-1]
-        summary.partitions[name] = PartitionTime(spaced, caught_up=False)
+        spaced = times[: -_LAST_TIMES : len(times) // _SPACED_TIMES + 1]
+        summary.partitions[name] = PartitionTime(spaced + times[-_LAST_TIMES:], caught_up=False)
     summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
         summary.totals.anomalies = len(anomalies)

@@ -47,7 +47,7 @@ class PartitionTime(Struct):
     """How far one partition has been read."""
 
     times: list[int]
-    """A few of its records' times, evenly spaced in the order of reading, ending with the last.
+    """A few of its records' times, in the order of reading: some evenly spaced, then the last.
     One time alone could be a wrong one."""
     caught_up: bool
     """All that the partition held is in this summary or an earlier one."""
