@@ -198,7 +198,9 @@ def test_totals_of_keys_that_are_data_go_once_a_frame_knows_them_as_such(stream)
 
     stream.run(10, each=1, change=with_user)
     stream.run(4, each=400, sampled=400, change=with_user)
-    assert any(name.startswith("users.u") for name in stream.coordinator.overview(None).stats.fields)
+    assert any(
+        name.startswith("users.u") for name in stream.coordinator.overview(None).stats.fields
+    )
     stream.refit()
     assert stream.coordinator.overview(None).stats.fields.keys() == {"ms", "kb", "zone"}
 

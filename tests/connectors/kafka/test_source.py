@@ -150,18 +150,6 @@ def test_pausing_partitions_in_turn_skips_and_repeats_nothing(brokers, topic, co
     assert sorted(ids_of(parts)) == sorted(ids)
 
 
-def test_backlog_counts_what_is_uncommitted_in_any_partition(brokers, topic, configure, source):
-    name = topic(3)
-    produce(brokers, name, numbered(2))
-    reader = source(configure(name))
-    assert reader.backlogged() == {Partition(name, 0), Partition(name, 1)}
-    read(reader, 2)
-
-    reader.commit({Partition(name, 0): 1})
-
-    assert reader.backlogged() == {Partition(name, 1)}
-
-
 def test_polls_grow_to_thousands_of_small_messages(brokers, topic, configure, source):
     name = topic()
     produce(brokers, name, numbered(30_000))

@@ -191,10 +191,6 @@ class KafkaSource:
     def partitions(self) -> list[Partition]:
         return partitions_of(self._topics)
 
-    def backlogged(self) -> set[Partition]:
-        read = self._resume_points(self.partitions())
-        return {p for p, end in self._admin.offsets(read, "latest").items() if end.offset > read[p]}
-
     def throttle(self) -> str | None:
         return throttle_notice(self._settings, "consumer", self._consumer.throttled_until())
 
