@@ -75,8 +75,16 @@ def test_a_lone_time_far_ahead_moves_nothing(start, ahead, at):
     assert watermark.clocks.time == start
 
 
-def test_nor_does_a_whole_batch_from_years_ahead(live):
-    assert report(live, a=up_to(NOW + 10 * YEAR), b=up_to(NOW + 10 * YEAR)) == NOW
+@pytest.mark.parametrize(("ahead", "followed"), [(2 * HOUR, True), (10 * YEAR, False)])
+def test_nor_does_a_whole_batch_until_it_is_the_only_clock(live, ahead, followed):
+    assert report(live, a=up_to(NOW + ahead), b=up_to(NOW + ahead)) == NOW
+    times = up_to(NOW + HOUR + ahead)
+    assert report(live, NOW + HOUR, a=times, b=times) == (times[-1] if followed else NOW)
+
+
+def test_a_simulation_may_run_ahead_of_the_wall_clock(live):
+    times = up_to(NOW + 32 * MINUTE, MINUTE)
+    assert report(live, a=times, b=times) == times[-1]
 
 
 def test_a_clock_that_is_always_ahead_is_followed():

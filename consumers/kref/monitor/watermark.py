@@ -93,10 +93,10 @@ class Watermark:
             clocks.time = _greatest(clocks.time, time)
 
     def _read(self, clock: PartitionClock, now: int) -> None:
-        times = clock.times
+        times, known = clock.times, _greatest(clock.latest, clock.reached)
         if len(times) < _FEWEST and clock.caught_up:
             times = [time for other in self.clocks.partitions.values() for time in other.times]
-        if len(times) < _FEWEST or not (times := _plausible(times, clock.latest, now)):
+        if len(times) < _FEWEST or not (times := _plausible(times, known, now)):
             return
         middle = times[(len(times) - 1) // 2]
         latest, near = max(middle, clock.reached or middle), middle - times[len(times) // 4]
@@ -130,11 +130,17 @@ class Watermark:
 
 
 def _plausible(times: Sequence[int], latest: int | None, now: int) -> list[int]:
-    """In order. The future is believed only if all are there, and did not leap to it."""
-    if present := [time for time in times if time <= now + _MINUTE]:
-        return sorted(present)
-    leapt = latest is not None and latest <= now + _DAY
-    return sorted(time for time in times if not leapt or time <= now + _DAY)
+    """In order, but without the future if the stream has leapt to it, as a wrong clock does."""
+    present = sorted(time for time in times if time <= now + _MINUTE)
+    future = sorted(time for time in times if time > now + _MINUTE)
+    before = _greatest(latest, *present[-1:])
+    if not future or before is None or before > now + _MINUTE:
+        return present + future
+    leap = future[0] - before
+    gradual = leap <= 4 * (future[(len(future) - 1) // 2] - future[0])
+    # All its clocks may have changed their zone.
+    lasting = not present and leap < _DAY and now - before > _MEMORY
+    return present + future if gradual or lasting else present
 
 
 def _unheard() -> PartitionClock:
