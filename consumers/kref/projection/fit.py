@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from kref.projection.anomaly import fit_baseline
 from kref.projection.chart import fit_chart
 from kref.projection.features import Normaliser
-from kref.projection.groups.fit import ENOUGH, fit_groups
+from kref.projection.groups.fit import fit_groups
 from kref.projection.groups.history import Learnt
+from kref.projection.groups.shape import ENOUGH
 from kref.projection.groups.tables import Grouper, with_scaled
 from kref.projection.references import distances
 from kref.records.columns import Columns, Mask
@@ -110,7 +111,9 @@ def _with_baselines(
     shapes = []
     for shape, sample in zip(groups.shapes, samples, strict=True):
         own = len(sample) >= ENOUGH and (shape.numeric or shape.nominal) and fitted(sample)
-        shapes.append(replace(shape, baseline=own) if own and own.calibrated else shape)
+        shapes.append(
+            replace(shape, baseline=own) if own and own.calibrated else replace(shape, unscaled=[])
+        )
     commonest = shapes[0].baseline
     if commonest is None:
         # Nothing is scored against this one: any field will do to say if there are enough records.

@@ -1,8 +1,10 @@
 """A batch of records as columns: the form that all the mathematics works on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -67,11 +69,11 @@ class Columns:
         """The records of several batches that have the same fields."""
         if len(parts) == 1:
             return parts[0]
-        known: list[dict[str, int]] = [{} for _ in parts[0].nominal]
+        known: list[dict[str, int]] = [defaultdict(count().__next__) for _ in parts[0].nominal]
         codes = [np.empty_like(part.codes) for part in parts]
         for part, recoded in zip(parts, codes, strict=True):
             for column, (names, seen) in enumerate(zip(part.categories, known, strict=True)):
-                table = [*(seen.setdefault(name, len(seen)) for name in names), MISSING]
+                table = [*map(seen.__getitem__, names), MISSING]
                 recoded[:, column] = np.array(table)[part.codes[:, column]]
         numbers = np.concatenate([part.numbers for part in parts])
         categories = tuple(map(tuple, known))

@@ -1,6 +1,7 @@
 """Exact running totals, within caps that keep their size bounded."""
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import compress, filterfalse
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def totals_of(columns: Columns) -> Totals:
         columns.nominal, columns.codes.T, columns.categories, strict=True
     ):
         counts = np.bincount(codes + 1)[1:].tolist()
-        if found := {category: n for category, n in zip(names, counts, strict=False) if n}:
+        if found := dict(compress(zip(names, counts, strict=False), counts)):
             totals.nominal[name] = Counts(categories=found)
     return totals
 
@@ -129,12 +130,15 @@ def _add_counts(counts: Counts, more: Counts, room: int) -> int:
     known, before = counts.categories, len(counts.categories)
     limit = min(CATEGORIES_PER_FIELD, before + room)
     counts.other += more.other
-    # The commonest go first, so that it is the rare ones that share the bucket.
-    for category, count in sorted(more.categories.items(), key=lambda item: -item[1]):
-        if category in known or len(known) < limit:
-            known[category] = known.get(category, 0) + count
-        else:
-            counts.other += count
+    found = more.categories
+    admitted = list(known.keys() & found.keys())
+    if before < limit and len(admitted) < len(found):
+        # The commonest go first, so that it is the rare ones that share the bucket.
+        new = sorted(filterfalse(known.__contains__, found), key=found.__getitem__, reverse=True)
+        admitted += new[: limit - before]
+    for category in admitted:
+        known[category] = known.get(category, 0) + found[category]
+    counts.other += sum(found.values()) - sum(map(found.__getitem__, admitted))
     return len(known) - before
 
 

@@ -42,6 +42,10 @@ class Shape(Struct, frozen=True, kw_only=True):
     groups: Annotated[bytes, Meta(description="int32: each group's kind, then each one's entity.")]
     group_figures: Annotated[bytes, Meta(description="float32, by figure, group and number.")]
     constant: Annotated[list[str], Meta(description="Numbers that stand still in each group.")]
+    unscaled: Annotated[
+        list[str],
+        Meta(description="Numbers that mostly hold one value, which `baseline` reads raw."),
+    ] = []
     baseline: Annotated[
         Baseline | None, Meta(description="Of scaled numbers. Null if there are too few records.")
     ] = None

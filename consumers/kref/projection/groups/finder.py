@@ -14,6 +14,7 @@ import numpy as np
 
 from kref.projection.groups.keys import combine
 from kref.projection.groups.presence import cluster_shapes, decided_fields, sums_by
+from kref.projection.groups.priors import spiked
 from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_number
 from kref.records.names import hints, words
 from kref.records.times import is_time_text
@@ -25,10 +26,10 @@ _MOST_KIND_FIELDS, _MOST_ENTITY_FIELDS = 3, 2
 _MOST_KINDS = 1000
 """A field with more values than this names entities."""
 _MOST_PATHS, _MOST_NUMBERS, _MOST_CANDIDATES = 2000, 400, 24
-_MOST = 0.5
-"""The share of a number's spread that a new field must explain."""
-_STILL = 0.6
-"""A field that is in use needs only this much of that, so that groups do not come and go."""
+_LEFT = 0.5
+"""The share of the numbers' spread that a new field may leave unexplained."""
+_STILL = 1.5
+"""A field that is in use may leave this many times more, so that groups do not come and go."""
 _FEWEST_REPEATS = 30
 _ALIKE = 3
 _FEWEST_LEVELS = 12
@@ -119,7 +120,9 @@ class _Search:
         nominal = list(named or nominal[:_MOST_CANDIDATES])
         numeric = [path for path, kind in kinds.items() if kind == "numeric" and nominal]
         self._numbers = Columns.of(records, dict.fromkeys(numeric[:_MOST_NUMBERS], "numeric"))
-        self._warped = _comparable(self._numbers.numbers)
+        numbers = self._numbers.numbers
+        self._warped = _comparable(np.where(spiked(numbers), np.nan, numbers))
+        self._moving = int((np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).sum())
         texts = Columns.of(records, dict.fromkeys(nominal, "nominal"))
         self._codes = dict(zip(nominal, texts.codes.T, strict=True))
         self._roles = {
@@ -167,7 +170,7 @@ class _Search:
                 if role == "kind" and self._splits_hosts_again(path):
                     continue
                 shares = self._explained(path, residuals)
-                if shares.max(initial=0) >= _MOST * (_STILL if path in self._before else 1):
+                if self._is_enough(shares, _STILL if path in self._before else 1):
                     found.append((path in self._before, shares.sum(), path, shares))
             if not found:
                 return
@@ -187,6 +190,12 @@ class _Search:
                 found.append((path in self._before, common, repeats, len(counts), path))
         if found:
             self._take(max(found)[-1], "it is named as a host or device is")
+
+    def _is_enough(self, shares: Floats, slack: float) -> bool:
+        """Grouping thins the evidence on all numbers, so one among many must gain all the more."""
+        numbers = max(self._moving, 1)
+        left = min((1 - shares.max(initial=0)) * numbers ** (1 / 3), 1 - shares.sum() / numbers)
+        return bool(left <= _LEFT * slack)
 
     def _splits_hosts_again(self, path: str) -> bool:
         """Hosts have one role. Their other labels would only single them out, little by little."""

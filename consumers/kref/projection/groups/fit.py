@@ -23,8 +23,6 @@ from kref.schemas.groups import GroupField, Groups, Key
 MOST_ENTITIES = 20_000
 MOST_SCALES = 400_000
 """A scale is one number of one group. Groups past either limit share their kind's."""
-ENOUGH = 400
-"""A shape with this many records in the sample gets a baseline of its own."""
 
 _NEVER = 0.001
 """A field is closed if no more than this share of records had a value that no other had."""

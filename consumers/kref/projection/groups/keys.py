@@ -24,7 +24,7 @@ def group_keys(columns: Columns, names: Sequence[str]) -> Keys:
     first = np.zeros(rows.max(initial=-1) + 1, np.intp)
     first[rows] = np.arange(len(rows))
     values = [
-        np.array([*categories, None], object)[codes[first]].tolist()
+        map([*categories, None].__getitem__, codes[first].tolist())
         for codes, categories in zip(chosen.codes.T, chosen.categories, strict=True)
     ]
     return Keys(rows, list(zip(*values, strict=True)) if values else [()] * len(first))

@@ -4,7 +4,7 @@ import numpy as np
 
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.scales import FAR, Moments, Priors, caution, warp
-from kref.records.columns import Floats, Indices
+from kref.records.columns import Floats, Indices, Mask
 
 _KNEES = {1 / 64: 0.5, 1 / 4: 0.0, 1.0: 1.0, 100.0: 2.0}
 """Knees as shares of a typical value, each with the evidence that it needs: with few records a
@@ -37,6 +37,18 @@ def without_strays(labels: Indices, values: Floats, groups: int) -> Floats:
             break
         values = np.where(far, np.nan, values)
     return values
+
+
+def spiked(numbers: Floats) -> Mask:
+    """The columns that mostly hold one value, such as a count of errors. No scale describes them.
+
+    A lone column is not judged: it may hold many metrics, most of them 0.
+    """
+    ordered = np.sort(numbers, axis=0)
+    present = (~np.isnan(numbers)).sum(axis=0)
+    middle = np.take_along_axis(ordered, (present // 2)[None].clip(max=len(numbers) - 1), axis=0)
+    mostly: Mask = (2 * (numbers == middle).sum(axis=0) > present) & (numbers.shape[1] > 1)
+    return mostly
 
 
 def fit_knees(numbers: Floats, kind: Indices, group: Indices, before: Floats) -> Floats:

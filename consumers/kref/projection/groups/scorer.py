@@ -96,7 +96,9 @@ class GroupScorer:
 
     def _unscale(self, explained: list[list[Reason]], part: Part, columns: Columns) -> None:
         table = part.table
-        position = {name: at for at, name in enumerate(table.numeric)}
+        position = {
+            name: at for at, name in enumerate(table.numeric) if name not in table.shape.unscaled
+        }
         found = [
             (reason, record, position[reason.field])
             for record, reasons in enumerate(explained)

@@ -1,7 +1,6 @@
 """Fits the scales of one shape of record."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -9,11 +8,14 @@ import numpy as np
 from kref.projection.groups.history import Group, History, rewarped
 from kref.projection.groups.levels import recent_levels
 from kref.projection.groups.presence import sums_by
-from kref.projection.groups.priors import fit_knees, fit_priors, moments_by, without_strays
+from kref.projection.groups.priors import fit_knees, fit_priors, moments_by, spiked, without_strays
 from kref.projection.groups.scales import FAR, Moments, Priors, caution, predict, warp
 from kref.projection.groups.tables import Table
 from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.groups import Groups, Key, Shape
+
+ENOUGH = 400
+"""A shape with this many records in the sample gets a baseline of its own."""
 
 _REMEMBERED = 2000
 """A group's history weighs no more than this many records, so that it can follow a slow change."""
@@ -93,8 +95,11 @@ class ShapeFitter:
             groups=np.array([self._of[order], entity[order]], "<i4").tobytes(),
             group_figures=np.array(figures, "<f4").tobytes(),
             constant=list(compress(self.numeric, still)),
+            unscaled=list(
+                compress(self.numeric, spiked(self._columns.numbers) & (len(scaled) >= ENOUGH))
+            ),
         )
-        return shape, replace(self._columns.take(trusted), numbers=Table(shape).steadied(scaled))
+        return shape, Table(shape).judged(self._columns.take(trusted), scaled)
 
     def _likeness(self, past: History) -> float:
         own, theirs = {*self.usual, *self.numeric}, {*past.usual, *past.numeric}

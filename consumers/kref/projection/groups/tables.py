@@ -36,6 +36,7 @@ class Table:
         self.quota = max(QUOTA // int(whole.sum()), _LEAST_QUOTA)
         self.rare: Mask = whole & (np.array(shape.shares) * _SAMPLE < self.quota)
         """By kind: whether a random sample has fewer than `quota` of its records."""
+        self._unscaled = np.flatnonzero(np.isin(shape.numeric, shape.unscaled))
         self._constant = np.flatnonzero(np.isin(shape.numeric, shape.constant))
 
     def __len__(self) -> int:
@@ -77,12 +78,13 @@ class Table:
         scaled /= spread.take(row, axis=0)
         return scaled.clip(-FAR, FAR, out=scaled)
 
-    def steadied(self, scaled: Floats) -> Floats:
-        """The same, but numbers that stand still are exactly 0 unless they jump."""
-        if len(self._constant):
+    def judged(self, columns: Columns, scaled: Floats) -> Columns:
+        """Records as they are scored. A number that stands still is exactly 0 unless it jumps."""
+        if len(self._constant) or len(self._unscaled):
             scaled = scaled.copy()
             scaled[:, self._constant] *= np.abs(scaled[:, self._constant]) >= _JUMP
-        return scaled
+            scaled[:, self._unscaled] = columns.numbers[:, self._unscaled]
+        return replace(columns, numbers=scaled)
 
     def unscale(self, scaled: Floats, field: Indices, kind: Indices, row: Indices) -> Floats:
         """Back to the units of the field beside each value."""
@@ -148,7 +150,7 @@ class Grouper:
             own = own.select(table.numeric, table.nominal)
             row = table.rows(kind, entity[records])
             scaled = table.scale(own.numbers, kind, row)
-            own = replace(own, numbers=table.steadied(scaled))
+            own = table.judged(own, scaled)
             parts.append(Part(shape, table, records, kind, row, scaled, own))
         return Grouped(parts, unmatched, entities)
 
@@ -182,7 +184,7 @@ def with_scaled(columns: Columns, parts: Sequence[Part], names: Sequence[str]) -
         column[:] = np.nan
         for part in parts:
             if name in part.columns.numeric:
-                column[part.records] = part.columns.numbers[:, part.columns.numeric.index(name)]
+                column[part.records] = part.scaled[:, part.columns.numeric.index(name)]
     return replace(columns, numbers=numbers)
 
 
