@@ -1,5 +1,6 @@
 """Adds up what workers say of one shape's groups, and keeps faults out of it."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +9,7 @@ from kref.projection.groups.fit import MOST_ENTITIES, MOST_SCALES
 from kref.projection.groups.history import Group, History
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.scales import Moments
+from kref.projection.groups.shape import REMEMBERED
 from kref.projection.groups.sums import read_sums
 from kref.projection.groups.tables import Table
 from kref.records.columns import Floats, Indices, Mask
@@ -92,11 +94,11 @@ class GroupHistory:
         heard, known = self._state[:, 0], self._padded(self._known)
         return float(heard[(known < _THIN) & (heard >= known)].sum())
 
-    def moved(self) -> list[str]:
-        """The numbers in which all of some kind's groups have left their usual range together."""
+    def moved(self) -> Counter[str]:
+        """By number: how many of a thousand records are of kinds that have drifted in it."""
         count, total, _ = self._recent.transpose(1, 0, 2)
-        moved = (np.abs(total) > _MOVED * count + 3 * np.sqrt(count)).any(axis=0)
-        return [name for name, is_moved in zip(self.table.numeric, moved, strict=True) if is_moved]
+        shares = self.table.shape.shares @ (np.abs(total) > _MOVED * count + 3 * np.sqrt(count))
+        return Counter(dict(zip(self.table.numeric, map(round, 1000 * shares), strict=True)))
 
     def in_runs(self) -> float:
         """How many records came in groups that are now in a run."""
@@ -106,13 +108,13 @@ class GroupHistory:
     def lasting(self, age: float) -> Mask:
         _, _, flags, began, _ = self._state.T
         history = self._padded(self._known) + self._sums[:, 0, 0].max(axis=1, initial=0)
-        long = flags >= np.maximum(_LASTING * np.minimum(history, 2000), _FEWEST_FLAGS)
-        lasting: Mask = long & (age - began >= 1) & self._sums[:, 1, 0].any(axis=1)
+        long = flags >= _LASTING * np.minimum(history, REMEMBERED)
+        lasting: Mask = long & (age - began >= 1) & self._changed()
         return lasting
 
     def history(self, age: float, *, adopt_all: bool) -> History:
         """For the next frame. Runs that have lasted take the place of their groups' past."""
-        table, (heard, _, flags, _, unsettled) = self.table, self._state.T
+        table, (heard, *_, unsettled) = self.table, self._state.T
         kind = self._kinds()
         row = np.append(np.arange(len(table)), len(table) + kind[len(table) :])
         centre, spread = (part[row] for part in table.scales)
@@ -126,7 +128,7 @@ class GroupHistory:
         overdue = (heard == 0) & (known * heard.sum() > _OVERDUE * known.sum())
         weight = np.where(overdue, 0.5, not self._afresh)[:, None]
         past = Moments(count * weight, mean + table.priors.origin[kind], squares * weight)
-        adopted = (self.lasting(age) | (adopt_all & (flags >= _FEWEST_FLAGS)))[:, None]
+        adopted = (self.lasting(age) | (adopt_all & self._changed()))[:, None]
         adopted = adopted & (self._sums[:, 1, 0] > 0)
         usual, run = past.merged(moments(self._sums[:, 0])), moments(self._sums[:, 1])
         merged = Moments(*np.where(adopted, np.array(run), np.array(usual)))
@@ -151,6 +153,12 @@ class GroupHistory:
         wanted = np.flatnonzero((state[:, 0] > 0) | (state[:, 3] > age)).tolist()
         groups = self._groups() if wanted else []
         return {groups[at]: state[at] for at in wanted}
+
+    def _changed(self) -> Mask:
+        """The groups in a run that is about their numbers, and not about a category."""
+        count, _, squares = self._sums[:, 1].transpose(1, 0, 2)
+        changed: Mask = (self._state[:, 2] >= _FEWEST_FLAGS) & (squares > 4 * count).any(axis=1)
+        return changed
 
     def _admit(self, new: list[tuple[int, Key]]) -> Indices:
         """The rows of groups that the frame lacks; −1 once there are too many."""

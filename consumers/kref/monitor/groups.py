@@ -33,6 +33,8 @@ _FREE_REFITS = 4
 """After so many for new kinds in quick succession, each waits twice as long as the last."""
 _DRIFT, _CALM = 1 / 4, 16.0
 """How long a kind's drift must last, and how long sampling stays up after it."""
+_DRIFTING = 50
+"""Drift counts if it is in this many of a thousand records."""
 _GROWN = 0.05
 """A refit is worth it if this share of records are in groups that it would know much better."""
 _WIDE = 0.1
@@ -53,6 +55,7 @@ class GroupLearner:
         self._fitted = self._searched = Moment(0, None)
         self._age = self._fitted_age = self._haste = 0.0
         self._unmatched_since: Moment | None = None
+        self._newest = 0
         self._moved: list[str] = []
         self._steady_until, self._last_moved = 0.0, -math.inf
         self._no_entities: set[str] = set()
@@ -74,11 +77,13 @@ class GroupLearner:
         self._fitted, self._age, self._fitted_age, self._steady_until = now, age, age, age
 
     def absorb(self, summary: Summary, began: Moment, age: float) -> None:
-        self._haste, self._age = max(self._haste - (age - self._age), 0), age
+        passed = min(age - self._age, summary.population / self._settings.adopt_after_records)
+        self._haste, self._age = max(self._haste - passed, 0), age
         for sums in summary.groups:
             if self._frame and sums.frame == self._frame.id:
                 self._shapes[sums.shape].absorb(sums, age)
-        moved = sorted({name for shape in self._shapes for name in shape.moved()})
+        shares = sum((shape.moved() for shape in self._shapes), Counter[str]())
+        moved = [name for name, share in shares.most_common() if share >= _DRIFTING]
         if moved:
             self._last_moved = age
         else:
@@ -123,7 +128,7 @@ class GroupLearner:
         self._unmatched_since = None
         fields = choose_fields(unmatched, settings).kinds.keys()
         if fields - frame.kinds.keys() or fields & set(frame.groups.kinds):
-            self._haste += 1
+            self._haste, self._newest = self._haste + 1, now.records
             return True
         # Heartbeats have nothing to map, and records that only lack fields are no new kind.
         del self._rare[UNMATCHED]
@@ -131,17 +136,17 @@ class GroupLearner:
 
     def due(self, now: Moment, sample: Callable[[], list[Record]]) -> str | None:
         """Any other reason for a refit."""
-        if any(shape.lasting(self._age).any() for shape in self._shapes):
+        waited = self._age - self._fitted_age
+        if waited >= _DRIFT and any(shape.lasting(self._age).any() for shape in self._shapes):
             return "a group changed for good"
         if self._moved and self._age - self._steady_until >= _DRIFT:
             return f"groups drifted: {', '.join(self._moved[:3])}"
-        doubled = now.records >= 2 * self._fitted.records + self._settings.warmup_records
+        # What is new is fitted again each time that its age doubles.
+        since, young = now.records - self._fitted.records, self._fitted.records - self._newest
         full = self._frame and self._frame.groups.left_over
-        if doubled or (self._age - self._fitted_age >= 1 and not full):
-            grown, heard = (
-                sum(map(f, self._shapes)) for f in (GroupHistory.grown, lambda s: s.heard)
-            )
-            if grown > _GROWN * heard > 0 or (doubled and self._rare_kinds_grew()):
+        if since >= young + self._settings.warmup_records or (waited >= 1 and not full):
+            grown = sum(shape.grown() for shape in self._shapes)
+            if grown > _GROWN * since or self._rare_kinds_grew():
                 return "more is known of the groups"
         if now.records >= 2 * max(self._searched.records, self._settings.warmup_records):
             self._searched = now
