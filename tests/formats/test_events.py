@@ -22,6 +22,7 @@ ONE_RECORD = [
     {"order_id": 1, "total": 6.5, "items": ITEMS},
     {"order_id": "o1", "items": ITEMS},
     {"customer": "c", "items": ITEMS},
+    {"account_id": 1, "source": "web", "ts": T, "items": ITEMS},
     {"order": {"id": 1, "lines": ITEMS}},
     {"status": "paid", "total": "6.50", "records": ITEMS},
     {"battery": 80, "readings": ITEMS},
@@ -210,7 +211,17 @@ def test_damaged_messages_never_raise(name):
 
 
 STARTS = ["", "m,", "m ", "a=1 ", 'a="', f"{REQUEST} ", f'[{ISO}] "GET / HTTP/2" ', f"{ISO} ", "#"]
-STARTS += ["<1>1 a b c d e [a", "#fields a\n", "[", '"', '{"message":"', '{"a":[', "\n"]
+STARTS += [
+    "<1>1 a b c d e [a",
+    "#fields a\n",
+    "a{",
+    "a b ",
+    "[",
+    '"',
+    '{"message":"',
+    '{"a":[',
+    "\n",
+]
 RUNS = [
     "a",
     " ",

@@ -83,9 +83,14 @@ BATCHES = {
         {"meter_id": 7, "zone": "z", "readings": [{"ms": 1}, APP]},
         [{"meter_id": 7, "zone": "z", "ms": 1}, {"meter_id": 7, **APP}],
     ),
+    "only its origin beside it": (
+        {"service": "s", "batch_id": 1, "sent_at": ISO, "calls": [APP]},
+        [{"service": "s", "batch_id": 1, "sent_at": ISO, **APP}],
+    ),
+    "fluent bit's pairs": ([[T, APP], [T, APP]], [{"timestamp": T, **APP}] * 2),
     "timed items": (
-        {"site": "s", "checks": [{"ts": T, "ms": 1}] * 2},
-        [{"site": "s", "ts": T, "ms": 1}] * 2,
+        {"owner": "s", "checks": [{"ts": T, "ms": 1}] * 2},
+        [{"owner": "s", "ts": T, "ms": 1}] * 2,
     ),
     "geojson": (
         {"type": "FeatureCollection", "bbox": [1.5], "features": [{"type": "Feature", **APP}]},
@@ -230,6 +235,15 @@ LINES = {
         {"time": "2026-01-01 00:00:00,123", "level": "ERROR"}
         | {"message": "2026-01-01 00:00:00,123 ERROR db: gone"},
     ),
+    "pairs after a sentence": (
+        'done ms=4, zone="a b"', {"message": 'done ms=4, zone="a b"', "ms": "4", "zone": "a b"},
+    ),
+    "heroku": (
+        f"{ISO} heroku[router]: at=info ms=4",
+        {"time": ISO, "app": "heroku", "pid": "router", "message.at": "info", "message.ms": "4"},
+    ),
+    "prometheus": ('up{job="a"} 1', {"name": "up", "value": "1", "labels.job": "a"}),
+    "graphite": (f"web.ms 4.5 {T}", {"name": "web.ms", "value": "4.5", "timestamp": str(T)}),
     "colours": ("\x1b[32mready\x1b[0m to go", {"message": "ready to go"}),
     "a json string": ('"ready to go"', {"message": "ready to go"}),
 }  # fmt: skip

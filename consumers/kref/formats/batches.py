@@ -12,7 +12,7 @@ from kref.formats.wrappers import pair_keys
 from kref.records.names import hints, words
 from kref.records.times import EARLIEST
 
-_Role = Literal["time", "id", "count", "context", "sender", "content"]
+_Role = Literal["time", "id", "count", "origin", "context", "content"]
 
 
 def _set(text: str) -> frozenset[str]:
@@ -24,20 +24,22 @@ _BATCHES = _set(
     "observations datapoints"
 )
 """Lists that hold events whoever sends them."""
-_EVENTS = _set("events logs")
+_EVENTS = _set("events logs data rows entries payload")
 """Lists that hold events, unless they are the history of something that has an id."""
-_RESULTS = _set("data result results rows entries hits features alerts values points messages")
+_RESULTS = _set("result results hits features alerts values points messages")
 """Lists that hold events, unless the object is one itself, with a time."""
-_OF_NUMBERS = _set("series samples readings measurements observations data values points")
+_OF_NUMBERS = _set("series samples readings measurements observations data values points payload")
 _COUNTS = _set("count version v page pages offset limit seq sequence interval next cursor took")
+_ORIGINS = _set(
+    "batch device sensor host hostname agent source app application service gateway instance node "
+    "producer region zone env environment cluster site"
+)
 _CONTEXTS = _set(
-    "context metadata meta common resource labels tags attributes header headers bbox host agent "
-    "source device links pagination stream metric"
+    "context metadata meta common resource labels tags attributes header headers bbox links "
+    "pagination stream metric"
 )
-_SENDERS = _set(
-    "batch request device sensor host agent client source account tenant app application service "
-    "gateway instance node project stream message correlation trace schema producer"
-)
+_OTHERS_IDS = _set("request client account tenant project stream message correlation trace schema")
+"""Ids that a batch may carry, and so may an order."""
 _CLOCKS = _set("time timestamp ts t datetime")
 _DEEPEST = 3
 
@@ -61,7 +63,7 @@ def split(
     if not _is_batch(path[-1], items, beside) or is_named(".".join(path)):
         return None
     outer = _without(document, path)
-    return (_inherit(outer, _as_record(opened(item))) for item in items)
+    return (_inherit(outer, as_record(opened(item))) for item in items)
 
 
 def is_measurement(key: str) -> bool:
@@ -76,7 +78,7 @@ def may_be_events(key: str) -> bool:
 
 def _is_batch(key: str, items: list[Any], beside: set[_Role]) -> bool:
     name = _list_name(key)
-    if name in _BATCHES or beside <= {"count"}:
+    if name in _BATCHES or beside <= {"count", "origin", "time"}:
         return True
     if "id" in beside:
         return False
@@ -96,7 +98,7 @@ def _survey(
         kind, role = type(value), _role(key)
         if kind is list and (_are_records(key, value) if value else may_be_events(key)):
             lists.append(((*path, key), value))
-        elif kind is dict and role != "context":
+        elif kind is dict and role not in ("context", "origin"):
             if len(path) >= _DEEPEST or not _survey(value, (*path, key), lists, beside):
                 return False
         elif value is not None and not key.startswith("__"):  # Those are an envelope's.
@@ -109,12 +111,12 @@ def _survey(
 
 def _are_records(key: str, items: list[Any]) -> bool:
     """Most must be, so that a bad item leaves the others as they would have been."""
-    records = sum(type(item) is dict or _is_reading(item) for item in items)
+    records = sum(type(item) is dict or is_reading(item) for item in items)
     return 2 * records >= len(items) and (_list_name(key) in _BATCHES or not pair_keys(key, items))
 
 
-def _is_reading(item: Any) -> bool:
-    """`[time, value]`, as Prometheus, Loki and Datadog write a sample."""
+def is_reading(item: Any) -> bool:
+    """`[time, value]`, as Prometheus, Loki, Datadog and Fluent Bit write an event."""
     if type(item) is not list or len(item) != 2:
         return False
     time = item[0]
@@ -123,10 +125,13 @@ def _is_reading(item: Any) -> bool:
     return type(time) in (int, float) and time >= EARLIEST
 
 
-def _as_record(item: Any) -> Any:
-    if not _is_reading(item):
+def as_record(item: Any) -> Any:
+    """A reading as an object, and anything else as it is."""
+    if not is_reading(item):
         return item
     time, value = item
+    if type(value) is dict:
+        return {"timestamp": time} | value
     is_text = type(value) is str and " " in value
     return {"timestamp": time, "message" if is_text else "value": value}
 
@@ -139,7 +144,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_timed(item: Any) -> bool:
-    return _is_reading(item) or (type(item) is dict and any(map(_is_clock, item)))
+    return is_reading(item) or (type(item) is dict and any(map(_is_clock, item)))
 
 
 def _without(document: Document, path: tuple[str, ...]) -> Document:
@@ -185,9 +190,12 @@ def _short_role(key: str) -> _Role:
     if said[-1] in _COUNTS or said[0] in ("batch", "truncated", "num"):
         return "count"
     if name.identifier or name.serial:
-        return "sender" if _SENDERS.intersection(said) else "id"
+        if _ORIGINS.intersection(said):
+            return "origin"
+        return "context" if _OTHERS_IDS.intersection(said) else "id"
     if name.stamp or name.day or _is_clock(key) or (name.time and "sent" in said):
         return "time"
-    if name.code or name.status or key.startswith("__"):
-        return "sender"
-    return "context" if said[-1] in _CONTEXTS else "content"
+    if said[-1] in _ORIGINS or (said[-1] == "name" and said[0] in _ORIGINS):
+        return "origin"
+    is_context = name.code or name.status or key.startswith("__") or said[-1] in _CONTEXTS
+    return "context" if is_context else "content"

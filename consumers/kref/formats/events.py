@@ -172,6 +172,8 @@ class Events:
         return self._in_value(parse_events(text), depth)
 
     def _in_value(self, value: Any, depth: int) -> Iterable[Document | Event]:
+        if type(value) is list and batches.is_reading(value) and type(value[1]) is dict:
+            value = batches.as_record(value)
         if type(value) is dict:
             return self._in_record(value, depth)
         if type(value) is str and (self._takes_lines or value.lstrip()[:1] in ("{", "[")):

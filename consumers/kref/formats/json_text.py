@@ -18,7 +18,9 @@ _LONGEST_INTEGER = 4300  # Characters, beyond which neither msgspec nor Python c
 _STRINGS = re.compile(rb'"[^"]*+"?')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
-_ARRAY_OR_STRING = re.compile(rb'\[\s*+(?:[{\["]|[-\d.,\s]*+\]?$)|"\s*+[{\[]|"(?:[^"\\]++|\\.)*+"$')
+_ARRAY_OR_STRING = re.compile(
+    rb'\[\s*+(?:[{\["]|[-\d.,\s]*+(?:\]?$|\{"))|"\s*+[{\[]|"(?:[^"\\]++|\\.)*+"$'
+)
 _KINDS = {list: "an array", str: "a string", bool: "a boolean", type(None): "null"}
 
 

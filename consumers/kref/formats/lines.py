@@ -1,4 +1,4 @@
-"""Lines of text as records: Influx line protocol, logfmt, access logs, syslog and CRI.
+"""Lines of text as records: metrics, logfmt, access logs, syslog and CRI.
 
 Every pattern is anchored and possessive, so that a line takes linear time.
 """
@@ -35,7 +35,16 @@ _NAME = r"(?:[^\\ ,=]++|\\.)++"
 _INFLUX = re.compile(rf"{_NAME}(?:(?:,{_NAME}=(?:[^\\ ,]++|\\.)++){{1,256}}+ |(?P<bare> )){_NAME}=")
 
 _KEY = r"[^\W\d][\w.@/-]*+|@\w++"
-_PAIR = re.compile(rf'({_KEY})(?:=({_QUOTED}|(?!["=])\S*+))?(?:\s++|$)')
+_PAIR = re.compile(rf'({_KEY})(?:=({_QUOTED}|(?!["=])\S*+))?(?:,?\s++|$)')
+
+_FIRST_PAIR = re.compile(rf"(?<!\S)(?:{_KEY})=")
+
+_LABEL = re.compile(rf"(\w++)=({_QUOTED}),?")
+_METRIC = re.compile(
+    rf"(?P<name>[A-Za-z_][\w.:-]*+)(?:\{{(?P<labels>(?:{_LABEL.pattern})*+)\}})? "
+    r"(?P<value>-?\d[\d.e+-]*+)(?(labels)(?: (?=\d)|$)| (?=\d{10}))(?P<timestamp>\d*+)"
+)
+"""Prometheus's text, with labels, or Graphite's, with a time."""
 
 _REQUEST = r"(?P<method>[A-Z]++) (?P<path>[^\s\"?]*+)(?:\?(?P<query>[^\s\"]*+))? (?P<protocol>HTTP/"
 _REQUEST += r"[\d.]++)"
@@ -54,7 +63,7 @@ _STATUS = re.compile(r"[1-5]\d\d")
 
 _SYSLOG = re.compile(
     rf"(?:<(?P<priority>\d{{1,3}})>)?(?P<time>{_BSD_TIME}|{_ISO}) "
-    rf"(?!{_LEVEL})(?:(?P<host>[\w.:-]++)(?<!:) )?(?P<app>[\w./()@-]++)(?:\[(?P<pid>\d++)\])?: "
+    rf"(?!{_LEVEL})(?:(?P<host>[\w.:-]++)(?<!:) )?(?P<app>[\w./()@-]++)(?:\[(?P<pid>[\w.-]++)\])?: "
 )
 _ELEMENT = re.compile(rf'\[([^\s\]="]++)((?: [^\s\]="]++={_QUOTED})*+)\]')
 _PARAMETER = re.compile(rf" ([^=]++)=({_QUOTED})")
@@ -68,14 +77,19 @@ _STAMP = re.compile(_STAMPED)
 
 
 def read_line(line: str) -> Document:
-    """The line's fields, or else the whole line as `message`, with any time and level before it."""
+    """The line's fields. Free text is `message`, with any time, level and pairs around it."""
     if "\x1b" in line:
         line = _COLOURS.sub("", line)
-    if may_have_fields(line) and (fields := _fields(line)):
+    if not (fields := may_have_fields(line) and _fields(line)):
+        if metric := line[-1:].isdigit() and _METRIC.fullmatch(line):
+            labels = {key: _unquoted(text) for key, text in _LABEL.findall(metric["labels"] or "")}
+            return _named(metric) | {"labels": labels}
+        stamp = _STAMP.match(line)
+        fields = {"time": stamp["time"], "level": stamp["level"]} if stamp else {}
+        fields["message"] = line
+    elif type(fields.get("message")) is not str or "=" not in line or fields_of(fields["message"]):
         return fields
-    if stamp := _STAMP.match(line):
-        return {"time": stamp["time"], "level": stamp["level"], "message": line}
-    return {"message": line}
+    return _last_pairs(fields["message"]) | fields if "=" in line else fields
 
 
 def fields_of(line: str) -> Document | None:
@@ -144,6 +158,17 @@ def _logfmt(line: str) -> Document | None:
             fields[key], pairs = _unquoted(value), pairs + 1
         at = pair.end()
     return fields if pairs > 1 else None
+
+
+def _last_pairs(text: str) -> Document:
+    """The two or more pairs that end a sentence, as in `done status=200, wait=41ms`."""
+    first = _FIRST_PAIR.search(text)
+    at, fields = first.start() if first else len(text), {}
+    while at < len(text):
+        if not (pair := _PAIR.match(text, at)) or pair[2] is None:
+            return {}
+        fields[pair[1]], at = _unquoted(pair[2].removesuffix(",")), pair.end()
+    return fields if len(fields) > 1 else {}
 
 
 def _access_log(line: str) -> Document | None:

@@ -17,6 +17,7 @@ TEXTS = {
     "log4j": "2026-01-01 00:00:{n:02},{n:03} - worker {n} is ready",
     "as many words in each": "00:00:{n:02} INFO request took {n} ms",
     "no times": "Connection from user{n} closed, will try again",
+    "statsd": "api.wait:{n}|ms|#zone:a",
     "brackets": "[main] worker {n} is ready",
     "bars": "00:00:{n:02} INFO job {n} | the queue is empty",
 }

@@ -40,7 +40,7 @@ TABLE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
 
 _ARRAY = re.compile(r"\s*\[\s*(\[\s*\{|\"?\{|\]\s*\Z|\Z)")
 _INDENTED = re.compile(r'\s*\{[ \t]*[\r\n]\s*"|\s*\{[^\r\n]*[,\[{] *(?:\r\n?+|\n)\s+["{]')
-_OBJECT = re.compile(r'[\s\x1e]*(\{\s*["}]|\[\s*("?\{|\]\s*$)|"[\["\\]*\{\s*\\)')
+_OBJECT = re.compile(r'[\s\x1e]*(\{\s*["}]|\[[\[\d.,\s]*+("?\{|(?<=\[)\]\s*$)|"[\["\\]*\{\s*\\)')
 
 
 def read_parts(path: Path | str, settings: Settings) -> Iterator[PartitionBatch]:

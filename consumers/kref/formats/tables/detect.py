@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from kref.formats.lines import fields_of
+from kref.formats.lines import read_line
 from kref.formats.tables.header import Row, find_header, is_number
 from kref.formats.tables.layout import DECLARED, sniff_separator
 from kref.records.times import is_time_text
 
 _STUDIED = 200
 _TABLE_NAME = re.compile(r"\.[ct]sv(\.gz)?$", re.IGNORECASE)
-_NO_NAME = re.compile(r"\d:\d\d|\w=\S|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR)\W+\w")
+_NO_NAME = re.compile(r"\d:\d\d|[a-z]:\w|\w=\S|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR)\W+\w")
 _LOGGED = re.compile(r'\{"|[^,]*\d:\d\d:\d\d,\d{3}\]? ')
 """JSON, or a time such as `08:30:00,123`, whose commas part no cells."""
 
@@ -34,7 +34,7 @@ def is_table(name: str, head: Sequence[str]) -> bool:
     named = len(names) >= min(width, 2) and _are_names(names, rows[start:], separator)
     if named and len(names) == width > 1 and separator != " " and 2 * count >= len(body):
         return True
-    if 3 * sum(bool(_LOGGED.match(line) or fields_of(line)) for line in lines) > len(lines):
+    if 3 * sum(bool(_LOGGED.match(line)) or _has_fields(line) for line in lines) > len(lines):
         return False
     if _TABLE_NAME.search(name):
         return True
@@ -66,6 +66,11 @@ def _are_names(cells: Sequence[str], body: Sequence[Row], separator: str) -> boo
     alike = sum(3 * len(words.intersection(each)) > len(words) for each in others)
     spaced = separator == " " or any(cell.strip().count(" ") >= 2 for cell in cells)
     return not (spaced and (alike > 1 or " ".join(cells).split()[0] in firsts))
+
+
+def _has_fields(line: str) -> bool:
+    fields = read_line(line)
+    return fields.get("message") != line or bool(fields.keys() - {"message", "time", "level"})
 
 
 def _is_value(cell: str) -> bool:
