@@ -17,6 +17,8 @@ _FIELDS = 8
 """Besides kinds, entities and outcomes. Each one more multiplies the leaves that a window has."""
 _VALUES = 1000
 """A field with more values slices the stream too thinly, unless it tells groups apart."""
+_FARTHEST = 2**50
+"""In milliseconds from 1970. A wrong time can be anything, and must not overflow."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,14 @@ class Tallier:
 
         sliced = columns.select(layout.numbers, layout.fields)
         ways, failed = _failed(layout.outcomes, self.failures, columns)
-        windows = times.astype(np.intp) // window
+        windows = times.clip(-_FARTHEST, _FARTHEST).astype(np.intp) // window
         first, leaves = distinct_rows([windows, *sliced.codes.T, failed, blame])
         width = len(layout.numbers)
         known = ~np.isnan(sliced.numbers)
         cell = (leaves[:, None] * width + np.arange(width))[known]
         present = np.bincount(cell)
-        sums = np.bincount(cell, np.cbrt(sliced.numbers[known]))
-        cells = np.flatnonzero(present)
+        cells, numbers = np.flatnonzero(present), sliced.numbers[known]
+        sums = [np.bincount(cell, each)[cells] for each in (np.cbrt(numbers), numbers)]
 
         by_score = sorted(leading, key=lambda row: flagged[row].score)
         strongest = {(windows[row], leading[row]): row for row in by_score}
@@ -85,7 +87,7 @@ class Tallier:
             counts=np.bincount(leaves).astype("<i4").tobytes(),
             cells=cells.astype("<i4").tobytes(),
             present=present[cells].astype("<i4").tobytes(),
-            sums=sums[cells].astype("<f8").tobytes(),
+            sums=np.column_stack(sums).astype("<f8").tobytes(),
             examples=[(int(leaves[row]), flagged[row]) for row in strongest.values()],
         )
 

@@ -6,7 +6,7 @@ from kref.schemas.point import Point
 
 FINEST_WINDOW = 1000
 """In milliseconds. Every window is a multiple of this, so tallies made with it always merge."""
-UNTIMED_WINDOW = 100
+UNTIMED_WINDOW = 250
 """Records that have no time are numbered, and a window holds this many."""
 
 
@@ -50,7 +50,7 @@ class Tally(Struct, kw_only=True):
     present: bytes
     """By cell: the records that have a value (int32)."""
     sums: bytes
-    """By cell: the sum of the values' cube roots (float64). The root tames heavy tails as a
-    logarithm would, but needs no unit, and takes zero and negative values."""
+    """By cell: the sum of the values' cube roots, and of the values (float64). The root tames heavy
+    tails as a logarithm would, but needs no unit, and takes zero and negative values."""
     examples: list[tuple[int, Point]]
     """The strongest flagged record for each window and blamed field, with its leaf."""

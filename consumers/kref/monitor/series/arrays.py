@@ -12,7 +12,8 @@ from kref.schemas.stored.series import Array
 Reals = NDArray[np.floating[Any]]
 Keys = NDArray[np.uint64]
 
-HOUR = 3_600_000
+MINUTE = 60_000
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 

@@ -45,18 +45,18 @@ class Causes:
         for incident in incidents:
             if any(self._related(finding, root) for root in roots(incident)):
                 return incident
-        alike = [
+        similar = [
             incident
             for incident in incidents
             for root in roots(incident)
-            if self._alike(finding, root) and self._together(finding, root)
+            if alike(finding, root) and self._together(finding, root)
         ]
-        others = (peer for peer in peers if peer is not finding and self._alike(finding, peer))
+        others = (peer for peer in peers if peer is not finding and alike(finding, peer))
         if (
-            alike
-            and len(alike) + sum(self._sibling(finding, peer) for peer in others) >= _CROWD - 1
+            similar
+            and len(similar) + sum(self._sibling(finding, peer) for peer in others) >= _CROWD - 1
         ):
-            return alike[0]
+            return similar[0]
         own = finding.evidence * (1 - sum(parts)) ** 2
         return "unsure" if sum(parts) > 0 and own < _OWN_EVIDENCE else "own"
 
@@ -68,8 +68,7 @@ class Causes:
 
     def is_root(self, finding: Finding, better: Iterable[Finding]) -> bool:
         return not any(
-            each.root and self._alike(finding, each) and self._overlap(finding, each)
-            for each in better
+            each.root and alike(finding, each) and self._overlap(finding, each) for each in better
         )
 
     def common_slice(self, findings: Sequence[Finding], names: Names) -> dict[str, str]:
@@ -95,28 +94,38 @@ class Causes:
 
     def _part(self, finding: Finding, root: Finding) -> float:
         """The share of a finding's change that another of the same measure accounts for."""
-        if not self._alike(finding, root):
+        if not alike(finding, root):
             return 0
         if finding.measure == "count":
             share = self._records.share(
                 root.slice, finding.slice, root.start if root.rise else None
             )
         else:
-            share = self._records.share(finding.slice, root.slice, root.start)
+            share = self._records.share(finding.slice, root.slice, max(finding.start, root.start))
         return share * (root.observed - root.expected) / (finding.observed - finding.expected)
 
     def _related(self, finding: Finding, root: Finding) -> bool:
         if finding.measure == "flagged" and root.measure == "level":
             # Records are flagged for as long as the frame takes a level for a fault.
             return self._overlap(finding, root)
+        if (
+            self._of_outcomes(finding)
+            and self._of_outcomes(root)
+            and finding.measure != root.measure
+        ):
+            return True
         if not self._together(finding, root):
             return False
         own, its = self._without_kinds(finding), self._without_kinds(root)
-        if (own and own == its) or (self._of_outcomes(finding) and self._of_outcomes(root)):
+        if own and own == its:
             return True
         # A change in the mix of records moves every level and rate that they are part of.
-        if self._alike(finding, root) or "count" in (finding.measure, root.measure):
+        if alike(finding, root) or "count" in (finding.measure, root.measure):
             return self._overlap(finding, root)
+        return self.nested(finding, root)
+
+    def nested(self, finding: Finding, root: Finding) -> bool:
+        """Whether either one's slice lies within the other's."""
         share = self._records.share
         return max(share(finding.slice, root.slice), share(root.slice, finding.slice)) >= _NESTED
 
@@ -131,13 +140,6 @@ class Causes:
     def _sibling(self, finding: Finding, other: Finding) -> bool:
         return finding.slice.keys() == other.slice.keys()
 
-    def _alike(self, finding: Finding, other: Finding) -> bool:
-        return (finding.measure, finding.number, finding.rise) == (
-            other.measure,
-            other.number,
-            other.rise,
-        )
-
     def _of_outcomes(self, finding: Finding) -> bool:
         """The count of each status changes with the failure rate."""
         on_outcome = any(field in self._layout.outcomes for field in finding.slice)
@@ -150,3 +152,12 @@ class Causes:
 def roots(incident: OpenIncident) -> list[Finding]:
     """The findings that the others follow from."""
     return [finding for finding in incident.findings if finding.root]
+
+
+def alike(finding: Finding, other: Finding) -> bool:
+    """Whether the same measure moved the same way."""
+    return (finding.measure, finding.number, finding.rise) == (
+        other.measure,
+        other.number,
+        other.rise,
+    )

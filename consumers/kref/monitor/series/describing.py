@@ -3,9 +3,10 @@
 from collections import Counter
 from operator import attrgetter
 
-from kref.monitor.series.causes import Causes, roots
+from kref.monitor.series.causes import Causes, alike, roots
 from kref.monitor.series.history import Records
 from kref.monitor.series.leaves import BLAME, FAILURE, Names
+from kref.monitor.series.narrowing import narrowed
 from kref.monitor.series.titles import title
 from kref.schemas.report import Incident, IncidentKind
 from kref.schemas.stored.series import Finding, OpenIncident
@@ -27,16 +28,14 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     peers = [
         root
         for root in roots(case)
-        if (root.measure, root.number, root.rise, root.new)
-        == (chief.measure, chief.number, chief.rise, chief.new)
-        and root.evidence >= _PEER * chief.evidence
+        if alike(root, chief) and root.new == chief.new and root.evidence >= _PEER * chief.evidence
     ]
+    if len(peers) == 1:
+        chief = peers[0] = narrowed(chief, records, names)
     incident.kind = _kind(chief)
     incident.slice = causes.common_slice(peers, names)
     incident.start = min(root.start for root in peers)
-    power = 3 if chief.measure == "level" else 1
-    incident.observed = _rounded(chief.observed**power)
-    incident.expected = _rounded(chief.expected**power)
+    incident.observed, incident.expected = map(_rounded, chief.shown)
     incident.count = sum(map(_count, peers))
 
     if chief.measure == "flagged" or chief.measure == "failures" or chief.new:
@@ -45,8 +44,10 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
         if ways and (not chief.new or incident.severity == "alert"):
             case.subject = names[ways.most_common(1)[0][0]]
     fields: Counter[str] = Counter()
-    for root in sorted(roots(case), key=lambda root: root is not chief):
-        if field := root.number or (root is chief and chief.measure != "level" and case.subject[0]):
+    for root in sorted(roots(case), key=lambda root: root.key != chief.key):
+        if field := root.number or (
+            root.key == chief.key and chief.measure != "level" and case.subject[0]
+        ):
             fields[field] += _count(root)
     incident.fields = dict(list(fields.items())[:_FIELDS])
     subject = chief.number or " ".join(filter(None, case.subject))

@@ -1,241 +1,217 @@
-"""One detector for every series: Page's CUSUM, from the edge of the range that is expected.
+"""One detector for every series: forecast, weigh the evidence of a change, and learn.
 
-Evidence is in nats: the log-likelihood ratio of a change to none. A series is out of range once one
-of its tests has more than its bar, and back in range once there is enough evidence of that.
+A series is out of range once any of its tests passes its bar. On each side there are two CUSUMs,
+and one test that needs no distribution: a count's longest gap, or a level's greatest error.
 """
 
-import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
-from kref.monitor.series.arrays import HOUR, PerSeries, Reals, zeros
-from kref.monitor.series.families import BRIEF, LARGE, SIDES, TINY, Family
-from kref.monitor.series.forecast import Expectation, Forecast
+from kref.monitor.series.arrays import HOUR, MINUTE, PerSeries, Reals, zeros
+from kref.monitor.series.cusums import Cusums, bar_for
+from kref.monitor.series.episodes import Episodes
+from kref.monitor.series.extremes import Extremes
+from kref.monitor.series.families import TINY, Counts, Family, Levels
+from kref.monitor.series.forecast import DOUBT, WARM_UP, Expectation, Forecast, Observation
+from kref.monitor.series.gaps import FEWEST_REPORTS, Gaps
 from kref.monitor.series.seasons import Seasons
 from kref.records.columns import Indices, Mask
 
-WARM_UP = 20
-"""A series is judged once it has this many observations."""
-_BAR = 10
-"""In nats, for a lone series with windows of a minute or more. Each further chance of a false
-alarm, from more series or more windows, adds its logarithm."""
-_YOUTH = 20
-"""The bar is twice as high at this age, and then settles."""
-_HABIT_MARGIN, _HABIT_GROWTH, _HABIT_MEMORY = 1.3, 3, 5000
-"""A series' own past surprises raise its bar to this multiple of the greatest, by at most this
-factor at a time. The rise fades over this many observations."""
-_LEAK = np.array([1 / 200, 1 / 200, 1] * 2, np.float32)[:, None]
-"""The share of its evidence that each test loses in a window of a minute or more."""
-_FALL = 2.5
-"""Missing records are never enough evidence in fewer windows, or usual gaps, than this."""
-_REGULAR = 0.12
-"""The dispersion of the most regular of reporters."""
-_RECOVERY, _RECOVERY_WINDOWS = 8, 3
+_SUSPECT = 0.5
+"""From this share of a CUSUM's bar on, a window may be the start of a fault."""
 _STALE = 10
-"""A series with nothing to measure is back in range after this many of its usual gaps."""
+"""An episode with nothing to measure is over after this many of its usual gaps."""
+_FALL = 2.5
+"""Missing records are never enough evidence in fewer windows than this."""
+_SLIGHT = 0.05
+"""An error under this share of a level is no extreme, nor is one within its usual noise."""
+_UNPRECEDENTED = 2
+"""The place of the third test, after the CUSUMs."""
 
-SPAN, WEIGHT, OBSERVED, EXPECTED = range(4)
-"""The totals of a run of windows."""
-_SILENCE = 3 + BRIEF
 
-
-class Tests(PerSeries):
-    """The evidence so far, and the episodes out of range."""
+class Runs(PerSeries):
+    """How long each series has looked as it does."""
 
     def __init__(self, size: int) -> None:
-        self.evidence = zeros(6, size)
-        self.runs = zeros(4, 6, size)
-        """For each test, the totals since it last had no evidence."""
-        self.peaks = zeros(6, size)
-        self.habits = zeros(6, size)
+        self.totals = zeros(5, 2, 3, size)
+        """By side and test: since it last had no evidence."""
         self.idle = zeros(size)
         """Milliseconds since the last observation."""
-        self.side = zeros(size)
-        """1 in an episode above its range, -1 in one below, and otherwise 0."""
-        self.episode = zeros(4, size)
-        self.tail = zeros(4, size)
-        """The totals since it last looked to be in its episode."""
-        self.recovery = zeros(2, size)
-        """The evidence of that, and the observations."""
         self.usual_idle = zeros(size)
-        self.dispersion = zeros(size)
-        """When the episode began."""
 
 
-class Gaps(PerSeries):
-    """How regularly each count's records come. A gap is measured in records that were due."""
+class Skew(PerSeries):
+    """How far a level's plain mean lies above the cube of its forecast. Users are told that
+    mean."""
 
     def __init__(self, size: int) -> None:
-        self.due = zeros(size)
-        self.longest = zeros(size)
-        self.dispersion = zeros(size) + 1
-        """Of the records that came, against those due since the last ones. It is 1 by chance."""
-        self.reports = zeros(size)
-
-    def observe(self, count: Reals, due: Reals, seen: Mask, normal: Mask) -> None:
-        came = seen & (count > 0)
-        learnt = came & normal
-        self.reports += learnt
-        gain = learnt / np.minimum(self.reports + 3, 200)
-        off = (count - due - self.due) ** 2 / np.maximum(count + due + self.due, 1) * 2
-        self.dispersion += gain * (off - self.dispersion)
-        gap = np.where(normal, self.due, np.minimum(self.due, 2 * self.longest + 1))
-        np.maximum(self.longest * (1 - came / _HABIT_MEMORY), gap * came, out=self.longest)
-        self.due = np.where(came, 0, self.due + due * seen)
+        self.offset = zeros(size)
 
 
-class Detector:
-    """Judges all the series of one family, a window at a time."""
+class Detector(ABC):
+    """Judges all the series of one family at once, a window at a time."""
 
-    def __init__(self, family: Family) -> None:
-        self.family = family
+    family: Family
+
+    def __init__(self) -> None:
         self.forecast, self.seasons = Forecast(0), Seasons(0)
-        self.tests, self.gaps = Tests(0), Gaps(0)
+        self.cusums, self.runs, self.episodes = Cusums(0), Runs(0), Episodes(0)
         self.hour: int | None = None
 
-    def observe(
-        self,
-        start: int,
-        end: int,
-        weight: Reals,
-        total: Reals,
-        *,
-        series: int,
-        floor: Reals | None = None,
-        falls: Mask | None = None,
-        scaled: tuple[int, Mask] | None = None,
-    ) -> None:
-        """Judge and learn one window. A series with no weight has nothing to say in it.
+    @property
+    def parts(self) -> dict[str, PerSeries]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, PerSeries)}
 
-        Nothing below `floor` is a rise. Only the counts in `falls` can fall. With `scaled`, some
-        series may also keep their share of another.
-        """
-        length, tests, forecast = end - start, self.tests, self.forecast
+    def observe(
+        self, start: int, end: int, weight: Reals, total: Reals, plain: Reals, series: int
+    ) -> None:
+        """Judge and learn one window. A series with no weight has nothing to say in it."""
+        length, runs, episodes = end - start, self.runs, self.episodes
         hour, phase = divmod((start + min(length, HOUR) / 2) / HOUR, 1)
         if self.hour is not None and hour != self.hour:
-            self.seasons.turn(self.hour, int(hour), forecast.means[1])
+            self.seasons.turn(self.hour, int(hour), self.forecast.means[1])
         self.hour = int(hour)
+        seen, age = weight > 0, self.forecast.age
+        mean, profiles = total / (weight + TINY), self.seasons.at(phase)
+        now = Observation(seen, weight, mean, profiles, self.seasons.usual[1], self.seasons.known)
 
-        seen = weight > 0
-        mean = total / np.maximum(weight, TINY)
-        profiles = self.seasons.at(phase)
-        told = forecast.expect(self.family, weight, mean, profiles, self.seasons.usual[1])
-        low, high = told.low, told.high
-        if scaled and told.expected[scaled[0]] > 0:
-            moved = np.where(scaled[1], mean[scaled[0]] / told.expected[scaled[0]], 1)
-            low, high = np.minimum(low, low * moved), np.maximum(high, high * moved)
-        if floor is not None:
-            low, high = np.maximum(low, 0), np.maximum(high, floor)
-        usual = np.stack([high, high, high, low, low, low])
-        other = self.family.alternatives(usual, told.dispersion, told.weight)
-        gained = self.family.evidence(mean, told.weight, usual, other) / told.dispersion
+        told = self._expect(now)
+        others = self.family.alternatives(told.edges, told.dispersion, told.weight)
+        gained = self.family.evidence(mean, told.weight, told.edges, others) / told.dispersion
+        chances = series * max(MINUTE / length, 1)
+        excess = np.empty(runs.totals.shape[1:], np.float32)
+        excess[:, _UNPRECEDENTED] = self._weigh(gained, now, told, chances)
+        in_range, bar = episodes.side == 0, bar_for(chances)
+        excess[:, :_UNPRECEDENTED] = self.cusums.observe(gained, seen, in_range, age, length, bar)
 
-        bar = _BAR + math.log(max(series, 1) * max(60_000 / length, 1))
-        judged = seen & (forecast.age >= WARM_UP)
-        leak = np.where(_LEAK < 1, _LEAK * min(length / 60_000, 1), 1).astype(np.float32)
-        if falls is not None:
-            gained[3:] = np.minimum(gained[3:], bar / _FALL) * (falls & (total > 0))
-            self.gaps.observe(total, np.maximum(low, 0) * weight, seen, tests.side >= 0)
-            gained[_SILENCE] = self._silence(bar, told, length) * falls
-        evidence = np.maximum(tests.evidence * (1 - leak) + gained, 0)
-        np.copyto(tests.evidence, evidence * (forecast.age >= WARM_UP / 2), where=seen)
+        runs.idle += length
+        totals = np.array([runs.idle * seen, weight, total, told.expected * weight, plain])
+        runs.totals += totals[:, None, None]
+        runs.totals *= excess > 0
+        worst = np.maximum.reduce(excess.reshape(6, -1)) * (age >= WARM_UP)
+        if len(out := episodes.side.nonzero()[0]):
+            stale = ~seen[out] & (runs.idle[out] > _STALE * runs.usual_idle[out] + length)
+            over = out[episodes.follow(self.family, out, totals, told, others) | stale]
+            episodes.side[over] = self.cusums.evidence[..., over] = runs.totals[..., over] = 0
+        if len(out := ((worst >= 1) & seen & in_range).nonzero()[0]):
+            sides, tests = np.divmod(excess.reshape(6, -1)[:, out].argmax(axis=0), 3)
+            dispersion = self._dispersion(told, out, tests == _UNPRECEDENTED)
+            episodes.open(out, 1.0 - 2 * sides, runs.totals[:, sides, tests, out], dispersion)
+            in_range[out] = False
 
-        tests.idle += length
-        totals = np.stack([tests.idle * seen, weight, total, told.expected * weight])
-        tests.runs += totals[:, None]
-        running = tests.evidence > 0
-        if falls is not None:
-            running[_SILENCE] = self.gaps.due > 0
-        tests.runs *= running
-        if len(out := np.flatnonzero(tests.side)):
-            self._follow(out, totals[:, out], usual[:, out], other[:, out], told, length)
-
-        bars = np.maximum(tests.habits, bar * (1 + _YOUTH / np.maximum(forecast.age, WARM_UP)))
-        excess = tests.evidence / bars
-        worst = excess.max(axis=0)
-        if len(out := np.flatnonzero((worst >= 1) & judged & (tests.side == 0))):
-            self._open(out, excess[:, out].argmax(axis=0), told)
-        self._habituate(bars, seen)
-
-        # What may be the start of a fault must not become the baseline that it is judged by.
-        calm = ((tests.side == 0) & ((worst < 0.5) | ~judged)).astype(np.float32)
-        trust = (seen & (tests.side == 0)) * np.maximum(calm, 0.1)
-        young = (forecast.age < WARM_UP).astype(np.float32)
-        forecast.learn(self.family, weight, mean, profiles, told, trust, tests.idle, young)
+        calm = (in_range & (worst < _SUSPECT)).astype(np.float32)
+        trust = (seen & in_range) * np.maximum(calm, DOUBT)
+        self._learn(plain, now, told, calm, trust)
+        usual = excess[0, _UNPRECEDENTED] + excess[1, _UNPRECEDENTED] <= 2 * TINY
+        self.forecast.learn(self.family, now, told, trust, runs.idle, usual | (age < WARM_UP))
         self.seasons.add(weight, total, calm)
-        tests.usual_idle += seen * 0.1 * (tests.idle - tests.usual_idle)
-        tests.idle *= ~seen
+        runs.usual_idle += seen * (runs.idle - runs.usual_idle) / np.clip(age, 1, _STALE)
+        runs.idle *= ~seen
 
     def accept(self, slots: Indices) -> None:
         """Take what these series now do as normal: they learn it afresh, but keep their seasons."""
-        self.tests.clear(slots)
-        self.forecast.clear(slots)
-        self.gaps.clear(slots)
+        for part in self.parts.values():
+            if part is not self.seasons:
+                part.clear(slots)
 
-    def inherit(self, slots: Indices, parents: Indices, events: float) -> None:
-        """Start new rates at others' baselines, held as firmly as this many events would be."""
-        forecast = self.forecast
-        for array in vars(forecast).values():
-            array[..., slots] = array[..., parents]
-        firmest = events / (forecast.means[1, slots] + TINY)
-        forecast.weights[:, slots] = np.minimum(forecast.weights[:, slots], firmest)
-        forecast.means[0, slots] = forecast.profile_means[:, slots] = forecast.means[1, slots]
-        forecast.variance[slots] = forecast.covariance[slots] = forecast.errors[:, slots] = 0
+    def _expect(self, now: Observation) -> Expectation:
+        return self.forecast.expect(self.family, now)
 
-    def _silence(self, bar: float, told: Expectation, length: int) -> Reals:
-        """The evidence that records have stopped. It grows once a gap is the longest yet."""
-        gaps = self.gaps
-        overdue = gaps.due - gaps.longest
-        dispersion = np.maximum(np.minimum(gaps.dispersion, told.dispersion), _REGULAR)
-        windows = self.tests.runs[SPAN, _SILENCE] / length + 1
-        gaps_missed = np.minimum(overdue / (gaps.longest + TINY), windows)
-        return np.asarray(np.minimum(overdue / dispersion, bar / _FALL * gaps_missed))
+    @abstractmethod
+    def _weigh(self, gained: Reals, now: Observation, told: Expectation, chances: float) -> Reals:
+        """Temper the CUSUMs' evidence in place, and return the third test's share of its bar."""
 
-    def _open(self, slots: Indices, by: Indices, told: Expectation) -> None:
-        tests = self.tests
-        tests.side[slots], tests.dispersion[slots] = SIDES[by, 0], told.dispersion[slots]
-        tests.episode[:, slots] = tests.runs[:, by, slots]
-        tests.tail[:, slots] = tests.recovery[:, slots] = 0
+    def _dispersion(self, told: Expectation, slots: Indices, unprecedented: Mask) -> Reals:
+        return told.dispersion[slots]
 
-    def _follow(
-        self,
-        slots: Indices,
-        totals: Reals,
-        usual: Reals,
-        other: Reals,
-        told: Expectation,
-        length: int,
+    @abstractmethod
+    def _learn(
+        self, plain: Reals, now: Observation, told: Expectation, calm: Reals, trust: Reals
     ) -> None:
-        """Weigh the evidence that episodes are over: a CUSUM from the fault to the range."""
-        tests, each = self.tests, np.arange(len(slots))
-        side, episode, seen = tests.side[slots], tests.episode[:, slots], totals[WEIGHT] > 0
-        test = np.where(side > 0, LARGE, 3 + LARGE)
-        edge, expected = usual[test, each], told.expected[slots]
-        before = episode[EXPECTED] / episode[WEIGHT]
-        fault = self.family.follow(expected, episode[OBSERVED] / episode[WEIGHT], before)
-        # A fault that shrinks is not over, so a large one counts as merely large.
-        ends = usual[test, each], other[test, each], other[test - 1, each]
-        fault = np.clip(fault, np.minimum(*ends[1:]), np.maximum(*ends[1:]))
-        mean = totals[OBSERVED] / np.maximum(totals[WEIGHT], TINY)
-        gained = (
-            self.family.evidence(mean, told.weight[slots], fault, edge) / told.dispersion[slots]
-        )
-        evidence = np.clip(tests.recovery[0, slots] + gained * seen, 0, 2 * _RECOVERY)
-        better = evidence > 0
-        tail = tests.tail[:, slots] + totals
-        tests.episode[:, slots] += tail * ~better
-        tests.tail[:, slots] = tail * better
-        tests.recovery[:, slots] = evidence, (tests.recovery[1, slots] + seen) * better
-        recovered = (evidence >= _RECOVERY) & (tests.recovery[1, slots] >= _RECOVERY_WINDOWS)
-        stale = tests.idle[slots] > _STALE * np.maximum(tests.usual_idle[slots], length)
-        over = slots[recovered | (stale & ~seen)]
-        tests.side[over] = tests.evidence[:, over] = tests.runs[:, :, over] = 0
+        """Learn what is the family's own, and lower `calm` and `trust` in place where it must."""
 
-    def _habituate(self, bars: Reals, seen: Mask) -> None:
-        """When a surprise is over, raise the bar towards it. Real series have heavy tails."""
-        tests = self.tests
-        np.maximum(tests.peaks, tests.evidence, out=tests.peaks)
-        over = (tests.evidence < tests.peaks / 2) & (tests.side == 0)
-        raised = np.minimum(_HABIT_MARGIN * tests.peaks, _HABIT_GROWTH * bars) * over
-        np.maximum(tests.habits * (1 - seen / np.float32(_HABIT_MEMORY)), raised, out=tests.habits)
-        tests.peaks *= ~over
+
+class LevelDetector(Detector):
+    """For the means of numbers."""
+
+    family = Levels()
+    _TAIL = 4
+    """Half the degrees of freedom of a Student's t, which one record is taken to follow."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.extremes, self.skew = Extremes(0), Skew(0)
+
+    def _learn(
+        self, plain: Reals, now: Observation, told: Expectation, calm: Reals, trust: Reals
+    ) -> None:
+        usual, skew = told.nearest * told.nearest * told.nearest, self.skew.offset
+        gain = trust * (self.forecast.age > 1) / (self.forecast.weights[1] + now.weight + TINY)
+        skew += gain * (plain - now.weight * (usual + skew))
+
+    def _weigh(self, gained: Reals, now: Observation, told: Expectation, chances: float) -> Reals:
+        # One wild record is the score's business: a level needs several to have moved.
+        scale = self._TAIL * np.sqrt(told.weight)
+        np.multiply(scale, np.log1p(gained / scale), out=gained, where=gained > 0)
+        forecast, usual = self.forecast, told.nearest * told.nearest * told.nearest
+        worth = np.sqrt(told.weight / (forecast.usual_weight + TINY)) * (forecast.age > 1)
+        error = (now.mean * now.mean * now.mean - usual) * worth
+        noise = np.abs(told.nearest) + 2 * np.sqrt(told.dispersion / (forecast.usual_weight + TINY))
+        least = np.maximum(noise * noise * noise - np.abs(usual), _SLIGHT * np.abs(usual) + TINY)
+        settled = (forecast.age < WARM_UP) | (self.episodes.side != 0)
+        return self.extremes.observe(error, least, forecast.age, now.seen, settled, chances)
+
+
+class CountDetector(Detector):
+    """For counts and rates. Before each window, say what each series is."""
+
+    family = Counts()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gaps = Gaps(0)
+        self.volume = 0
+        """The slot of the count of all records."""
+        self.shares = self.can_fall = np.zeros(0, np.bool_)
+        """A share may move with the volume, or keep its own pace."""
+        self.floor = zeros(0)
+        """Nothing below this is a rise."""
+
+    def accept(self, slots: Indices) -> None:
+        super().accept(
+            np.union1d(slots, self.shares.nonzero()[0]) if self.volume in slots else slots
+        )
+
+    def _expect(self, now: Observation) -> Expectation:
+        told = self.forecast.expect(self.family, now, (self.volume, self.shares))
+        np.maximum(told.edges[0, 0], self.floor, out=told.edges[0, 0])
+        np.maximum(told.edges[1, 0], 0, out=told.edges[1, 0])
+        np.maximum(told.dispersion, self.gaps.clump, out=told.dispersion)
+        return told
+
+    def _weigh(self, gained: Reals, now: Observation, told: Expectation, chances: float) -> Reals:
+        # A window with records may show a fall. One with none is weighed as part of its gap.
+        gaps, bar = self.gaps, bar_for(chances)
+        can_fall = self.can_fall & (gaps.reports >= FEWEST_REPORTS)
+        due = told.edges[1, 0] * now.weight
+        gaps.observe(
+            now.mean * now.weight, due, now.seen, self.episodes.side == 0, self.forecast.age == 0
+        )
+        gained[1] = np.minimum(gained[1], bar / _FALL) * (can_fall & (now.mean > 0))
+        excess = zeros(2, len(due))
+        excess[1] = np.maximum(gaps.silence(bar / _FALL) / bar, TINY) * (
+            can_fall & (gaps.empty > 0)
+        )
+        return excess
+
+    def _dispersion(self, told: Expectation, slots: Indices, unprecedented: Mask) -> Reals:
+        regularity = np.minimum(self.gaps.regularity()[slots], 1)
+        return told.dispersion[slots] * np.where(unprecedented, regularity, 1)
+
+    def _learn(
+        self, plain: Reals, now: Observation, told: Expectation, calm: Reals, trust: Reals
+    ) -> None:
+        if self.volume >= 0 and not calm[self.volume]:
+            trust[self.shares] *= trust[self.volume]
+            calm[self.shares] = 0

@@ -12,15 +12,14 @@ from kref.monitor.series.arrays import Reals
 
 TINY = 1e-12
 
-SIDES = np.array([1, 1, 1, -1, -1, -1], np.float32)[:, None]
-"""Each series has six tests, which look for a rise or a fall that is small, large, or brief."""
-SMALL, LARGE, BRIEF = range(3)
-
 
 class Family(Protocol):
     """A distribution for a window's mean."""
 
     least_dispersion: float
+    handicaps: Reals
+    """On the errors of the quick mean, the slow mean, the day's profile and the week's. The quick
+    mean would follow a slow fault, so it must be far better to be chosen."""
 
     def variance(self, expected: Reals, weight: Reals) -> Reals:
         """Of the mean, at a dispersion of 1."""
@@ -38,7 +37,7 @@ class Family(Protocol):
         """A forecast under which any observation has some chance."""
 
     def alternatives(self, usual: Reals, dispersion: Reals, weight: Reals) -> Reals:
-        """For each test, the mean that it looks for."""
+        """On either side: the means after a small change and after a large one."""
 
     def evidence(self, mean: Reals, weight: Reals, usual: Reals, other: Reals) -> Reals:
         """The log-likelihood ratio of `other` to `usual`, at a dispersion of 1."""
@@ -48,7 +47,8 @@ class Counts:
     """Poisson counts. A change is a factor."""
 
     least_dispersion = 1.0
-    _FACTORS = np.array([2, 6, 20, 1 / 2, 1 / 6, 1 / 20], np.float32)[:, None]
+    handicaps = np.array([1.5, 1, 1.05, 1.1], np.float32)[:, None]
+    _FACTORS = np.array([[2, 6], [1 / 2, 1 / 6]], np.float32)[..., None]
     _EVENTS = 60
     """A baseline rests on at least this many, however long they take."""
 
@@ -80,7 +80,8 @@ class Levels:
     """Normal means of cube roots. A change is a number of standard deviations."""
 
     least_dispersion = 0.0
-    _SHIFTS = np.array([3, 7, 7, -3, -7, -7], np.float32)[:, None]
+    handicaps = np.array([5, 1, 1.05, 1.1], np.float32)[:, None]
+    _SHIFTS = np.array([[3, 7], [-3, -7]], np.float32)[..., None]
     _TOLERANCE = 0.015
     """Of a cube root, so about 5% of the value."""
 

@@ -7,7 +7,9 @@ import numpy as np
 
 from kref.monitor.series.arrays import DAY
 from kref.monitor.series.catalogue import UNKNOWN
-from kref.monitor.series.detector import EXPECTED, OBSERVED, SPAN, WARM_UP, WEIGHT
+from kref.monitor.series.detector import Detector, LevelDetector
+from kref.monitor.series.episodes import EXPECTED, OBSERVED, PLAIN, SPAN, WEIGHT
+from kref.monitor.series.forecast import WARM_UP
 from kref.monitor.series.series import PROBATION, Series
 from kref.monitor.series.table import Table
 from kref.records.columns import Floats, Indices
@@ -28,13 +30,13 @@ _RELEASES = {"version", "release", "build", "revision", "commit", "sha", "image"
 def episodes(series: Series, now: int) -> Iterator[Finding]:
     """The series that are out of range and belong to no incident."""
     for table in series.counts, series.levels:
-        tests = table.detector.tests
-        if tests.side.any():
-            slots = np.flatnonzero((tests.side != 0) & (table.catalogue.incidents == 0))
+        state, idle = table.detector.episodes, table.detector.runs.idle
+        if state.side.any():
+            slots = np.flatnonzero((state.side != 0) & (table.catalogue.incidents == 0))
             for slot in slots[np.argsort(-_evidence(table, slots), kind="stable")[:_AT_ONCE]]:
-                finding = _blank(series, table, slot, rise=bool(tests.side[slot] > 0), new=False)
+                finding = _blank(series, table, slot, rise=bool(state.side[slot] > 0), new=False)
                 _read_episode(finding, table, slot, now)
-                spans = tests.episode[SPAN, slot] + tests.tail[SPAN, slot] + tests.idle[slot]
+                spans = state.totals[SPAN, slot] + state.tail[SPAN, slot] + idle[slot]
                 finding.start = now - round(spans / 100) * 100
                 yield finding
 
@@ -52,11 +54,9 @@ def novelties(series: Series, now: int, length: int) -> Iterator[Finding]:
         if finding.evidence >= _NOVELTY:
             catalogue.announced[slot] = True
             cut, born = catalogue.cuts[slot], int(catalogue.born[slot])
-            lately = series.newcomers(born - min((born - series.cut_born[cut]) // 2, DAY), length)
-            if (
-                np.sum((catalogue.cuts[lately] == cut) & (catalogue.born[lately] < born))
-                <= _SETTLED
-            ):
+            since = born - min((born - series.cut_born[cut]) // 2, DAY)
+            lately = (catalogue.born >= since) & (catalogue.born < born) & (catalogue.cuts == cut)
+            if lately.sum() <= _SETTLED:
                 yield finding
 
 
@@ -68,13 +68,14 @@ def refresh(finding: Finding, series: Series, now: int, length: int) -> None:
         finding.open = False
     elif finding.new:
         _read_novelty(finding, series, slot, now, length)
-    elif table.detector.tests.side[slot] == (1 if finding.rise else -1):
+    elif table.detector.episodes.totals[WEIGHT, slot]:
         _read_episode(finding, table, slot, now)
+        finding.open = bool(table.detector.episodes.side[slot])
     else:
         finding.open = False
 
 
-def slot_of(finding: Finding, table: Table) -> int:
+def slot_of(finding: Finding, table: Table[Detector]) -> int:
     return int(table.find(np.array([finding.key], np.uint64))[0])
 
 
@@ -94,7 +95,7 @@ def is_turnover(finding: Finding, series: Series, length: int) -> bool:
     return bool(np.any((rates > 1 / 4) & (rates < 4)))
 
 
-def _blank(series: Series, table: Table, slot: int, *, rise: bool, new: bool) -> Finding:
+def _blank(series: Series, table: Table[Detector], slot: int, *, rise: bool, new: bool) -> Finding:
     catalogue = table.catalogue
     key, values = int(catalogue.keys[slot]), catalogue.values[:, slot].tolist()
     measure = series.cuts[catalogue.cuts[slot]].measure
@@ -108,6 +109,7 @@ def _blank(series: Series, table: Table, slot: int, *, rise: bool, new: bool) ->
         end=0,
         observed=0,
         expected=0,
+        shown=(0, 0),
         weight=0,
         evidence=0,
         open=True,
@@ -116,24 +118,28 @@ def _blank(series: Series, table: Table, slot: int, *, rise: bool, new: bool) ->
     )
 
 
-def _evidence(table: Table, slots: Indices) -> Floats:
+def _evidence(table: Table[Detector], slots: Indices) -> Floats:
     """Of each episode at its own size, against what was expected."""
     detector = table.detector
-    episode = detector.tests.episode[:, slots].astype(float)
+    episode = detector.episodes.totals[:, slots].astype(float)
     observed, expected = episode[[OBSERVED, EXPECTED]] / episode[WEIGHT]
     expected = detector.family.possible(expected, detector.forecast.weights[1, slots])
     evidence = detector.family.evidence(observed, episode[WEIGHT], expected, observed)
-    return np.asarray(evidence / detector.tests.dispersion[slots], float)
+    return np.asarray(evidence / detector.episodes.dispersion[slots], float)
 
 
-def _read_episode(finding: Finding, table: Table, slot: int, now: int) -> None:
-    tests = table.detector.tests
-    totals = tests.episode[:, slot].tolist()
+def _read_episode(finding: Finding, table: Table[Detector], slot: int, now: int) -> None:
+    state, idle = table.detector.episodes, table.detector.runs.idle
+    totals = state.totals[:, slot].tolist()
     finding.weight = totals[WEIGHT]
     finding.observed = totals[OBSERVED] / finding.weight
     finding.expected = totals[EXPECTED] / finding.weight
+    finding.shown = finding.observed, finding.expected
+    if isinstance(table.detector, LevelDetector):
+        skew = float(table.detector.skew.offset[slot])
+        finding.shown = totals[PLAIN] / finding.weight, finding.expected**3 + skew
     finding.evidence = float(_evidence(table, np.array([slot]))[0])
-    finding.end = now - round((tests.tail[SPAN, slot] + tests.idle[slot]) / 100) * 100
+    finding.end = now - round((state.tail[SPAN, slot] + idle[slot]) / 100) * 100
 
 
 def _read_novelty(finding: Finding, series: Series, slot: int, now: int, length: int) -> None:
@@ -143,6 +149,7 @@ def _read_novelty(finding: Finding, series: Series, slot: int, now: int, length:
     span = max(finding.end - finding.start, length)
     if finding.end == now:
         finding.weight, finding.observed = span / 1000, float(forecast.means[1, slot])
+    finding.shown = finding.observed, 0
     records = max(finding.observed * finding.weight, 1)
     unseen = max(finding.start - series.cut_born[catalogue.cuts[slot]], 1)
     finding.evidence = (records - 1) * math.log(1 + unseen / span)

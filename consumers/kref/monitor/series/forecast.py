@@ -6,16 +6,20 @@ import numpy as np
 
 from kref.monitor.series.arrays import DAY, HOUR, PerSeries, Reals, zeros
 from kref.monitor.series.families import TINY, Family
-from kref.monitor.series.seasons import LAST_TIME
+from kref.monitor.series.seasons import LAST_WEEK
+from kref.records.columns import Indices, Mask
+
+WARM_UP = 20
+"""A series is judged once it has this many observations."""
+
+DOUBT = np.float32(0.1)
+"""What may be the start of a fault counts this much towards the baseline that will judge it."""
 
 _MEMORY = np.array([HOUR / 3, 6 * HOUR], np.float32)[:, None]
 _FEWEST = np.array([6, 72], np.float32)[:, None]
 """The quick mean and the slow one each span this time, or this many observations if that is
 more."""
 _SPREAD_MEMORY, _SPREAD_FEWEST = DAY, 300
-_HANDICAPS = np.array([1.5, 1, 1.05, 1.1], np.float32)[:, None]
-"""On the errors of the quick mean, the slow mean, the day's profile and the week's. The quick mean
-follows a slow fault, so it must be far better to be chosen."""
 _CLIP = 4
 """No observation teaches more than one this many standard deviations off would."""
 _WANDER = 3
@@ -24,16 +28,30 @@ _RESOLUTION = 0.003
 """A level's noise is taken to be at least this share of it."""
 
 
+class Observation(NamedTuple):
+    """One window, by series."""
+
+    seen: Mask
+    weight: Reals
+    mean: Reals
+    profiles: Reals
+    """The seasons' values, which run smoothly through the hour."""
+    steps: Reals
+    """The same for a series that changes on the hour."""
+    days: Reals
+    """How many days are behind them."""
+
+
 class Expectation(NamedTuple):
     """For one window, by series."""
 
     candidates: Reals
-    """Each forecast, and then the last time's."""
+    """Each forecast, and then last week's."""
     expected: Reals
     nearest: Reals
     """Of the values that would be usual."""
-    low: Reals
-    high: Reals
+    edges: Reals
+    """The top and the bottom of the usual range, shaped to go with the tests."""
     dispersion: Reals
     weight: Reals
     """What the window is worth as evidence."""
@@ -57,51 +75,62 @@ class Forecast(PerSeries):
         self.last_error = zeros(size)
 
     def expect(
-        self, family: Family, weight: Reals, mean: Reals, profiles: Reals, steps: Reals
+        self, family: Family, now: Observation, shares: tuple[int, Mask] | None = None
     ) -> Expectation:
-        """`profiles` run smoothly through the hour, and `steps` change on the hour."""
-        slow = self.means[1]
+        """With `shares`, some series may also move with one other, which they are parts of."""
+        _, weight, mean, profiles, steps, _ = now
+        quick, slow = self.means
+        flat = np.where(self.errors[0] < self.errors[1], quick, slow)
         seasonal = family.follow(profiles, slow, self.profile_means)
-        candidates = np.concatenate([self.means, np.where(np.isnan(seasonal), slow, seasonal)])
-        best, series = (self.errors * _HANDICAPS).argmin(axis=0), np.arange(len(slow))
+        candidates = np.concatenate([self.means, np.where(np.isnan(seasonal), flat, seasonal)])
+        best, series = (self.errors * family.handicaps).argmin(axis=0), np.arange(len(slow))
         expected = candidates[best, series]
         slope = np.where(best >= 2, (steps - profiles)[best - 2, series], 0)
-        usual = np.stack([expected, expected + slope, seasonal[LAST_TIME]])
-        nearest = expected
-        for other in usual[1:]:
-            nearest = np.where(np.abs(other - mean) < np.abs(nearest - mean), other, nearest)
+        usual = np.array([expected, expected + slope, seasonal[LAST_WEEK], expected])
+        # On its first day any slow change may be the day's own. On its second, yesterday may have
+        # been the odd one.
+        np.copyto(usual[2], np.where(now.days, slow, quick), where=now.days < 2)
+        if shares:
+            whole, parts = shares
+            usual[-1] *= np.where(parts, (mean[whole] / candidates[:, whole])[best], 1)
+        usual = np.where(np.isfinite(usual), usual, expected)
+        nearest = usual[np.abs(usual - mean).argmin(axis=0), series]
 
         # A crowded window is no surer than a usual one: most of its error is not from sampling.
-        weight = np.maximum(np.minimum(weight, 2 * self.usual_weight), TINY)
+        if not family.least_dispersion:
+            weight = np.minimum(weight, 2 * self.usual_weight)
+        weight = np.maximum(weight, TINY)
         age = np.maximum(self.age, 1)
         least = family.least_dispersion or (_RESOLUTION * expected) ** 2 * self.usual_weight + TINY
         dispersion = np.maximum(self.variance * (1 + 5 / age), least)
         lasting = np.maximum(self.covariance - self.variance * 2 / np.sqrt(age), 0)
         margin = _WANDER * np.sqrt(lasting * family.variance(expected, weight))
         margin = np.maximum(margin, family.tolerance(expected, self.weights[1] + TINY))
-        low, high = np.fmin.reduce(usual) - margin, np.fmax.reduce(usual) + margin
-        return Expectation(candidates, expected, nearest, low, high, dispersion, weight)
+        edges = np.array([np.maximum.reduce(usual) + margin, np.minimum.reduce(usual) - margin])
+        return Expectation(candidates, expected, nearest, edges[:, None], dispersion, weight)
 
     def learn(
         self,
         family: Family,
-        weight: Reals,
-        mean: Reals,
-        profiles: Reals,
+        now: Observation,
         told: Expectation,
         trust: Reals,
         elapsed: Reals,
-        young: Reals,
+        usual: Mask,
     ) -> None:
-        """`trust` is from 0, for a series that is to learn nothing from this window, to 1."""
+        """`trust` is from 0, for a series that is to learn nothing from this window, to 1.
+
+        An error that is not `usual` may be a slow fault, and teaches little about errors.
+        """
+        _, weight, mean, profiles, *_ = now
         self.age += trust
         memory = np.minimum(elapsed / _SPREAD_MEMORY, 1 / _SPREAD_FEWEST)
         gain = trust * np.maximum(1 / np.maximum(self.age, 1), memory)
         self.usual_weight += gain * (weight - self.usual_weight)
 
         unit = np.sqrt(family.variance(told.expected, told.weight)) + TINY
-        limit = _CLIP * np.sqrt(told.dispersion) / (1 - young + TINY)
-        gain *= self.age > 1
+        limit = _CLIP * np.sqrt(told.dispersion) / ((self.age > WARM_UP) + np.float32(TINY))
+        gain *= (self.age > 1) * np.where(usual, 1, DOUBT)
         errors = np.minimum(np.abs(told.candidates[:4] - mean) / unit, limit)
         self.errors += gain * (errors * errors - self.errors)
         error = np.minimum(np.maximum((mean - told.nearest) / unit, -limit), limit)
@@ -118,3 +147,17 @@ class Forecast(PerSeries):
         self.means += gains * (mean - self.means)
         profiles = np.where(np.isnan(profiles), mean, profiles)
         self.profile_means += gains[1] * (profiles - self.profile_means)
+
+    def inherit(self, slots: Indices, parents: Indices, events: float) -> None:
+        """Start new rates at others' baselines, held as firmly as this many events would be."""
+        for array in vars(self).values():
+            array[..., slots] = array[..., parents]
+        slow = self.means[1, slots]
+        self.weights[:, slots] = np.minimum(self.weights[:, slots], events / (slow + TINY))
+        self.means[0, slots] = self.profile_means[:, slots] = slow
+        self.variance[slots] = self.covariance[slots] = self.errors[:, slots] = 0
+
+    def assume(self, slots: Indices, rate: float) -> None:
+        """Start rates at a known baseline, held as firmly as two events would be."""
+        self.age[slots], self.weights[:, slots] = 10 * WARM_UP, 2 / rate
+        self.means[:, slots] = self.profile_means[:, slots] = rate

@@ -98,6 +98,7 @@ class Incidents:
         """Judge all that is left at the end of a file. Returns what changed, and what is open."""
         changed = {incident.id: incident for incident in self._judge(self._windows.finish())}
         for case in self._open:
+            self._refresh(case)
             self._describe(case, *self._now())
         return list((changed | {case.incident.id: case.incident for case in self._open}).values())
 
@@ -119,24 +120,27 @@ class Incidents:
 
     def forget(self, unwanted: Callable[[str], bool]) -> None:
         """Drop all that is known of some fields, and the incidents that show their values."""
-        if not any(unwanted(field) for field, _ in self._series.names.values()):
-            return
-        self._series.forget(unwanted)
-        self._history = History()
         self._windows.forget(unwanted)
         for case in list(self._open):
             if any(unwanted(name) for f in case.findings for name in (*f.slice, f.number or "")):
                 self._close(case, "accepted")
+        if any(unwanted(field) for field, _ in self._series.names.values()):
+            self._series.forget(unwanted)
+            self._history, self._precedents = History(), []
         self._closed = [i for i in self._closed if not any(map(unwanted, _fields_shown(i)))]
-        for incident in self.listed:
-            incident.points = []
+
+    @property
+    def _length(self) -> int:
+        return self._windows.length or FINEST_WINDOW
 
     def _judge(self, windows: Iterable[Window]) -> list[Incident]:
         for window in windows:
+            if window.early and not (window.leaves or self._open):
+                continue
             self._series.observe(window)
             if window.leaves:
                 self._history.add(window.leaves)
-            now, length = window.end, self._windows.length or FINEST_WINDOW
+            now, length = window.end, self._length
             fresh = [
                 *found.novelties(self._series, now, length),
                 *found.episodes(self._series, now),
@@ -149,18 +153,16 @@ class Incidents:
         return list(changed.values())
 
     def _now(self) -> tuple[Causes, Records]:
-        assert self._series.layout and self._windows.closed is not None and self._windows.length
+        assert self._series.layout and self._windows.closed is not None
         records = self._history.records(self._series.layout)
-        return Causes(records, self._windows.closed, self._windows.length), records
+        return Causes(records, self._windows.closed, self._length), records
 
     def _update(self, fresh: list[Finding], now: int, length: int) -> None:
         causes, records = self._now()
         # An incident is looked at afresh ever less often, and whenever it gains a finding.
-        due = [c for c in self._open if now - c.described >= (now - c.incident.opened) / 16]
+        due = [c for c in self._open if now - c.described >= (now - c.incident.opened) / 8]
         for case in self._open if fresh else due:
-            for finding in case.findings:
-                if finding.open:
-                    found.refresh(finding, self._series, now, length)
+            self._refresh(case)
         known = self._last_id
         # Counts go first: a change in the mix of records explains many others.
         fresh.sort(key=lambda finding: (finding.measure != "count", rank(finding)))
@@ -170,7 +172,9 @@ class Incidents:
                 due.append(home)
         for case in due:
             if case.incident.id > known and case.incident.severity == "alert":
-                case.usual_end = recurrence.usual_end(self._precedents, case.findings, length)
+                case.usual_end = recurrence.usual_end(
+                    self._precedents, case.findings, causes, length
+                )
                 if case.usual_end:
                     case.incident.severity = "notice"
             self._describe(case, causes, records)
@@ -228,7 +232,7 @@ class Incidents:
         slot = np.array([found.slot_of(finding, table)])
         table.detector.accept(slot)
         if finding.rise:
-            table.catalogue.born[slot], table.catalogue.announced[slot] = now, True
+            self._series.renew(slot, now)
         finding.open = False
 
     def _begin(self, severity: Severity, now: int) -> OpenIncident:
@@ -248,6 +252,11 @@ class Incidents:
         self._open.append(OpenIncident(incident, [], ("", ""), None, now, now, False))
         return self._open[-1]
 
+    def _refresh(self, case: OpenIncident) -> None:
+        for finding in case.findings:
+            if finding.open:
+                found.refresh(finding, self._series, self._windows.closed or 0, self._length)
+
     def _describe(self, case: OpenIncident, causes: Causes, records: Records) -> None:
         describe(case, causes, records, self._series.names)
         case.incident.end = max(finding.end for finding in roots(case))
@@ -261,7 +270,9 @@ class Incidents:
         out_of_range = False
         for table in self._series.counts, self._series.levels:
             slots = np.flatnonzero(table.catalogue.incidents == incident.id)
-            over = table.detector.tests.side[slots] == 0
+            over = table.detector.episodes.side[slots] == 0
+            if over.any():
+                self._refresh(case)
             table.catalogue.incidents[slots[over]] = 0
             out_of_range |= not over.all()
         lasting = out_of_range or any(f.new and f.open for f in case.findings)
@@ -289,10 +300,8 @@ class Incidents:
 
     def _close(self, case: OpenIncident, resolution: Resolution) -> None:
         incident = case.incident
-        for finding in case.findings:
-            if finding.open:
-                found.refresh(finding, self._series, self._windows.closed or 0, self.window)
-        incident.end = max(finding.end for finding in case.findings if finding.root)
+        self._refresh(case)
+        self._describe(case, *self._now())
         incident.ongoing, incident.resolution = False, resolution
         for table in self._series.counts, self._series.levels:
             slots = np.flatnonzero(table.catalogue.incidents == incident.id)

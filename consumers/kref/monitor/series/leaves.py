@@ -42,9 +42,9 @@ class Leaves:
     starts: NDArray[np.int64]
     values: Keys
     counts: Floats
-    present: Floats
-    """A column for each of the layout's numbers: how many records have it."""
     sums: Floats
+    """For each of the layout's numbers: the records that have it, and the sums of its cube roots
+    and of its values."""
     examples: list[tuple[list[int], Point]]
     """Flagged records, each after its leaf's start and values."""
 
@@ -69,13 +69,14 @@ class Leaves:
             none = [0] if column >= len(layout.fields) else []
             values[:, column] = np.array(hashes + none, np.uint64)[codes[:, column]]
         names.update((hash_of(number), (number, "")) for number in layout.numbers)
-        present, sums = np.zeros((2, len(starts), len(layout.numbers)))
+        sums: Floats = np.zeros((len(starts) * len(layout.numbers), 3))
         cells = np.frombuffer(tally.cells, "<i4")
-        np.put(present, cells, np.frombuffer(tally.present, "<i4"))
-        np.put(sums, cells, np.frombuffer(tally.sums, "<f8"))
+        sums[cells, 0] = np.frombuffer(tally.present, "<i4")
+        sums[cells, 1:] = np.frombuffer(tally.sums, "<f8").reshape(-1, 2)
+        sums = sums.reshape(len(starts), len(layout.numbers), 3)
         counts = np.frombuffer(tally.counts, "<i4").astype(float)
         examples = [([int(starts[at]), *values[at].tolist()], p) for at, p in tally.examples]
-        return cls(layout, starts, values, counts, present, sums, examples)
+        return cls(layout, starts, values, counts, sums, examples)
 
     @classmethod
     def stacked(cls, parts: Sequence["Leaves"], layout: Layout | None = None) -> "Leaves":
@@ -85,9 +86,9 @@ class Leaves:
         if len(parts) == 1:
             return parts[0]
         columns = map(np.concatenate, zip(*(p._arrays().values() for p in parts), strict=True))
-        starts, values, counts, present, sums = columns
+        starts, values, counts, sums = columns
         examples = [example for part in parts for example in part.examples]
-        whole = cls(layout, starts, values, counts, present, sums, examples)
+        whole = cls(layout, starts, values, counts, sums, examples)
         return whole.take(np.argsort(starts, kind="stable"))
 
     @classmethod
@@ -107,7 +108,6 @@ class Leaves:
             starts,
             self.values[rows],
             self.counts[rows],
-            self.present[rows],
             self.sums[rows],
             [example for example in self.examples if first <= example[0][0] <= last],
         )
@@ -122,12 +122,11 @@ class Leaves:
             known = field in fields
             values[:, column] = self.values[:, fields.index(field)] if known else hash_of(field)
         values[:, FAILURE:] = self.values[:, FAILURE:]
-        present, sums = np.zeros((2, len(self), len(layout.numbers)))
+        sums = np.zeros((len(self), len(layout.numbers), 3))
         for column, number in enumerate(layout.numbers):
             if number in numbers:
-                at = numbers.index(number)
-                present[:, column], sums[:, column] = self.present[:, at], self.sums[:, at]
-        return replace(self, layout=layout, values=values, present=present, sums=sums)
+                sums[:, column] = self.sums[:, numbers.index(number)]
+        return replace(self, layout=layout, values=values, sums=sums)
 
     def without(self, unwanted: Callable[[str], bool]) -> "Leaves":
         """The same records without some fields, and without examples, which may show them."""

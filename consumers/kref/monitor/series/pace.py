@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kref.monitor.series.arrays import DAY
+from kref.monitor.series.arrays import DAY, MINUTE
 from kref.records.columns import Floats
 
-_MINUTE = 60_000
 LENGTHS = tuple(1000 * s for s in (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 21_600, 86_400))
 """Each divides the next, so tallies made for a shorter window fit a longer one."""
 
@@ -20,7 +19,7 @@ _ENOUGH = 2000
 
 def needed(length: int) -> int:
     """The records that a window should hold. A minute is worth having even for a few."""
-    return 50 if length < _MINUTE else 3 if length == _MINUTE else 20
+    return 50 if length < MINUTE else 3 if length == MINUTE else 20
 
 
 def choose(starts: NDArray[np.int64], counts: Floats) -> int | None:
@@ -29,7 +28,7 @@ def choose(starts: NDArray[np.int64], counts: Floats) -> int | None:
     if len(gaps) >= _TRIAL:
         period = int(np.sort(gaps)[len(gaps) // 2])
         # Regular reports get a window each.
-        if period >= 0.9 * _MINUTE and np.mean(np.abs(gaps - period) <= 0.1 * period) >= 0.5:
+        if period >= 0.9 * MINUTE and np.mean(np.abs(gaps - period) <= 0.1 * period) >= 0.5:
             return period if DAY % period == 0 else _nearest(period)
     for length in LENGTHS:
         windows = starts // length
@@ -41,9 +40,10 @@ def choose(starts: NDArray[np.int64], counts: Floats) -> int | None:
         even = np.median(np.abs(np.diff(tried))) <= _UNEVEN * typical
         if even and typical >= needed(length):
             return length
-        if counts.sum() >= _ENOUGH and length >= _MINUTE and tried.mean() >= needed(length):
+        if counts.sum() >= _ENOUGH and length >= MINUTE and tried.mean() >= needed(length):
             return length
-    return DAY if starts[-1] - starts[0] > _TRIAL * DAY and len(starts) > 2 * _TRIAL else None
+    sparse = len(starts) > 2 * _TRIAL and starts[-1] - starts[-2 * _TRIAL] > _TRIAL * DAY
+    return DAY if sparse else None
 
 
 def _nearest(period: int) -> int:

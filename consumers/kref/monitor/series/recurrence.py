@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kref.monitor.series.arrays import DAY, HOUR, WEEK
+from kref.monitor.series.causes import Causes, alike
 from kref.schemas.stored.series import Finding, OpenIncident, Precedent
 
 _TIMES = 2
@@ -10,20 +11,19 @@ _TIMES = 2
 _PUNCTUAL = HOUR // 2
 _LARGER, _LONGER = 3, 2
 """What is this many times larger or longer than before is something else."""
-_MOST = 1000
+_MOST, _FINDINGS = 500, 10
 
 
 def remember(precedents: list[Precedent], case: OpenIncident) -> None:
     """Add an incident that has recovered, and drop those that are too old to matter."""
     incident = case.incident
-    changes = {finding.key: finding.observed - finding.expected for finding in case.findings}
-    precedents.append(Precedent(incident.start, incident.end, changes))
+    precedents.append(Precedent(incident.start, incident.end, case.findings[:_FINDINGS]))
     oldest = incident.start - _TIMES * WEEK - DAY
     precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest]
 
 
 def usual_end(
-    precedents: Sequence[Precedent], findings: Sequence[Finding], length: int
+    precedents: Sequence[Precedent], findings: Sequence[Finding], causes: Causes, length: int
 ) -> int | None:
     """If these findings have come before at this time: by when they should be over."""
     start = min(finding.start for finding in findings)
@@ -34,7 +34,7 @@ def usual_end(
                 each.end - each.start
                 for each in precedents
                 if abs(start - times * period - each.start) <= max(_PUNCTUAL, length)
-                and any(_is_like(finding, each) for finding in findings)
+                and any(_is_like(new, old, causes) for new in findings for old in each.findings)
             ]
             durations.append(max(matching, default=0))
         if all(durations):
@@ -42,6 +42,7 @@ def usual_end(
     return None
 
 
-def _is_like(finding: Finding, precedent: Precedent) -> bool:
-    before = precedent.changes.get(finding.key)
-    return bool(before and 0 < (finding.observed - finding.expected) / before <= _LARGER)
+def _is_like(new: Finding, old: Finding, causes: Causes) -> bool:
+    change, before = abs(new.observed - new.expected), abs(old.observed - old.expected)
+    similar = before / _LARGER <= change <= before * _LARGER
+    return similar and alike(new, old) and causes.nested(new, old)

@@ -4,7 +4,7 @@ import numpy as np
 
 from kref.monitor.series.arrays import PerSeries, Reals, zeros
 
-DAILY, WEEKLY, LAST_TIME = range(3)
+DAILY, WEEKLY, LAST_WEEK = range(3)
 _WEEKLY_SERIES = 10_000
 """A week's hours take more memory than all else, so only the first and broadest series have
 them."""
@@ -21,7 +21,9 @@ class Seasons(PerSeries):
         self.hour = zeros(2, 2, size)
         """The weight and the total so far: of all this hour's windows, and of its calm ones."""
         self.usual = zeros(3, 3, size) + np.nan
-        """For the last hour, this one and the next: DAILY, WEEKLY and LAST_TIME."""
+        """For the last hour, this one and the next: DAILY, WEEKLY and LAST_WEEK."""
+        self.known = zeros(size)
+        """On how many of the last three days this hour was seen."""
 
     def add(self, weight: Reals, total: Reals, calm: Reals) -> None:
         self.hour[0, 0] += weight
@@ -40,15 +42,15 @@ class Seasons(PerSeries):
         for usual, hour in zip(self.usual, range(begun - 1, begun + 2), strict=True):
             days = self.days[:, hour % 24]
             unknown = np.isnan(days)
-            daily = _median(*np.where(unknown, mean, days))
             known = 3 - unknown.sum(axis=0)
-            usual[DAILY] = np.where(known >= 2, daily, np.nan)
+            daily = _median(*np.where(unknown, mean, days))
+            usual[:LAST_WEEK] = np.where(known >= 2, daily, np.fmax.reduce(days))
             weeks = self.weeks[:, hour % 168]
-            usual[WEEKLY, :weekly] = _median(weeks[0], weeks[1], usual[DAILY, :weekly])
-            # On its second day a series has no habits yet, and yesterday is the best guide.
-            usual[LAST_TIME] = np.where(known == 1, np.fmax.reduce(days), np.nan)
-            last_week = weeks[(hour // 168 - 1) % 2]
-            np.copyto(usual[LAST_TIME, :weekly], last_week, where=~np.isnan(last_week))
+            median = _median(weeks[0], weeks[1], usual[DAILY, :weekly])
+            np.copyto(usual[WEEKLY, :weekly], median, where=~np.isnan(median))
+            usual[LAST_WEEK, :weekly] = weeks[(hour // 168 - 1) % 2]
+            if hour == begun:
+                self.known[:] = known
         np.copyto(self.usual, self.usual[1], where=np.isnan(self.usual))
 
     def at(self, phase: float) -> Reals:

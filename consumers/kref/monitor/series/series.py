@@ -7,8 +7,8 @@ import numpy as np
 from kref.monitor.series.arrays import DAY, HOUR, WEEK, Keys
 from kref.monitor.series.catalogue import UNKNOWN
 from kref.monitor.series.cuts import Cut, Cutter, cuts_for, measure_hash
-from kref.monitor.series.detector import WARM_UP
-from kref.monitor.series.families import Counts, Levels
+from kref.monitor.series.detector import CountDetector, Detector, LevelDetector
+from kref.monitor.series.forecast import WARM_UP
 from kref.monitor.series.leaves import BLAME, FAILURE, Leaves, Names, hash_of
 from kref.monitor.series.table import Table
 from kref.monitor.series.windows import Window
@@ -26,7 +26,11 @@ _INHERITED = 20
 """A new slice is expected to fail as the rest do, until it has failed about this often."""
 _BURST = 5
 """Flagged records are a burst beyond this multiple of the false-alarm rate."""
+_LARGEST = np.array([np.inf, 1e11, 1e33])
+"""Of a leaf's sums, so that they fit single precision."""
 
+_ANY_FLAGGED = Cut("flagged", ())
+"""Its baseline is known in advance, so it is judged from the first record on."""
 _VOLUME = np.array([measure_hash("count")], np.uint64)
 
 
@@ -34,16 +38,19 @@ class Series:
     """Counts and rates are in one table, and levels in another."""
 
     def __init__(self, false_alarm_rate: float, stored: StoredAllSeries | None = None) -> None:
-        self.counts = Table(Counts(), stored.counts if stored else None)
-        self.levels = Table(Levels(), stored.levels if stored else None)
+        self.counts = Table(CountDetector(), stored.counts if stored else None)
+        self.levels = Table(LevelDetector(), stored.levels if stored else None)
         self.names: Names = stored.names if stored else {}
         self.cuts = [Cut(*cut) for cut in stored.cuts] if stored else []
         self.cut_born: list[int] = stored.cut_born if stored else []
         self.layout = stored.layout if stored else None
         self.dropped = stored.dropped if stored else 0
+        self._false_alarm_rate = false_alarm_rate
         self._least_burst = min(_BURST * false_alarm_rate, (1 + false_alarm_rate) / 4)
         self._cutters: tuple[Cutter, Cutter] | None = None
-        self._measures = np.array([], str)
+        self._measures = np.array([cut.measure for cut in self.cuts], str)
+        self._early = False
+        self._counted: tuple[Mask, Mask, Indices] | None = None
 
     def __len__(self) -> int:
         return len(self.counts) + len(self.levels)
@@ -59,17 +66,18 @@ class Series:
             self.dropped,
         )
 
-    def table(self, measure: Measure) -> Table:
+    def table(self, measure: Measure) -> Table[Detector]:
         return self.levels if measure == "level" else self.counts
 
     def observe(self, window: Window) -> None:
         """Judge and learn a window."""
         leaves = window.leaves
         if leaves and leaves.layout != self.layout:
-            self.layout, self._cutters = leaves.layout, None
+            self.layout, self._cutters, self._counted = leaves.layout, None, None
         if self.layout is None:
             return
-        self._cutters = self._cutters or self._cut(self.layout, window.start)
+        if self._cutters is None or (self._early and not window.early):
+            self._cutters, self._counted = self._cut(self.layout, window), None
         if window.start // HOUR != window.end // HOUR:
             self._evict(window.end)
         if leaves:
@@ -88,6 +96,11 @@ class Series:
             slots = slots[late & (self._measures[cuts] == "count") & (catalogue.keys[slots] != 0)]
         return slots
 
+    def renew(self, slots: Indices, now: int) -> None:
+        """Treat some counts' values as if they had just appeared."""
+        self.counts.catalogue.born[slots], self.counts.catalogue.announced[slots] = now, True
+        self._counted = None
+
     def forget(self, unwanted: Callable[[str], bool]) -> None:
         """Drop the series that are about these fields."""
         hashes = np.array([h for h, (f, _) in self.names.items() if unwanted(f)], np.uint64)
@@ -95,6 +108,7 @@ class Series:
             catalogue = table.catalogue
             about = np.vstack([catalogue.values, catalogue.keys - catalogue.values.sum(axis=0)])
             table.remove(np.flatnonzero(np.isin(about, hashes).any(axis=0)))
+        self._counted = None
         for each in hashes.tolist():
             del self.names[each]
 
@@ -104,12 +118,13 @@ class Series:
             yield catalogue.values.ravel()
             yield catalogue.keys - catalogue.values.sum(axis=0)
 
-    def _cut(self, layout: Layout, now: int) -> tuple[Cutter, Cutter]:
+    def _cut(self, layout: Layout, window: Window) -> tuple[Cutter, Cutter]:
         """Cuts stay when a refit finds other kinds, so that their series keep what they know."""
-        for cut in cuts_for(layout):
+        self._early = window.early
+        for cut in [_ANY_FLAGGED] if window.early else cuts_for(layout):
             if cut not in self.cuts and len(self.cuts) < _MOST_CUTS:
                 self.cuts.append(cut)
-                self.cut_born.append(now)
+                self.cut_born.append(window.start)
         self._measures = np.array([cut.measure for cut in self.cuts])
         return (
             Cutter(layout, self.cuts, ["count", "failures", "flagged"]),
@@ -130,52 +145,56 @@ class Series:
             weight, total = _added(table, slots, records), _added(table, slots, events)
             table.catalogue.seen[weight > 0] = window.end
             if len(new):
+                self._counted = None
+                detector, cuts = table.detector, table.catalogue.cuts
+                known = new[cuts[new] == self.cuts.index(_ANY_FLAGGED)]
+                detector.forecast.assume(known, self._false_alarm_rate)
                 self._inherit(new[total[new] < weight[new]], window)
         else:
             weight, total = np.zeros((2, table.slots), np.float32)
-        catalogue = table.catalogue
+        if not len(table):
+            return
+        if self._counted is None:
+            self._counted = self._classify(cutter)
+        counted, seconds, established = self._counted
+        np.multiply(seconds, window.whole * length / 1000, out=weight, where=counted)
+        total *= weight > 0
+        table.detector.can_fall = table.catalogue.seen >= established
+        table.detector.observe(window.start, window.end, weight, total, total, len(table))
+
+    def _classify(self, cutter: Cutter) -> tuple[Mask, Mask, Indices]:
+        """By slot: whether it is a count, whether it is counted now, and from when it can fall."""
+        catalogue, detector = self.counts.catalogue, self.counts.detector
         measures = self._measures[catalogue.cuts]
         counted = (measures == "count") & (catalogue.keys != 0)
-        usable = np.zeros(len(self.cuts), np.bool_)
-        usable[cutter.cuts] = window.whole
-        weight[counted] = usable[catalogue.cuts[counted]] * length / 1000
-        total *= weight > 0
+        detector.volume = int(self.counts.find(_VOLUME)[0])
+        detector.shares = counted & (catalogue.keys != _VOLUME)
+        detector.floor = (measures == "flagged") * np.float32(self._least_burst)
         waited = np.minimum(catalogue.born - np.array(self.cut_born)[catalogue.cuts], PROBATION)
-        volume = int(table.find(_VOLUME)[0])
-        shares = counted.copy()
-        shares[volume] = False
-        table.detector.observe(
-            window.start,
-            window.end,
-            weight,
-            total,
-            series=len(table),
-            floor=(measures == "flagged") * np.float32(self._least_burst),
-            falls=counted & (catalogue.seen - catalogue.born >= waited),
-            scaled=(volume, shares),
-        )
+        established = np.where(counted, catalogue.born + waited, 2**62)
+        return counted, np.isin(catalogue.cuts, cutter.cuts), established
 
     def _observe_levels(self, window: Window, cutter: Cutter) -> None:
         table, leaves = self.levels, window.leaves
         if leaves and leaves.layout.numbers and len(cutter.cuts):
-            rows, numbers = np.nonzero(leaves.present)
+            rows, numbers = np.nonzero(leaves.sums[..., 0])
             hashes = np.array([hash_of(number) for number in leaves.layout.numbers], np.uint64)
             keys = (cutter.keys(leaves.values)[rows] + hashes[numbers, None]).ravel()
             width = len(cutter.cuts)
             slots, _ = self._enter(
                 table, keys, cutter, leaves, window, lambda at: (rows[at // width], at % width)
             )
-            weight = _added(table, slots, leaves.present[rows, numbers].repeat(width))
-            total = _added(table, slots, leaves.sums[rows, numbers].repeat(width))
+            sums = leaves.sums[rows, numbers].clip(-_LARGEST, _LARGEST)
+            weight, total, plain = (_added(table, slots, each.repeat(width)) for each in sums.T)
             table.catalogue.seen[weight > 0] = window.end
         else:
-            weight, total = np.zeros((2, table.slots), np.float32)
+            weight, total, plain = np.zeros((3, table.slots), np.float32)
         if len(table):
-            table.detector.observe(window.start, window.end, weight, total, series=len(table))
+            table.detector.observe(window.start, window.end, weight, total, plain, len(table))
 
     def _enter(
         self,
-        table: Table,
+        table: Table[Detector],
         keys: Keys,
         cutter: Cutter,
         leaves: Leaves,
@@ -219,9 +238,12 @@ class Series:
             ready = (parents != UNKNOWN) & (detector.forecast.age[parents] >= WARM_UP)
             worst = detector.forecast.means[1, parents].argmax(axis=0)
             known = ready.all(axis=0)
-            detector.inherit(heirs[known], parents[worst, np.arange(len(heirs))][known], _INHERITED)
+            detector.forecast.inherit(
+                heirs[known], parents[worst, np.arange(len(heirs))][known], _INHERITED
+            )
 
     def _evict(self, now: int) -> None:
+        self._counted = None
         patience = _IDLE_WHEN_FULL if self.dropped else _IDLE
         for table in self.counts, self.levels:
             catalogue = table.catalogue
@@ -229,6 +251,6 @@ class Series:
             table.remove(np.flatnonzero(idle & (catalogue.keys != _VOLUME)))
 
 
-def _added(table: Table, slots: Indices, amounts: Floats) -> np.ndarray:
+def _added(table: Table[Detector], slots: Indices, amounts: Floats) -> np.ndarray:
     """By slot. Those that are unknown go to a bin of their own, which is dropped."""
     return np.bincount(slots + 1, amounts.ravel(), table.slots + 1)[1:].astype(np.float32)

@@ -1,22 +1,24 @@
 """The series of one family: their names, their detector, and the limit on their number."""
 
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from kref.monitor.series.arrays import Keys, PerSeries, packed
 from kref.monitor.series.catalogue import UNKNOWN, Catalogue, Lookup
 from kref.monitor.series.detector import Detector
-from kref.monitor.series.families import Family
 from kref.records.columns import Indices
 from kref.schemas.stored.series import StoredSeries
 
+Judge = TypeVar("Judge", bound=Detector, covariant=True)
 
-class Table:
+
+class Table(Generic[Judge]):
     """Slots are handed out in the order of cuts and keys, so a replay fills the same ones."""
 
-    def __init__(self, family: Family, stored: StoredSeries | None = None) -> None:
-        self.catalogue, self.detector = Catalogue(0), Detector(family)
+    def __init__(self, detector: Judge, stored: StoredSeries | None = None) -> None:
+        self.catalogue, self.detector = Catalogue(0), detector
         if stored:
             self.detector.hour = stored.hour
             for name, part in self._parts().items():
@@ -74,11 +76,4 @@ class Table:
             self.find = Lookup(self.catalogue.keys)
 
     def _parts(self) -> dict[str, PerSeries]:
-        detector = self.detector
-        return {
-            "catalogue": self.catalogue,
-            "forecast": detector.forecast,
-            "seasons": detector.seasons,
-            "tests": detector.tests,
-            "gaps": detector.gaps,
-        }
+        return {"catalogue": self.catalogue, **self.detector.parts}

@@ -14,9 +14,11 @@ _CELLS = 8_000_000
 """Of all that waits, about 100 MB. Past it, what lies farthest ahead is dropped."""
 _STRIDE = 100
 """An empty window is at least this many times shorter than the silence before it, or one length."""
-_HISTORY = 64
-"""Of the records before the length was chosen, this many windows' are used. Older ones may be
-strays with a wrong clock."""
+_EARLY = 16
+"""Until the pace is known, windows grow by a second for each so many seconds that had records."""
+_UNTIDY = 64
+_STRAY = 1000
+"""At the end of a file, records this many windows past all the others have a wrong time."""
 
 
 class Window(NamedTuple):
@@ -25,35 +27,26 @@ class Window(NamedTuple):
     start: int
     end: int
     leaves: Leaves | None
-    whole: bool = True
+    whole: bool
     """If not, some of its records may be missing, and its counts mean nothing."""
+    early: bool
+    """The stream's pace is not yet known, so its length is arbitrary."""
 
 
 class Windows:
     """What comes out depends on the records alone, not on their tallies' cuts or order."""
 
     def __init__(self, stored: StoredWindows | None = None) -> None:
-        stored = stored or StoredWindows(None, None, [], 0, [], 0, [])
+        stored = stored or StoredWindows(None, None, [], 0, {}, [], 0, [])
         self.length, self.closed, self.late = stored.length, stored.closed, stored.late
-        self._skipped, self._counts = stored.skipped, stored.counts
-        self._last_record = stored.last_record
-        self._pending = list(map(Leaves.load, stored.pending))
+        self._skipped, self._last_record = stored.skipped, stored.last_record
+        self._seconds, self._counts = stored.seconds, stored.counts
+        self.pending = list(map(Leaves.load, stored.pending))
 
     def stored(self) -> StoredWindows:
-        pending = [leaves.stored() for leaves in self._pending]
-        return StoredWindows(
-            self.length,
-            self.closed,
-            self._skipped,
-            self._last_record,
-            self._counts,
-            self.late,
-            pending,
-        )
-
-    @property
-    def pending(self) -> list[Leaves]:
-        return self._pending
+        state = self._skipped, self._last_record, self._seconds, self._counts, self.late
+        pending = [leaves.stored() for leaves in self.pending]
+        return StoredWindows(self.length, self.closed, *state, pending)
 
     def add(self, leaves: Leaves) -> None:
         """Records of a window that has closed are counted as late, and no more."""
@@ -61,12 +54,12 @@ class Windows:
             self.late += int(leaves.counts[:late].sum())
             leaves = leaves.take(slice(late, None))
         if len(leaves):
-            self._pending.append(leaves)
+            self.pending.append(leaves)
 
     def forget(self, unwanted: Callable[[str], bool]) -> None:
         """Drop some fields from what waits."""
-        for at, leaves in enumerate(self._pending):
-            self._pending[at] = leaves.without(unwanted)
+        for at, leaves in enumerate(self.pending):
+            self.pending[at] = leaves.without(unwanted)
 
     def skip(self, until: int) -> None:
         """Records may be missing from now until this time."""
@@ -75,93 +68,78 @@ class Windows:
 
     def close(self, until: int) -> Iterator[Window]:
         """The windows that end by this time."""
-        if self.length is None or self.closed is None:
-            self._begin(until)
-        if self.length and self.closed is not None and self.closed + self.length <= until:
+        if len(self.pending) > _UNTIDY:
             self._tidy()
-            while window := self._next(self.closed, self.length, until):
-                yield window
-        elif len(self._pending) > _HISTORY:
-            self._tidy()
+        while window := self._next(until):
+            yield window
 
     def finish(self) -> Iterator[Window]:
-        """All that is left at the end of a file, which may have cut the last window short."""
-        if not self._pending:
-            return
-        last = max(int(leaves.starts[-1]) for leaves in self._pending)
-        yield from self.close(last)
-        while self._pending and self.length and self.closed is not None:
-            if window := self._next(self.closed, self.length, last + pace.LENGTHS[-1]):
-                yield window._replace(whole=False) if not self._pending else window
-
-    def _begin(self, until: int) -> None:
-        """Try ever longer beginnings of the stream, until one shows its pace."""
-        if not self._pending:
-            return
-        self._tidy()
-        if self._pending[0].layout.window == UNTIMED_WINDOW:
-            self.length, self.closed = UNTIMED_WINDOW, int(self._pending[0].starts[0])
-            return
-        seconds, rows = np.unique(
-            np.concatenate([leaves.starts for leaves in self._pending]), return_inverse=True
-        )
-        counts = np.bincount(rows, np.concatenate([leaves.counts for leaves in self._pending]))
-        complete, tried = np.searchsorted(seconds, until - FINEST_WINDOW, "right"), 14
-        while tried <= complete:
-            if length := pace.choose(seconds[:tried], counts[:tried].astype(float)):
-                first = int(
-                    seconds[np.searchsorted(seconds, seconds[tried - 1] - _HISTORY * length)]
-                )
-                # The window in which the stream began is not whole.
-                self.length, self.closed = length, -(-first // length) * length
-                self._last_record = self.closed
-                self._split(self.closed)
+        """All that is left at the end of a file."""
+        while self.pending:
+            if self.closed and self.length and self._first() - self.closed > _STRAY * self.length:
                 return
-            tried += 1 + tried // 8
+            if window := self._next(2**62):
+                yield window
 
-    def _next(self, start: int, length: int, until: int) -> Window | None:
-        first = min((int(leaves.starts[0]) for leaves in self._pending), default=2**62)
+    def _first(self) -> int:
+        return min((int(leaves.starts[0]) for leaves in self.pending), default=2**62)
+
+    def _next(self, until: int) -> Window | None:
+        first = self._first()
+        start, early = first if self.closed is None else self.closed, self.length is None
+        if early and self.pending and self.pending[0].layout.window == UNTIMED_WINDOW:
+            self.length, early = UNTIMED_WINDOW, False
+        length = self.length or FINEST_WINDOW * (1 + len(self._seconds) // _EARLY)
         end = (start // length + 1) * length
-        if first >= end:
-            stride = (start - self._last_record) // _STRIDE // length * length
-            end = min(max(end, start // length * length + stride), first // length * length)
+        if first >= end and self.closed is not None:
+            stride = (start - self._last_record) // (1 if early else _STRIDE)
+            end = min(max(end, (start + stride) // length * length), first // length * length)
         # Just after a change of length, some workers still tally by the longer one.
-        for leaves in self._pending:
+        for leaves in self.pending:
             if leaves.starts[0] < end and (coarse := leaves.layout.window) > length:
                 end = max(end, int(leaves.starts[0]) + coarse)
         if end > until:
             return None
         parts = self._split(end)
+        stacked = Leaves.stacked(parts) if parts else None
         whole = not any(since < end and start < to for since, to in self._skipped)
         self._skipped = [(since, to) for since, to in self._skipped if to > end]
-        self.closed = end
-        if parts:
-            self._last_record = end
-        if length != UNTIMED_WINDOW and end - start == length:
-            self._counts.append(int(sum(part.counts.sum() for part in parts)))
+        self.closed, self._last_record = end, end if stacked else self._last_record
+        if early and stacked:
+            self._try_pace(stacked)
+        elif not early and length != UNTIMED_WINDOW and end - start == length:
+            self._counts.append(int(stacked.counts.sum()) if stacked else 0)
             self.length = pace.revise(length, self._counts)
             if self.length != length or len(self._counts) >= pace.PATIENCE:
                 self._counts = []
-        return Window(start, end, Leaves.stacked(parts) if parts else None, whole)
+        # The first window of a new length is cut short, and is no measure of a periodic stream.
+        return Window(start, end, stacked, whole and end - start >= length, early)
+
+    def _try_pace(self, leaves: Leaves) -> None:
+        for second, count in zip(leaves.starts.tolist(), leaves.counts.tolist(), strict=True):
+            self._seconds[second] = self._seconds.get(second, 0) + int(count)
+        counts = np.array(list(self._seconds.values()), float)
+        if length := pace.choose(np.array(list(self._seconds)), counts):
+            self.length, self._seconds = length, {}
 
     def _split(self, end: int) -> list[Leaves]:
         """Remove and return what is earlier than `end`."""
         earlier, later = [], []
-        for leaves in self._pending:
+        for leaves in self.pending:
             if at := int(leaves.starts.searchsorted(end)):
                 earlier.append(leaves.take(slice(at)))
             if at < len(leaves):
                 later.append(leaves.take(slice(at, None)) if at else leaves)
-        self._pending = later
+        self.pending = later
         return earlier
 
     def _tidy(self) -> None:
         by_layout: dict[Layout, list[Leaves]] = {}
-        for leaves in self._pending:
+        for leaves in self.pending:
             by_layout.setdefault(leaves.layout, []).append(leaves)
-        self._pending = []
+        self.pending = []
         for parts in by_layout.values():
             leaves = Leaves.stacked(parts)
-            room = _CELLS // (leaves.values.shape[1] + leaves.sums.shape[1] + 1)
+            room = _CELLS // (leaves.values.shape[1] + 3 * leaves.sums.shape[1] + 2)
             self.late += int(leaves.counts[room:].sum())
-            self._pending.append(leaves.take(slice(room)) if len(leaves) > room else leaves)
+            self.pending.append(leaves.take(slice(room)) if len(leaves) > room else leaves)

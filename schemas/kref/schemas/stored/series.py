@@ -33,6 +33,8 @@ class StoredWindows(Stored):
     closed: int | None
     skipped: list[tuple[int, int]]
     last_record: int
+    seconds: dict[int, int]
+    """Until the length is chosen: the records in each second that had any."""
     counts: list[int]
     late: int
     pending: list[StoredLeaves]
@@ -72,6 +74,8 @@ class Finding(Stored):
     observed: float
     expected: float
     """For a count: records a second. For a level: the cube root. Otherwise a share."""
+    shown: tuple[float, float]
+    """The same two as users are told them: a level's are plain means."""
     weight: float
     """Seconds for a count, and otherwise records."""
     evidence: float
@@ -104,8 +108,8 @@ class Precedent(Stored):
 
     start: int
     end: int
-    changes: dict[int, float]
-    """By series: observed less expected."""
+    findings: list[Finding]
+    """The strongest."""
 
 
 class StoredIncidents(Stored):
