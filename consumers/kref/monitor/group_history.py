@@ -131,14 +131,10 @@ class GroupHistory:
         adopted = (self.lasting(age) | (adopt_all & self._changed()))[:, None]
         adopted = adopted & (self._sums[:, 1, 0] > 0)
         usual, run = past.merged(moments(self._sums[:, 0])), moments(self._sums[:, 1])
-        # A run is too short to show the season, so the group moves and keeps at least its spread.
+        # A run may be short, so the group moves but keeps at least its spread.
         size = np.maximum(run.size, np.minimum(usual.size, _THIN))
         variance = np.maximum(*(part.squares / np.maximum(part.size, 1) for part in (usual, run)))
-        run = Moments(
-            size,
-            np.where(usual.size > 0, usual.mean + run.mean - centre, run.mean),
-            size * variance,
-        )
+        run = Moments(size, run.mean, size * variance)
         merged = Moments(*np.where(adopted, np.array(run), np.array(usual)))
         self._adopted = np.flatnonzero(adopted.any(axis=1))
         kept = np.flatnonzero(~overdue | (known >= 2))

@@ -144,8 +144,9 @@ class GroupLearner:
         # What is new is fitted again each time that its age doubles.
         since, young = now.records - self._fitted.records, self._fitted.records - self._newest
         full = self._frame and self._frame.groups.left_over
-        if since >= young + self._settings.warmup_records or (waited >= 1 and not full):
-            grown = sum(shape.grown() for shape in self._shapes)
+        due = waited >= 1 and since >= self._settings.adopt_after_records and not full
+        if due or since >= young + self._settings.warmup_records:
+            grown = sum(shape.grown() for shape in self._shapes if shape.table.numeric)
             if grown > _GROWN * since or self._rare_kinds_grew():
                 return "more is known of the groups"
         if now.records >= 2 * max(self._searched.records, self._settings.warmup_records):
@@ -158,7 +159,11 @@ class GroupLearner:
             if stratum != UNMATCHED:
                 table, kind = self._shapes[(stratum >> 32) - 1].table, stratum & 0xFFFFFFFF
                 fitted = table.shape.counts[kind]
-                if fitted < table.quota and arrivals >= min(fitted, table.quota - fitted):
+                if (
+                    table.numeric
+                    and fitted < table.quota
+                    and arrivals >= min(fitted, table.quota - fitted)
+                ):
                     return True
         return False
 

@@ -1,8 +1,10 @@
 """Follows what moves all of a kind's groups at once, such as the time of day.
 
-A host's history spans days, so its spread is mostly the season's. Measured from where its whole
-kind stands now, a value can be judged on a much finer scale.
+Each frame moves a kind's groups together to where the kind stands now. Their own spreads are then
+free of the season, and a host with an hour's history is as well placed as one with a week's.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,44 +19,62 @@ _CHANCE = 3.0
 """A difference counts only beyond this many standard errors."""
 _WANDERS = 0.1
 """A kind's level must vary by this share of its noise's variance to be followed."""
-_ALLOWANCE = 0.2
-"""The share of a level's long-run variance by which it may move before the next frame."""
+_ALLOWANCE = 0.3
+"""The share of a level's recent variance by which it may move before the next frame."""
 
 
-def recent_levels(kind: Indices, scaled: Floats, kinds: int) -> tuple[Floats, Floats, Floats]:
-    """Each kind's shift and stretch, and the values as if the kind had always stood still.
+class Levels(NamedTuple):
+    """In warped units, with a column for each number."""
 
-    `scaled` is in stream order, and in units of each group's long-run spread.
-    """
-    order = np.argsort(kind, kind="stable")
-    ends, back = np.cumsum(np.bincount(kind, minlength=kinds)), np.empty(len(kind), np.intp)
-    back[order] = (ends[kind[order]] - 1 - np.arange(len(kind))) // _BLOCK
-    back = np.minimum(back, np.maximum(np.diff(ends, prepend=0) // _BLOCK - 1, 0)[kind])
-    block, tame = combine(kind, back), without_strays(kind, scaled, kinds)
-    local = moments_by(block, tame, 0)
-    # What is ordinary for a kind over a day may be wild for its hour.
-    tame = np.where(np.isnan(without_strays(kind, tame - local.mean[block], kinds)), np.nan, tame)
-    local, whole = moments_by(block, tame, 0), moments_by(kind, tame, kinds)
-    of = np.zeros(len(local.size), np.intp)
+    then: Floats
+    """By record: its kind's level at the time."""
+    now: Floats
+    """By kind."""
+    swing: Floats
+    """By kind: the variance to allow for the level's next move."""
+
+
+def find_levels(kind: Indices, offsets: Floats, spread: Floats, kinds: int) -> Levels:
+    """From how far records in stream order are from their groups' centres, by least squares."""
+    order, sizes = np.argsort(kind, kind="stable"), np.bincount(kind, minlength=kinds)
+    age = np.empty(len(kind), np.intp)
+    age[order] = (np.cumsum(sizes)[kind[order]] - 1 - np.arange(len(kind))) // _BLOCK
+    age = np.minimum(age, np.maximum(sizes // _BLOCK - 1, 0)[kind])
+    block = combine(kind, age)
+
+    def means(labels: Indices, kept: Floats, groups: int = 0) -> tuple[Floats, Floats]:
+        weights = np.where(np.isnan(kept), 0, spread**-2)
+        total = sums_by(labels, weights, groups).clip(1e-100)
+        return sums_by(labels, np.nan_to_num(offsets) * weights, groups) / total, total
+
+    # What is ordinary for a kind over a day may be wild for its hour, so strays go twice.
+    kept = without_strays(kind, offsets / spread, kinds)
+    kept = without_strays(kind, kept - means(block, kept)[0][block] / spread, kinds)
+    (local, weight), (mean, total) = means(block, kept), means(kind, kept, kinds)
+    count, _, noise = moments_by(kind, (offsets - local[block]) / spread + 0 * kept, kinds)
+    of = np.zeros(len(local), np.intp)
     of[block] = kind
-    within = sums_by(of, local.squares, kinds)
-    steps = np.maximum(sums_by(of, local.size > 0, kinds) - 1, 1)
-    noise = within / np.maximum(whole.size - steps - 1, 1)
-    between = (whole.squares - within) / steps
-    chance = np.exp(_CHANCE * np.sqrt(2 / steps))
-    telling = (whole.size >= _BLOCK) & (whole.squares > 4e-4 * whole.size)
-    wanders = telling & (between > noise * np.maximum(chance, 1 + _WANDERS * _BLOCK))
+    heard = weight > 1e-100
+    steps = np.maximum(sums_by(of, heard, kinds) - 1, 1)
+    noise /= np.maximum(count - steps - 1, 1)
+    between = sums_by(of, weight * (local - mean[of]) ** 2, kinds)
+    chance = np.maximum(np.exp(_CHANCE * np.sqrt(2 / steps)), 1 + _WANDERS * _BLOCK)
+    wanders = (count >= _BLOCK) & (between / steps > chance * noise.clip(0.01))
 
-    error = 1 / np.sqrt(np.maximum(whole.size, 1))
-    deviation = np.sqrt(np.where(wanders, noise, whole.squares * error**2)).clip(0.02)
-    shift = np.where(telling, _beyond_chance(whole.mean, deviation * error), 0)
-    deviation = np.where(telling, np.exp(_beyond_chance(np.log(deviation), error)), 1)
-    level = np.where(wanders[kind] & (local.size[block] > 0), local.mean[block], shift[kind])
-    shift[kind[back == 0]] = level[back == 0]
-    stretch = np.sqrt(deviation**2 + _ALLOWANCE * np.maximum(1 - deviation**2, 0))
-    return shift, stretch, (scaled - level) / deviation[kind]
+    now = np.where(count >= _BLOCK / 2, beyond_chance(mean, np.sqrt(noise.clip(1) / total)), 0)
+    then = np.where(wanders[kind] & heard[block], local[block], now[kind])
+    now[kind[age == 0]] = then[age == 0]
+    return Levels(then, now, np.where(wanders, _ALLOWANCE * between / total, 0))
 
 
-def _beyond_chance(estimate: Floats, error: Floats) -> Floats:
+def deviations(kind: Indices, scaled: Floats, kinds: int) -> Floats:
+    """By kind: the standard deviation of scaled values, or 1 if it is that within chance."""
+    count, mean, squares = moments_by(kind, without_strays(kind, scaled, kinds), kinds)
+    found = np.sqrt(squares / np.maximum(count, 1) + mean**2)
+    sure = np.exp(beyond_chance(np.log(found.clip(0.02)), 1 / np.sqrt(np.maximum(count, 1))))
+    return np.where((count >= _BLOCK) & (found > 0.05), sure, 1)
+
+
+def beyond_chance(estimate: Floats, error: Floats) -> Floats:
     """Breiman's garrote: 0 within chance, and nearly the estimate well beyond it."""
-    return estimate * np.maximum(1 - (_CHANCE * error) ** 2 / np.maximum(estimate**2, 1e-24), 0)
+    return estimate * np.maximum(1 - (_CHANCE * error) ** 2 / np.maximum(estimate**2, 1e-100), 0)

@@ -113,7 +113,7 @@ def fit_priors(numbers: Floats, kind: Indices, knee: Floats, own: Moments, of: I
         records=records,
         step=np.maximum(np.maximum(whole, _RESOLUTION * size) / (size + knee), 1e-9),
         widest=np.full(knee.shape, FAR),
-        shift=np.zeros(knee.shape),
         stretch=np.ones(knee.shape),
+        swing=np.zeros(knee.shape),
         least=np.where(sums_by(kind, numbers < 0, kinds) > 0, -1e100, 0),
     )

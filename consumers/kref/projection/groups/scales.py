@@ -59,10 +59,10 @@ class Priors(NamedTuple):
     """The least change that the numbers are written to."""
     widest: Floats
     """The parent kind's spread, which a thin kind borrows."""
-    shift: Floats
-    """How far the kind as a whole has lately been from its groups' means, in their spreads."""
     stretch: Floats
-    """Its recent spread about that, in the same unit."""
+    """How many times noisier than its history the kind has lately been."""
+    swing: Floats
+    """The variance to allow for a move of the whole kind."""
     least: Floats
     """0 if no value was negative."""
 
@@ -90,8 +90,8 @@ def predict(own: Moments, kind: Priors) -> tuple[Floats, Floats, Floats]:
     # One host in thousands may be far from the rest, which a normal prior would never believe.
     between = np.maximum(kind.between, own.mean**2 - 4 * variance / np.maximum(count, 1e-9))
     doubt = between * variance / (count * between + variance)
-    centre = own.mean * count * doubt / variance + kind.shift * np.sqrt(variance)
-    spread = np.sqrt(kind.stretch**2 * variance + doubt)
+    centre = own.mean * count * doubt / variance
+    spread = np.sqrt(kind.stretch**2 * variance + doubt + kind.swing)
     margin = caution(np.minimum(borrowed + freedom, kind.records - 1))
     return centre, spread, np.minimum(margin, np.maximum(kind.widest / spread, 1))
 

@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 
 from kref.projection.groups.history import Group, History, rewarped
-from kref.projection.groups.levels import recent_levels
+from kref.projection.groups.levels import deviations, find_levels
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.priors import fit_knees, fit_priors, moments_by, spiked, without_strays
 from kref.projection.groups.scales import FAR, Moments, Priors, caution, predict, warp
 from kref.projection.groups.tables import Table
-from kref.records.columns import Columns, Floats, Indices
+from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.schemas.groups import Groups, Key, Shape
 
 ENOUGH = 400
@@ -22,6 +22,7 @@ REMEMBERED = 2000
 _THIN = 8
 """A kind with fewer records borrows its parent's warp, and its spread if that is the less."""
 _WILD = 5.0
+_MARGIN = 1.5
 
 
 class ShapeFitter:
@@ -70,12 +71,7 @@ class ShapeFitter:
         """The shape, and the records to learn from, each scaled as if it were new."""
         kinds = self._lineage[:, self._of[self._group]]
         own, priors, warped = self._estimate(kinds)
-        kind = kinds[-1]
-        centre, spread, margin = predict(_others(own, self._group, warped), priors.take(kind))
-        scaled = ((warped - centre) / spread).clip(-FAR, FAR)
-        trusted = ~(self._unsettled[self._group] & (np.abs(scaled) > _WILD).any(axis=1))
-        shift, stretch, scaled = recent_levels(kind[trusted], scaled[trusted], len(self._kinds))
-        priors, scaled = priors._replace(shift=shift, stretch=stretch), scaled / margin[trusted]
+        priors, scaled, trusted = self._follow(own, priors, warped)
 
         entity = np.array([members.get(entity, -1) for _, entity in self.groups])
         order = np.lexsort([entity, self._of])
@@ -100,6 +96,24 @@ class ShapeFitter:
             ),
         )
         return shape, Table(shape).judged(self._columns.take(trusted), scaled)
+
+    def _follow(self, own: Moments, priors: Priors, warped: Floats) -> tuple[Priors, Floats, Mask]:
+        """Move each kind to its latest level. The sample is scaled as if it had stayed there."""
+        kinds, kind = len(self._kinds), self._of[self._group]
+        centre, spread, _ = predict(own.take(self._group), priors.take(kind))
+        wild = (np.abs(warped - centre) > _WILD * spread).any(axis=1)
+        trusted = ~(self._unsettled[self._group] & wild)
+        kind, group, warped = kind[trusted], self._group[trusted], warped[trusted]
+        levels = find_levels(kind, warped - centre[trusted], spread[trusted], kinds)
+        warped -= levels.then
+        centre, spread, margin = predict(_others(own, group, warped), priors.take(kind))
+        scaled = ((warped - centre) / spread).clip(-FAR, FAR)
+        noise = deviations(kind, scaled, kinds)
+        priors = priors._replace(
+            origin=priors.origin + levels.now, stretch=noise.clip(1), swing=levels.swing
+        )
+        # Scaled by the whole margin, the sample would teach the baseline to take it back.
+        return priors, scaled / noise[kind] / (margin / _MARGIN).clip(1), trusted
 
     def _likeness(self, past: History) -> float:
         own, theirs = {*self.usual, *self.numeric}, {*past.usual, *past.numeric}
