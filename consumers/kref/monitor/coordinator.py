@@ -298,7 +298,7 @@ class Coordinator:
             return Refit("the settings changed")
         surge = progress.surge if self.quarantine.surging(progress.surge) else None
         widespread = self.quarantine.widespread(progress.surge)
-        patience = policy.patience(frame, progress.surge, self.moment, progress.age)
+        patience = policy.patience(frame, progress.surge, widespread, self.moment, progress.age)
         return (
             self._for_new_kinds()
             or policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)

@@ -68,10 +68,16 @@ class RefitPolicy:
         fallen = fmean(last) < fmean(first) - self.quality_fall
         note(symptoms, "quality", [] if fallen else None, began)
 
-    def patience(self, frame: Frame, surge: Surge, now: Moment, age: float) -> float:
+    def patience(
+        self, frame: Frame, surge: Surge, widespread: bool, now: Moment, age: float
+    ) -> float:
         """How long a surge must last to be adopted."""
         if frame.baseline.steady or surge.began is None:
             return 1
+        constants = {field.name for field in frame.baseline.fields.numbers if not field.spread}
+        # The frame has no scale for a constant that comes alive, and flags its slightest move.
+        if widespread and constants.issuperset(_chief(surge)):
+            return self.soonest
         history = age - self.adoption.between(surge.began, now)
         return min(max(self.young * history, self.soonest), 1)
 
@@ -95,10 +101,7 @@ class RefitPolicy:
             return _refit("fields came or went", onset, 0, widespread)
         if surge and surge.began and lasted(surge.began, surge.last, patience):
             old_per_new = self.old_per_new if widespread else self.old_per_narrow
-            chief = [
-                name for name, n in surge.fields.items() if n >= _CHIEF * max(surge.fields.values())
-            ]
-            onset = Onset(surge.began, chief[:_NAMED])
+            onset = Onset(surge.began, _chief(surge)[:_NAMED])
             return _refit("adopted a lasting change", onset, old_per_new, True)
         if (onset := symptoms.onsets.get("drift")) and lasted(onset.began, now, self.drift):
             return _refit("drift", onset, self.old_per_new)
@@ -112,6 +115,10 @@ class RefitPolicy:
         full = size >= capacity and size > 1.1 * fitted
         grew = size >= 2 * fitted or (full and not frame.calibrated)
         return Refit("the sample grew") if grew else None
+
+
+def _chief(surge: Surge) -> list[str]:
+    return [name for name, n in surge.fields.items() if n >= _CHIEF * max(surge.fields.values())]
 
 
 def _refit(what: str, onset: Onset, old_per_new: float, adopts_surge: bool = False) -> Refit:

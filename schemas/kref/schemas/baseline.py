@@ -5,6 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+GRAIN = 1024
+
 Scale = Annotated[float, Meta(ge=1e-100)]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 
@@ -25,6 +27,8 @@ class Tails(Struct, frozen=True, array_like=True):
     median: float
     below: Side
     above: Side
+    freedom: Annotated[float, Meta(ge=1)] | None = None
+    """If the tails are heavier than the sides say: the degrees of freedom of a Student's t."""
 
 
 class NumberField(Struct, frozen=True, omit_defaults=True):
@@ -57,6 +61,15 @@ class CategoryField(Struct, frozen=True):
         _expect("counts", self.counts, len(self.categories) + 2)
 
 
+class Whitening(Struct, frozen=True):
+    """How numbers are scaled before whole records are compared."""
+
+    units: list[Annotated[float, Meta(ge=0)]]
+    """For each numeric field, a typical distance from its median; 0 if it is constant."""
+    factors: list[list[Annotated[int, Meta(ge=-GRAIN, le=GRAIN)]]]
+    """What fields do together, which counts for less: each numeric field's weight, in 1,024ths."""
+
+
 class Crowd(Struct, frozen=True):
     """A few records that stand for the sample, and how far from them a record usually is."""
 
@@ -68,6 +81,8 @@ class Crowd(Struct, frozen=True):
     """Of the distance from a record to the crowd."""
     scale: Scale
     """The further distance that makes a record e times rarer."""
+    whitening: Whitening | None = None
+    """Without one, levels are in the fields' spreads, and a value adds distance for being rare."""
 
 
 class Term(Struct, frozen=True, array_like=True):
@@ -98,6 +113,10 @@ class Model(Struct, frozen=True):
     def __post_init__(self) -> None:
         _expect("levels", self.crowd.levels, len(self.numbers))
         _expect("slots", self.crowd.slots, len(self.categories))
+        if whitening := self.crowd.whitening:
+            _expect("units", whitening.units, len(self.numbers))
+            for weights in whitening.factors:
+                _expect("a factor", weights, len(self.numbers))
         sizes = {len(members) for members in self.crowd.levels + self.crowd.slots}
         if len(sizes) != 1 or 0 in sizes:
             raise ValueError(f"expected one size of crowd in all fields, got {sorted(sizes)}")

@@ -18,7 +18,7 @@ STREAMS = {
 @pytest.mark.parametrize("stream", STREAMS.values(), ids=STREAMS)
 def test_a_clean_stream_is_seldom_flagged(stream):
     random = np.random.default_rng(0)
-    fitted = Fitted(numeric(stream(random, 2000)))
+    fitted = Fitted(numeric(stream(random, 3000)))
     assert fitted.baseline.calibrated
     assert fitted.flags(numeric(stream(random, 20_000))).mean() <= 0.005
 

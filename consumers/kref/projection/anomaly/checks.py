@@ -7,6 +7,7 @@ import numpy as np
 from kref.projection.anomaly.crowd import Members, fit_crowd
 from kref.projection.anomaly.relations import Relations, fit_relations
 from kref.projection.anomaly.values import Batch, Values, fit_values
+from kref.projection.anomaly.whitening import fit_whitening
 from kref.records.columns import Columns, Floats
 from kref.schemas.baseline import Model
 
@@ -21,7 +22,7 @@ class Checks:
     def __init__(self, model: Model, knee: float) -> None:
         self.values = Values(model.numbers, model.categories, model.records)
         self.relations = Relations(self.values, model.relations)
-        self.members = Members(self.values, model.crowd.levels, model.crowd.slots)
+        self.members = Members(self.values, model.crowd)
         self._crowd, self._knee = model.crowd, knee
         fields = len(model.numbers) + len(model.categories)
         self._size = max(_CELLS // fields, _FEWEST_RECORDS)
@@ -64,5 +65,6 @@ def fit_model(
     """Learn from a sample in stream order."""
     values = fit_values(columns, optional)
     batch = values.lay_out(columns)
-    relations, crowd = fit_relations(values, batch), fit_crowd(values, batch, random)
+    relations = fit_relations(values, batch)
+    crowd = fit_crowd(values, batch, random, fit_whitening(values, batch.numbers))
     return Model(len(columns), values.numbers, values.categories, relations, crowd)

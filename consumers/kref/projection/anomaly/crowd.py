@@ -1,6 +1,6 @@
 """Whole records: how far one is from the records that are most like it.
 
-The distance is Manhattan on the common scale, with diminishing weight for any one field. It is
+The distance is Manhattan, after a whitening, with diminishing weight for any one field. It is
 averaged as if to the nearest member of every small subsample of the crowd: a small subsample seldom
 holds an anomaly, so anomalies that resemble each other still stand out.
 
@@ -12,15 +12,17 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from kref.projection.anomaly.values import Batch, Values
+from kref.projection.anomaly.whitening import Whitener
 from kref.records.columns import Floats, Indices
-from kref.schemas.baseline import Crowd
+from kref.schemas.baseline import Crowd, Whitening
 
 STEPS = 16
-"""Levels in one unit of the common scale."""
+"""Levels in one unit of distance."""
 
 _MEMBERS = 128
 _SUBSAMPLE = 1 / 8
@@ -30,8 +32,7 @@ _LAST_LEVEL = 127
 _FIELD_LIMIT = 10
 """One field's distance tends to this many units, however far apart the values are."""
 _EDGE, _EDGE_SURPRISE = 0.1, 8
-"""A value adds this much for each nat of its own surprise, up to a limit: of two records with
-equally near neighbours, the one at the edge of the data is the stranger."""
+"""Without a whitening, a value adds this much for each nat of its own surprise, up to a limit."""
 _BLOCK = 128
 """The distances of this many fields add up within 16 bits."""
 _FAR = 0.98
@@ -42,12 +43,13 @@ Distances = NDArray[np.int16 | np.int32]
 class Members:
     """A crowd's members, ready to be measured against. Distances are in levels."""
 
-    def __init__(
-        self, values: Values, levels: Sequence[Sequence[int]], slots: Sequence[Sequence[int]]
-    ) -> None:
+    def __init__(self, values: Values, crowd: Crowd) -> None:
+        levels, slots = crowd.levels, crowd.slots
+        self._whiten = Whitener(values, crowd.whitening) if crowd.whitening else None
+        edge = 0 if crowd.whitening else _EDGE
         self._low = np.array([min(members) for members in levels])[:, None]
         self._high = np.array([max(members) for members in levels])[:, None]
-        tables = [_gaps(values, field, members) for field, members in enumerate(levels)]
+        tables = [_gaps(values, field, members, edge) for field, members in enumerate(levels)]
         tables += map(_mismatches, (field.counts for field in values.categories), slots)
         blocks = [tables[first : first + _BLOCK] for first in range(0, len(tables), _BLOCK)]
         self._tables = [np.vstack(block) for block in blocks]
@@ -82,8 +84,8 @@ class Members:
 
     def _locate(self, batch: Batch) -> tuple[NDArray[np.int32], Floats]:
         """Each value's row in its table, and how far each number is past those of all members."""
-        exact = batch.scaled * STEPS
-        np.copyto(exact, 0, where=np.isnan(exact))
+        exact = _places(batch, self._whiten)
+        exact *= STEPS
         inside = np.minimum(np.maximum(exact, self._low), self._high)
         exact -= inside
         rows = np.empty((len(self._starts), len(batch)), np.int32)
@@ -104,18 +106,26 @@ class Members:
         return total
 
 
-def fit_crowd(values: Values, batch: Batch, random: np.random.Generator) -> Crowd:
+def fit_crowd(
+    values: Values, batch: Batch, random: np.random.Generator, whitening: Whitening | None = None
+) -> Crowd:
     """Choose members from all parts of the sample, and learn how far the rest are from them."""
-    scaled = np.nan_to_num(batch.scaled)
+    scaled = _places(batch, Whitener(values, whitening) if whitening else None)
     places = np.vstack([scaled, np.minimum(batch.slots, 3)]).T.astype(np.float32, order="C")
     size = max(min(_MEMBERS, len(batch) // 2), 1)
     chosen = _stratified(places, np.arange(len(batch)), size, random)
     levels = np.rint(scaled[:, chosen] * STEPS).clip(-_LAST_LEVEL, _LAST_LEVEL).astype(int).tolist()
     slots = batch.slots[:, chosen].tolist()
-    distance = Members(values, levels, slots).distance(batch)
+    crowd = Crowd(levels, slots, 0, 1, whitening)
+    distance = Members(values, crowd).distance(batch)
     others = np.delete(distance, chosen) if len(batch) > 1 else distance
     median, far = np.quantile(others, [0.5, _FAR]).tolist()
-    return Crowd(levels, slots, median, max((far - median) / math.log(_FAR / (1 - _FAR)), 1.0))
+    scale = max((far - median) / math.log(_FAR / (1 - _FAR)), 1.0)
+    return replace(crowd, median=median, scale=scale)
+
+
+def _places(batch: Batch, whiten: Whitener | None) -> Floats:
+    return whiten(batch.numbers) if whiten else np.nan_to_num(batch.scaled)
 
 
 def soften(distance: Floats) -> Floats:
@@ -130,11 +140,11 @@ def oddness(counts: list[int]) -> Floats:
     return odd
 
 
-def _gaps(values: Values, field: int, members: Sequence[int]) -> NDArray[np.int16]:
+def _gaps(values: Values, field: int, members: Sequence[int], weight: float) -> NDArray[np.int16]:
     """The distance from each level, within the members' range, to each member's."""
     levels = np.arange(min(members), max(members) + 1)
     surprise = values.surprise(np.full(len(levels), field), levels / STEPS)
-    edge = _EDGE * STEPS * np.minimum(surprise, _EDGE_SURPRISE)
+    edge = weight * STEPS * np.minimum(surprise, _EDGE_SURPRISE)
     return np.rint(soften(np.abs(levels[:, None] - members)) + edge[:, None]).astype(np.int16)
 
 

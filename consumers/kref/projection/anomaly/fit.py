@@ -15,6 +15,8 @@ from kref.schemas.settings.anomaly import AnomalySettings
 
 _SURE = 2.0
 """A score this much above what the rate implies is flagged, however many the sample has."""
+_UNSURE = 2.0
+"""And this much more if the sample wanders, so that its high scores may be its own next levels."""
 _TAIL = 0.03
 """The share of scores that the threshold is drawn from."""
 _FOLDS = 3
@@ -52,9 +54,10 @@ def fit_baseline(
         normal = ~find_suspects(scored, random)
         point = fit_model(scored.take(normal), random)
     threshold, background = knee, 0.0
+    steady = not any(map(wander, columns.numbers.T))
     if calibrated:
         scores = _held_out(scored, normal, knee, random, optional)
-        threshold = _threshold(scores, rate, knee)
+        threshold = _threshold(scores, rate, knee if steady else knee + _UNSURE)
         spaced = scored.take(slice(None, None, len(scored) // _ENOUGH_RECORDS + 1))
         background = float(np.mean(Checks(point or fields, knee).score(spaced) > threshold))
     return Baseline(
@@ -64,7 +67,7 @@ def fit_baseline(
         threshold=threshold,
         calibrated=calibrated,
         background=background,
-        steady=not any(map(wander, columns.numbers.T)),
+        steady=steady,
     )
 
 
@@ -88,17 +91,17 @@ def _wide(columns: Columns) -> bool:
     return len(columns.numeric + columns.nominal) > _WIDE
 
 
-def _threshold(scores: Floats, rate: float, knee: float) -> float:
+def _threshold(scores: Floats, rate: float, highest: float) -> float:
     """Follow an exponential tail out to the rate, which is steadier than the few top scores.
 
-    The margin is half a standard error. Scores past the knee count as the knee: they may be real.
+    The margin is half a standard error. Scores past `highest` count as that: they may be real.
     """
     share = max(_TAIL, rate)
-    scores = np.minimum(scores, knee)
+    scores = np.minimum(scores, highest)
     start = np.quantile(scores, 1 - share)
     tail = scores[scores >= start] - start
     # Where records repeat, most may tie with the start, and they are no part of the tail.
     count = min(len(tail), math.ceil(share * len(scores)))
     # Scores are surprises, so they thin out over about a nat even where the sample's are tied.
     decay = max(tail.sum() / count, 0.5) * (1 + 0.5 / math.sqrt(count))
-    return min(float(start + decay * math.log(share / rate)), knee)
+    return min(float(start + decay * math.log(share / rate)), highest)

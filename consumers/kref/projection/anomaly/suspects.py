@@ -32,8 +32,9 @@ def find_suspects(columns: Columns, random: np.random.Generator) -> Mask:
     for field, slots in zip(values.categories, batch.slots, strict=True):
         size += oddness(field.counts)[slots]
     bulk = batch.take(np.flatnonzero(size <= np.quantile(size, 1 - _MOST)))
+    # Not whitened, since anomalies that resemble each other would be discounted as a factor.
     crowd = fit_crowd(values, bulk, random)
-    distance = Members(values, crowd.levels, crowd.slots).distance(batch)
+    distance = Members(values, crowd).distance(batch)
     median, high = np.quantile(distance, [0.5, 0.8])
     fence = _FENCE * max(high - median, 1)
     while np.mean(distance > median + fence) > _MOST:

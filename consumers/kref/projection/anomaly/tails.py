@@ -3,6 +3,7 @@
 Each side of the median is a bent half-Gaussian: a value x from the median is
 z = log(1 + bend·x/scale) / bend standard deviations out. That is Tukey's g family, which is exact
 for Gaussian and log-normal data, so that a long-tailed field does not drown a well-behaved one.
+Where the sample shows that it cannot vouch for such a tail, the surprise is that of a Student's t.
 """
 
 import math
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
+from msgspec.structs import replace
 
 from kref.records.columns import Floats, Indices
 from kref.schemas.baseline import Side, Tails
@@ -29,6 +31,13 @@ _CHANCE = 5.0
 """By chance alone, periods differ this many times more than expected once in 100,000."""
 _WANDER = 2.0
 """A side's scale grows by this much of the quantity's wandering."""
+_GAUSSIAN = 200
+"""With more degrees of freedom than this, a t distribution is as good as Gaussian."""
+_LARGEST_EXPONENT = 400
+_CROSSINGS = 1 / 16
+_FEWEST_STRAYS, _UNEXPECTED, _SCATTER = 4, 3.0, math.e
+"""A heavy tail has this many values that are so many nats more surprising than a sample's largest
+should be, and their quartiles differ by this factor."""
 
 
 def fit_tails(values: Floats, resolution: float = 0.0, strays: int = 1) -> Tails:
@@ -49,7 +58,9 @@ def fit_tails(values: Floats, resolution: float = 0.0, strays: int = 1) -> Tails
     constant = Side(0.0, max(abs(median) * 1e-4 or 1e-4, TINY), 1.0)
     shape = below or above or (Side(0.0, least, float(_BENDS[0])) if resolution else constant)
     empty = Side(brief(math.log(len(ordered))), shape.scale, shape.bend)
-    return Tails(median, below or empty, above or empty)
+    tails = Tails(median, below or empty, above or empty)
+    freedom = min(_freedom_of_level(values), _freedom_of_strays(values, tails))
+    return replace(tails, freedom=brief(max(freedom, 1.0))) if freedom < _GAUSSIAN else tails
 
 
 class TailTable:
@@ -59,6 +70,8 @@ class TailTable:
         self.median = np.array([each.median for each in tails])
         sides = [(s.rarity, s.scale, s.bend) for each in tails for s in (each.below, each.above)]
         self._rarity, self._scale, self._bend = np.array(sides).reshape(-1, 3).T.copy()
+        # With this many, `_student` changes no digit.
+        self._freedom = np.array([each.freedom or 2.0**400 for each in tails])
 
     def surprise(self, quantity: Indices, values: Floats) -> Floats:
         """The surprise of each value, as a value of the quantity beside it."""
@@ -69,14 +82,16 @@ class TailTable:
         # z(z + 1)/2 is close to −log of a half-Gaussian's tail. Rarity phases in, so that a
         # rounding error in a constant is no surprise.
         surprise: Floats = z * (z + 1) / 2 + self._rarity[side] * np.minimum(z * _PHASE, 1)
-        return surprise
+        return _student(surprise, self._freedom[quantity])
 
     def bounds(self, surprise: float) -> tuple[Floats, Floats]:
         """For each quantity, the values below and above which the surprise exceeds this."""
+        gaussian = (self._freedom / 2 * np.expm1(2 * surprise / self._freedom)).repeat(2)
         slope = 1 + 2 * _PHASE * self._rarity
-        phasing = (np.sqrt(slope**2 + 8 * surprise) - slope) / 2
-        phased = (np.sqrt(1 + 8 * np.maximum(surprise - self._rarity, 0)) - 1) / 2
-        reach = self._scale * np.expm1(self._bend * np.maximum(phasing, phased)) / self._bend
+        phasing = (np.sqrt(slope**2 + 8 * gaussian) - slope) / 2
+        phased = (np.sqrt(1 + 8 * np.maximum(gaussian - self._rarity, 0)) - 1) / 2
+        bent = np.minimum(self._bend * np.maximum(phasing, phased), _LARGEST_EXPONENT)
+        reach = self._scale * np.expm1(bent) / self._bend
         return self.median - reach[0::2], self.median + reach[1::2]
 
 
@@ -102,6 +117,39 @@ def wander(values: Floats) -> float:
     means = periods.reshape(_PERIODS, length).mean(axis=1)
     between, overall = means @ means / _PERIODS, periods @ periods / len(periods)
     return math.sqrt(max(between - _CHANCE * overall / length, 0))
+
+
+def _freedom_of_level(values: Floats) -> float:
+    """About how many times a slow quantity has crossed its range, going by von Neumann's ratio.
+
+    A level such as disk use has shown only a few independent values, however often it was read.
+    """
+    if len(values) < _GAUSSIAN:
+        return math.inf
+    ordered, edge = np.sort(values), len(values) // 10
+    clipped = values.clip(ordered[edge], ordered[-1 - edge])
+    steps = float(np.mean(np.diff(clipped) ** 2))
+    return max(_CROSSINGS * len(values) * steps / float(clipped.var()), 2) if steps else math.inf
+
+
+def _freedom_of_strays(values: Floats, tails: Tails) -> float:
+    """Strays of all sizes are a heavy tail, whereas those of one size are a fault that recurs."""
+    surprise = TailTable([tails]).surprise(np.zeros(len(values), np.intp), values)
+    strays = surprise > math.log(len(values) + 1) + _UNEXPECTED
+    if strays.sum() < _FEWEST_STRAYS:
+        return math.inf
+    low, high = np.quantile(np.abs(values[strays] - tails.median), [0.25, 0.75])
+    if high < _SCATTER * low:
+        return math.inf
+    # The middle stray should be as surprising as its rank says.
+    freedoms = np.geomspace(1, _GAUSSIAN, 40)
+    middle = _student(np.median(surprise[strays]), freedoms)
+    return float(np.interp(math.log(2 * len(values) / strays.sum()), middle, freedoms))
+
+
+def _student(surprise: Floats | np.floating, freedom: Floats) -> Floats:
+    """What a Gaussian tail's surprise is under a t distribution's, roughly."""
+    return freedom / 2 * np.log1p(2 * surprise / freedom)
 
 
 def _fit_side(offsets: Floats, total: int, resolution: float, slack: float) -> Side:

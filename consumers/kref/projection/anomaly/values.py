@@ -18,6 +18,7 @@ _ALL_BUT_NEVER = 0.001
 """The share of records that all such things may have between them."""
 _TOLERANCE = 4.0
 """A value is a finding if it is this much more surprising than a record's oddest usually is."""
+_SQUARABLE = 1e150
 _MOST_CATEGORIES = 256
 _WANDER = 4.0
 """A field's unit on the common scale grows by this much of its wandering."""
@@ -89,7 +90,7 @@ class Values:
         """Put numbers, a row for each field, on the common scale."""
         scaled: Floats = numbers - self._tails.median[:, None]
         scaled *= self._gain[:, None]
-        np.arcsinh(scaled, out=scaled)
+        scaled = asinh(scaled)
         scaled *= _LINEAR
         return scaled
 
@@ -120,6 +121,16 @@ class Values:
         )
 
 
+def asinh(numbers: Floats) -> Floats:
+    """As numpy's, which is three times slower on processors without AVX-512."""
+    sizes = np.abs(numbers).clip(max=_SQUARABLE)
+    roots: Floats = sizes * sizes
+    roots += 1
+    np.sqrt(roots, out=roots)
+    roots += sizes
+    return np.copysign(np.log(roots, out=roots), numbers, out=roots)
+
+
 def fit_values(columns: Columns, optional: Collection[str] = ()) -> Values:
     """Learn each field of a sample in stream order. No single value has much effect."""
     numbers = np.ascontiguousarray(columns.numbers.T)
@@ -142,7 +153,7 @@ def _strays(numbers: Floats) -> int:
 def _fit_number(name: str, values: Floats, strays: int) -> NumberField:
     present = values[~np.isnan(values)]
     tails, missing = fit_tails(present, strays=strays), len(values) - len(present)
-    low, high = TailTable([tails]).bounds(12.0)
+    low, high = TailTable([replace(tails, freedom=None)]).bounds(12.0)
     plausible = np.sort(present[(present >= low) & (present <= high)])
     if not len(plausible):
         plausible = np.array([tails.median])
