@@ -3,6 +3,8 @@
 from collections import Counter
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from kref.monitor.series.causes import Causes, alike, roots
 from kref.monitor.series.history import Records
 from kref.monitor.series.leaves import BLAME, FAILURE, Names
@@ -16,6 +18,8 @@ _EXAMPLES = 4
 """Of the strongest flagged records, and of the latest."""
 _SILENT = 0.02
 """A volume that falls to this share of what was expected has stopped."""
+_TRIFLE = 0.01
+"""A finding with less than this share of the strongest one's evidence cannot be the chief."""
 _PEER = 0.1
 """A finding with less than this share of the chief one's evidence has no say in the slice."""
 
@@ -24,12 +28,18 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     """Say what is now known of an incident."""
     incident = case.incident
     causes.find_roots(case.findings)
-    chief = min(roots(case), key=_precedence)
+    least = _TRIFLE * max(root.evidence for root in roots(case))
+    telling = [root for root in roots(case) if root.evidence >= least or root.new]
+    chief = min(telling or roots(case), key=lambda root: _precedence(root, records.layout.outcomes))
     peers = [
         root
         for root in roots(case)
         if alike(root, chief) and root.new == chief.new and root.evidence >= _PEER * chief.evidence
     ]
+    if len(peers) > 1:
+        common = causes.common_slice(peers, names)
+        peers = [f for f in case.findings if alike(f, chief) and f.slice == common][:1] or peers
+        chief = replace(peers[0], key=chief.key)
     if len(peers) == 1:
         chief = peers[0] = narrowed(chief, records, names)
     incident.kind = _kind(chief)
@@ -56,9 +66,10 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     _add_examples(incident, records)
 
 
-def _precedence(finding: Finding) -> tuple[bool, bool, bool]:
+def _precedence(finding: Finding, outcomes: tuple[str, ...]) -> tuple[bool, bool, bool]:
     """Failures say more than what comes with them, and flagged records less than anything."""
-    return finding.measure == "flagged", not finding.new, finding.measure != "failures"
+    new_cause = finding.new and finding.slice.keys().isdisjoint(outcomes)
+    return finding.measure == "flagged", not new_cause, finding.measure != "failures"
 
 
 def _kind(finding: Finding) -> IncidentKind:

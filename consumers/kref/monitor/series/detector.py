@@ -74,7 +74,9 @@ class Detector(ABC):
         self.hour = int(hour)
         seen, age = weight > 0, self.forecast.age
         mean, profiles = total / (weight + TINY), self.seasons.at(phase)
-        now = Observation(seen, weight, mean, profiles, self.seasons.usual[1], self.seasons.known)
+        now = Observation(
+            length, seen, weight, mean, profiles, self.seasons.usual[1], self.seasons.known
+        )
 
         told = self._expect(now)
         others = self.family.alternatives(told.edges, told.dispersion, told.weight)
@@ -92,8 +94,7 @@ class Detector(ABC):
         worst = np.maximum.reduce(excess.reshape(6, -1)) * (age >= WARM_UP)
         if len(out := episodes.side.nonzero()[0]):
             stale = ~seen[out] & (runs.idle[out] > _STALE * runs.usual_idle[out] + length)
-            over = out[episodes.follow(self.family, out, totals, told, others) | stale]
-            episodes.side[over] = self.cusums.evidence[..., over] = runs.totals[..., over] = 0
+            self.end(out[episodes.follow(self.family, out, totals, told, others) | stale])
         if len(out := ((worst >= 1) & seen & in_range).nonzero()[0]):
             sides, tests = np.divmod(excess.reshape(6, -1)[:, out].argmax(axis=0), 3)
             dispersion = self._dispersion(told, out, tests == _UNPRECEDENTED)
@@ -108,6 +109,11 @@ class Detector(ABC):
         self.seasons.add(weight, total, calm)
         runs.usual_idle += seen * (runs.idle - runs.usual_idle) / np.clip(age, 1, _STALE)
         runs.idle *= ~seen
+
+    def end(self, slots: Indices) -> None:
+        """These series are back in range."""
+        self.episodes.side[slots] = self.cusums.evidence[..., slots] = 0
+        self.runs.totals[..., slots] = 0
 
     def accept(self, slots: Indices) -> None:
         """Take what these series now do as normal: they learn it afresh, but keep their seasons."""
@@ -200,7 +206,7 @@ class CountDetector(Detector):
         )
         gained[1] = np.minimum(gained[1], bar / _FALL) * (can_fall & (now.mean > 0))
         excess = zeros(2, len(due))
-        excess[1] = np.maximum(gaps.silence(bar / _FALL) / bar, TINY) * (
+        excess[1] = np.maximum(gaps.silence(bar / _FALL, now.length >= MINUTE) / bar, TINY) * (
             can_fall & (gaps.empty > 0)
         )
         return excess

@@ -38,7 +38,7 @@ class Episodes(PerSeries):
         episode, totals = self.totals[:, slots], totals[:, slots]
         rose, seen = self.side[slots] > 0, totals[WEIGHT] > 0
         observed, expected = episode[OBSERVED:PLAIN] / episode[WEIGHT]
-        fault = family.follow(told.expected[slots], observed, expected)
+        fault = told.expected[slots] + observed - expected
         # A fault that shrinks is not over, so one that is huge counts as merely large.
         sought = np.where(rose, others[0][:, slots], others[1][::-1, slots])
         fault = np.minimum(np.maximum(fault, sought[0]), sought[1])

@@ -15,6 +15,7 @@ from kref.monitor.series.table import Table
 from kref.records.columns import Floats, Indices
 from kref.records.names import words
 from kref.schemas.stored.series import Finding
+from kref.schemas.tally import UNTIMED_WINDOW
 
 _AT_ONCE = 200
 """Of each table's episodes that have no incident yet, the strongest. The rest wait their turn."""
@@ -37,7 +38,7 @@ def episodes(series: Series, now: int) -> Iterator[Finding]:
                 finding = _blank(series, table, slot, rise=bool(state.side[slot] > 0), new=False)
                 _read_episode(finding, table, slot, now)
                 spans = state.totals[SPAN, slot] + state.tail[SPAN, slot] + idle[slot]
-                finding.start = now - round(spans / 100) * 100
+                finding.start = now - _rounded(spans)
                 yield finding
 
 
@@ -139,7 +140,7 @@ def _read_episode(finding: Finding, table: Table[Detector], slot: int, now: int)
         skew = float(table.detector.skew.offset[slot])
         finding.shown = totals[PLAIN] / finding.weight, finding.expected**3 + skew
     finding.evidence = float(_evidence(table, np.array([slot]))[0])
-    finding.end = now - round((state.tail[SPAN, slot] + idle[slot]) / 100) * 100
+    finding.end = now - _rounded(state.tail[SPAN, slot] + idle[slot])
 
 
 def _read_novelty(finding: Finding, series: Series, slot: int, now: int, length: int) -> None:
@@ -154,3 +155,8 @@ def _read_novelty(finding: Finding, series: Series, slot: int, now: int, length:
     unseen = max(finding.start - series.cut_born[catalogue.cuts[slot]], 1)
     finding.evidence = (records - 1) * math.log(1 + unseen / span)
     finding.open = now - finding.end <= _GONE * max(span / records, length)
+
+
+def _rounded(span: float) -> int:
+    """Single precision blurs a long span a little. Windows are all multiples of the untimed one."""
+    return round(span / UNTIMED_WINDOW) * UNTIMED_WINDOW

@@ -31,6 +31,7 @@ _RESOLUTION = 0.003
 class Observation(NamedTuple):
     """One window, by series."""
 
+    length: int
     seen: Mask
     weight: Reals
     mean: Reals
@@ -78,7 +79,7 @@ class Forecast(PerSeries):
         self, family: Family, now: Observation, shares: tuple[int, Mask] | None = None
     ) -> Expectation:
         """With `shares`, some series may also move with one other, which they are parts of."""
-        _, weight, mean, profiles, steps, _ = now
+        weight, mean, profiles, steps = now.weight, now.mean, now.profiles, now.steps
         quick, slow = self.means
         flat = np.where(self.errors[0] < self.errors[1], quick, slow)
         seasonal = family.follow(profiles, slow, self.profile_means)
@@ -122,7 +123,7 @@ class Forecast(PerSeries):
 
         An error that is not `usual` may be a slow fault, and teaches little about errors.
         """
-        _, weight, mean, profiles, *_ = now
+        weight, mean, profiles = now.weight, now.mean, now.profiles
         self.age += trust
         memory = np.minimum(elapsed / _SPREAD_MEMORY, 1 / _SPREAD_FEWEST)
         gain = trust * np.maximum(1 / np.maximum(self.age, 1), memory)

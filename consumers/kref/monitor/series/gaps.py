@@ -48,8 +48,13 @@ class Gaps(PerSeries):
         """The dispersion that a gap is judged by."""
         return np.maximum(self.dispersion, _REGULAR)
 
-    def silence(self, most: float) -> Reals:
-        """The evidence of silence: up to `most` for each window, and for each longest gap."""
+    def silence(self, most: float, long: bool) -> Reals:
+        """The evidence of silence: up to `most` for each window, and for each longest gap.
+
+        A `long` window is enough by itself for a busy series that has never had a gap.
+        """
         overdue = self.due - self.longest
         missed = np.minimum(overdue / (self.longest + TINY), self.empty)
-        return np.asarray(np.minimum(overdue / self.regularity(), most * missed))
+        evidence = np.minimum(overdue / self.regularity(), most * missed)
+        sure = overdue / np.maximum(self.dispersion, 1) / 2 * (self.longest == 0)
+        return np.asarray(np.maximum(evidence, sure) if long else evidence)

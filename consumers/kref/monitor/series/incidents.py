@@ -9,6 +9,7 @@ from kref.monitor.series import findings as found
 from kref.monitor.series import recurrence
 from kref.monitor.series.causes import Causes, rank, roots
 from kref.monitor.series.describing import describe
+from kref.monitor.series.episodes import SPAN
 from kref.monitor.series.history import History, Records
 from kref.monitor.series.leaves import FAILURE, Leaves
 from kref.monitor.series.series import PROBATION, Series
@@ -267,15 +268,7 @@ class Incidents:
     def _review(self, case: OpenIncident, now: int, length: int) -> None:
         """Close an incident that is over, and raise the alarm for one that should be."""
         incident = case.incident
-        out_of_range = False
-        for table in self._series.counts, self._series.levels:
-            slots = np.flatnonzero(table.catalogue.incidents == incident.id)
-            over = table.detector.episodes.side[slots] == 0
-            if over.any():
-                self._refresh(case)
-            table.catalogue.incidents[slots[over]] = 0
-            out_of_range |= not over.all()
-        lasting = out_of_range or any(f.new and f.open for f in case.findings)
+        lasting = self._lasts(case, length)
         if lasting:
             case.active = now
         if incident.severity == "notice" and not case.usual_end:
@@ -293,6 +286,21 @@ class Incidents:
         elif lasting and now - incident.opened >= self._patience(length):
             self._close(case, "became normal")
 
+    def _lasts(self, case: OpenIncident, length: int) -> bool:
+        """A thin slice takes long to prove its recovery, so it counts only while it looks amiss."""
+        lasting = any(finding.new and finding.open for finding in case.findings)
+        keys = np.array([root.key for root in roots(case)], np.uint64)
+        for table in self._series.counts, self._series.levels:
+            if len(slots := np.flatnonzero(table.catalogue.incidents == case.incident.id)):
+                out = table.detector.episodes.side[slots] != 0
+                amiss = table.detector.episodes.tail[SPAN, slots] < _HOLD * length
+                root = (table.catalogue.keys[slots, None] == keys).any(axis=1)
+                lasting |= bool(np.any(out & (amiss | root)))
+                if not out.all():
+                    self._refresh(case)
+                    table.catalogue.incidents[slots[~out]] = 0
+        return lasting
+
     def _patience(self, length: int) -> float:
         if length == UNTIMED_WINDOW:
             return self._settings.adopt_after_records
@@ -305,7 +313,7 @@ class Incidents:
         incident.ongoing, incident.resolution = False, resolution
         for table in self._series.counts, self._series.levels:
             slots = np.flatnonzero(table.catalogue.incidents == incident.id)
-            table.detector.accept(slots)
+            (table.detector.end if resolution == "recovered" else table.detector.accept)(slots)
             table.catalogue.incidents[slots] = 0
         if resolution == "recovered":
             recurrence.remember(self._precedents, case)
