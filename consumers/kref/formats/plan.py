@@ -114,7 +114,7 @@ class FieldPlan:
 
     def records(self, records: list[Record]) -> list[Record]:
         """Flat records with their values as the columns have them."""
-        return list(respelt(list(map(self.policy.record, records)), self._categories))
+        return list(respelt(self.policy.records(records), self._categories))
 
     def _needs_inside(self, path: str) -> bool:
         return path in self._entered or self._keeps_any_key or path in self.keep

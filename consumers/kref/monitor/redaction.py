@@ -53,7 +53,7 @@ def redact_progress(progress: Progress, policy: FieldPolicy) -> None:
 def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> list[SampledRecord]:
     """Only those that change are new objects, and so are stored again."""
     members = list(members)
-    records = policy.sample([policy.record(member.record) for member in members])
+    records = policy.sample(policy.records([member.record for member in members]))
     return [
         member if record == member.record else replace(member, record=record)
         for member, record in zip(members, records, strict=True)

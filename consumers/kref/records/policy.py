@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from kref.records.paths import Paths
-from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text
+from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text, suspects
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
@@ -61,22 +62,34 @@ class FieldPolicy:
             value = int(value)
         return self.hides(path) or (value is not None and self.value(path, value) != value)
 
-    def values(self, path: str, values: list[Scalar]) -> list[Scalar]:
-        """`value` for each. Text that has no secret, as most has, is cleared all at once."""
-        if set(map(type, values)) <= {str} and not holds_secrets(path):
-            joined = "\n".join(values)  # type: ignore[arg-type]
-            if masked_text(joined) == joined:
-                return values
+    def values(self, path: str, values: list[Any]) -> list[Scalar]:
+        """`value` for each. Most fields are cleared all at once."""
+        kinds = set(map(type, values))
+        if kinds <= {str} and not holds_secrets(path):
+            shown = {text: self.value(path, text) for text in suspects(values)}
+            return list(map(shown.get, values, values)) if shown else values
+        if kinds <= {int, float} and not holds_secrets(path) and max(values) < LEAST_CARD:
+            return values
         return [self.value(path, value) for value in values]
 
-    def record(self, record: Record) -> Record:
-        """A flat record as it may be read."""
-        hides, shown = self.hides, self.value
-        return {
-            path: value if type(value) is float and value < LEAST_CARD else shown(path, value)
-            for path, value in record.items()
-            if not hides(path)
-        }
+    def records(self, records: Sequence[Record]) -> list[Record]:
+        """Flat records as they may be read. One that need not change is not copied."""
+        columns = defaultdict(list)
+        for record in records:
+            for path, value in record.items():
+                columns[path].append(value)
+        hidden = set(filter(self.hides, columns))
+        shown = {path: self.values(path, v) for path, v in columns.items() if path not in hidden}
+        masks = {path: iter(values) for path, values in shown.items() if values != columns[path]}
+        changing = hidden.union(masks)
+        return [
+            record
+            if changing.isdisjoint(record)
+            else {
+                p: next(masks[p]) if p in masks else v for p, v in record.items() if p not in hidden
+            }
+            for record in records
+        ]
 
     def sample(self, records: Sequence[Record]) -> list[Record]:
         """Records that may be read, as the sample may store them.

@@ -2,6 +2,8 @@
 
 import re
 from functools import lru_cache
+from itertools import compress, repeat
+from operator import contains
 from typing import Any
 
 from kref.schemas.record import Scalar
@@ -30,6 +32,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 _TEXT_NAME = _compiled(rf"(?:{_TEXTS})s?{_ENDING}(?:\.|$)|(?:^|\.){_SHORT}$")
 _CODE_NAME = _compiled(rf"(?:{_CODES}){_ENDING}$")
+_NAME_PARTS = (
+    "pass pw pin= pinc pin_ pin- otp cvv cvc ssn iban card ccn cc_ cc- secret token jwt authoriz "
+    "credential sessi sess_ sess- api access private signing"
+)
 _QUOTE = r"""(?:\\?["'])?+"""
 _IN_TEXT = {
     "://": re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
@@ -39,12 +45,12 @@ _IN_TEXT = {
     ),
     "cookie": _compiled(rf"""(cookie{_QUOTE} ?[:=] ?{_QUOTE})(?!<\*>)[^\s"'][^"'\n]*"""),
     "bearer basic": _compiled(r"(\bbearer |: ?basic )(?=\S*[\d=]|\S{16})[\w.~+/=-]{6,}"),
-    "pass pw pin otp cv ssn iban card cc secret token jwt auth credential sess key": _compiled(
+    _NAME_PARTS: _compiled(
         rf"((?:(?:{_TEXTS}){_ENDING}|{_SHORT}(?==)){_QUOTE} ?[:=] ?(?:bearer |basic )?+{_QUOTE})"
         r"""(?!<\*>)(?:(?<=")[^"]+|(?<=')[^']+|[^\s&,;"']+)"""
     ),
     "-----": re.compile(r"()-----BEGIN [A-Z ]*PRIVATE KEY[\s\S]*"),
-    "eyj akia aiza gh xox sk- sk_ glpat": re.compile(
+    "eyj akia aiza ghp_ gho_ ghu_ ghs_ ghr_ xox sk- sk_ glpat": re.compile(
         r"()(?<![\w-])(?:eyJ[\w-]{10,}[.…][\w.-]*|AKIA[A-Z0-9]{16}"
         r"|(?:AIza|gh[pousr]_|xox[abprs]-|sk[-_]|glpat-)[\w-]{20,})"
     ),
@@ -70,6 +76,17 @@ def masked(path: str, value: Scalar) -> Scalar:
 def holds_secrets(path: str, *, numbers: bool = False) -> bool:
     """Whether a field is named for a secret. A number under `token` is a count or a time."""
     return bool((_CODE_NAME if numbers else _TEXT_NAME).search(_HUMP.sub("_", path)))
+
+
+def suspects(texts: list[str]) -> set[str]:
+    """Those of many texts that may hold a secret. Most rules are ruled out for all at once."""
+    joined = "\n".join(texts)
+    found = set(filter(_CARD.search, texts)) if _CARD.search(joined) else set()
+    if triggers := list(filter(joined.lower().__contains__, _RULE_OF)):
+        lowered = list(map(str.lower, texts))
+        for trigger in triggers:
+            found.update(compress(texts, map(contains, lowered, repeat(trigger))))
+    return found
 
 
 def masked_text(text: str) -> str:

@@ -34,15 +34,21 @@ _CLASSES = np.array(
 )
 """0 for a byte between words, 2 for a digit, and 1 for any other."""
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
-_DATA = re.compile(
-    r"\b[a-z]+://[^\s\"']+"  # a URL
-    r"|(?<=\x01)=[^\s\"',;)]+"  # the value of a key that had a digit, as in a query
-    r"|(?<![^\s=:(\[{\"'])(?:\.{0,2}/|[A-Z]:\\)[\w.][^\s,;:)\]}\"']*"  # a path
-    rf"|(?<!{_LETTER})(?={_LETTER}*?{re.escape(MASK)}){_LETTER}+"  # a secret
-    r"|\b(?:[a-f]{8,}|[A-F]{8,})\b"  # hex that happens to have no digit
-    r"|\b[a-fA-F]{2}(?=(?::[a-fA-F]{2})*:\x01:)|(?<=\x01:)[a-fA-F]{2,4}(?::[a-fA-F]{2,4})*\b"
-    rf"|\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\x01 )?(?:{_MONTH}) \x01"  # a date
-)
+_HEX = "[a-fA-F]"
+_DATA = [
+    (re.compile(trigger).search, re.compile(rule))
+    for trigger, rule in (
+        (r"\*\*\*", rf"(?<!{_LETTER})(?={_LETTER}*?{re.escape(MASK)}){_LETTER}+"),  # a secret
+        ("://", r"\b[a-z]+://[^\s\"']+"),  # a URL
+        ("\x01=", r"(?<=\x01)=[^\s\"',;)]+"),  # the value of a key with a digit, as in a query
+        (r"[/\\]", r"(?<![^\s=:(\[{\"'])(?:\.{0,2}/|[A-Z]:\\)[\w.][^\s,;:)\]}\"']*"),  # a path
+        (f"{_HEX}{_HEX}{{7}}", r"\b(?:[a-f]{8,}|[A-F]{8,})\b"),  # hex that has no digit
+        (":\x01:", rf"\b{_HEX}{{2}}(?=(?::{_HEX}{{2}})*:\x01:)"),  # parts of a MAC address
+        ("\x01:", rf"(?<=\x01:){_HEX}{{2,4}}(?::{_HEX}{{2,4}})*\b"),  # or of an IPv6 one
+        (_MONTH, rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\x01 )?(?:{_MONTH}) \x01"),
+    )
+]
+"""What is data though it has no digit. Each rule has a trigger that is quicker to look for."""
 _RUN = re.compile(r"\x01(?:[ ,:=]*\x01)*(?: [KMGT]?i?B\b)?")
 """A list or a time is one value, whatever its length, and a size is one whatever its unit."""
 
@@ -68,9 +74,7 @@ class Templates:
         return list(map(self._template, _without_numbers(texts))) if texts else []
 
     def _finish(self, text: str) -> str | None:
-        parts = _split(_RUN.sub(ANY, _DATA.sub("\x01", masked_text(" ".join(text.split())))))
-        if len(parts) > 2 * _MOST_WORDS + 1:
-            parts = (*parts[: 2 * _MOST_WORDS], " …")
+        parts = _by_rules(text)
         for pattern in self._patterns.get(parts[::2], ()):
             if all(one in (ANY, other) for one, other in zip(pattern, parts, strict=True)):
                 return "".join(pattern)
@@ -136,6 +140,15 @@ def _one_masked(parts: _Parts) -> list[_Parts]:
 
 def _says_something(pattern: _Parts) -> bool:
     return sum(word != ANY for word in pattern[1::2]) >= 2
+
+
+@lru_cache(8192)
+def _by_rules(text: str) -> _Parts:
+    text = masked_text(" ".join(text.split()))
+    for trigger, rule in _DATA:
+        text = rule.sub("\x01", text) if trigger(text) else text
+    parts = _split(_RUN.sub(ANY, text))
+    return (*parts[: 2 * _MOST_WORDS], " …") if len(parts) > 2 * _MOST_WORDS + 1 else parts
 
 
 def _split(text: str) -> _Parts:
