@@ -1,6 +1,7 @@
 """The one control loop, which a service's leader, a file replay and the tests all drive."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Collection
 from operator import attrgetter
@@ -119,7 +120,7 @@ class Coordinator:
     def sampling_rate(self) -> float:
         """The share of records worth sampling: all, to fill the sample or to learn a change."""
         room = self.sample.capacity
-        if len(self.sample) < room:
+        if len(self.sample) < room or self._slow_pace():
             return 1
         if beginnings := self._beginnings():
             since = sum(member.order >= max(beginnings) for member in self.recent)
@@ -130,7 +131,15 @@ class Coordinator:
     @property
     def stride(self) -> int:
         """How many records of a file or a backlog to read between steps."""
+        if pace := self._slow_pace():
+            return min(max(2 * pace, _STRIDE // 4), _STRIDE)
         return _SETTLED_STRIDE if self.sampling_rate < USUAL_RATE else _STRIDE
+
+    def _slow_pace(self) -> int:
+        """The records in an adoption period, if they are too few to follow drifting groups by."""
+        progress = self.progress
+        slow = progress.records < _STRIDE * progress.age and not self.groups.settled
+        return math.ceil(progress.records / progress.age) if slow else 0
 
     @property
     def problem(self) -> str | None:
@@ -299,9 +308,14 @@ class Coordinator:
         surge = progress.surge if self.quarantine.surging(progress.surge) else None
         widespread = self.quarantine.widespread(progress.surge)
         patience = policy.patience(frame, progress.surge, widespread, self.moment, progress.age)
+        change = policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)
+        # Groups follow their own drift meanwhile, so the map can wait for a full sample.
+        if change and change.old_per_new and not change.adopts_surge and frame.groups.shapes:
+            gathered = progress.records - (change.since or 0) >= self.sample.capacity / 2
+            change = change if gathered else None
         return (
             self._for_new_kinds()
-            or policy.for_change(progress.symptoms, surge, widespread, patience, self.moment)
+            or change
             or policy.for_growth(frame, progress.offered, len(self.sample), self.sample.capacity)
             or self._for_groups(widespread)
         )

@@ -70,6 +70,8 @@ class GroupLearner:
             GroupHistory(table, frame.groups, runs.get(tuple(table.shape.usual), {}), afresh=afresh)
             for table in (self._grouper.tables if self._grouper else ())
         ]
+        if afresh and frame.groups.entities:
+            self._last_moved = age  # Until they have shown otherwise.
         rare, self._rare = self._kept(), {}
         self._keep(rare)
         self._rare.pop(UNMATCHED, None)
