@@ -1,10 +1,12 @@
 """Which records are failures: those that `--failure` names, or else those that say so."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from kref.records.columns import as_category
 from kref.records.names import words
 
 
@@ -58,6 +60,25 @@ class Failures:
             if re.fullmatch(rule.pattern, value, re.IGNORECASE):
                 return rule.label or value, rule.reason
         return None
+
+    def explain(self, sample: Mapping[str, Sequence[object]]) -> dict[str, str]:
+        """By field: what fails in a sample of the fields in use, and by which rule."""
+        said = dict.fromkeys(self._given, "named by --failure, but not a field in use")
+        for field, values in sample.items():
+            if rules := self.rules(field, numeric=not any(isinstance(v, str) for v in values)):
+                counts = Counter(filter(None, map(as_category, values)))
+                failing = {v: found for v in counts if (found := self.judge(field, v))}
+                labels, reasons = (
+                    sorted({found[at] for found in failing.values()}) for at in (0, 1)
+                )
+                share = sum(map(counts.__getitem__, failing)) / len(values)
+                seen = (
+                    f"{', '.join(labels)}, in {share:.1%} of the sample" if failing else "none yet"
+                )
+                said[field] = (
+                    f"{' or '.join(reasons or dict.fromkeys(r.reason for r in rules))}: {seen}"
+                )
+        return said
 
 
 @lru_cache(maxsize=4096)

@@ -31,6 +31,9 @@ def describe_fields(choice: Choice) -> list[str]:
         _counters_title(choice.counters): _folded(
             {counter.name: _counter_reason(counter) for counter in choice.counters.fields}
         ),
+        "Counting a record as a failure by:": _folded(
+            {name: printable(reason) for name, reason in choice.failures.items()}
+        ),
         f"Leaving out {len(choice.left_out):,}:": _folded(choice.left_out),
         f"Too rare to judge yet, {len(rare):,}:": _folded(rare)[:MOST_RARE_SHOWN],
     }
@@ -41,6 +44,10 @@ def describe_fields(choice: Choice) -> list[str]:
             lines += [title, *(f"  {name:<{width}}  {reason}" for name, reason in rows)]
     clock = repr(choice.clock.field) if choice.clock.field else "its message, if at all"
     remarks = [f"Timing each record by {clock}: {choice.clock.reason}.", choice.doubt]
+    if not choice.failures:
+        remarks.insert(
+            0, "No field says that a record failed. Name one with --failure FIELD=VALUE."
+        )
     return [*lines, *(printable(remark) for remark in remarks if remark)]
 
 
@@ -72,6 +79,7 @@ def _config_text(choice: Choice, settings: Settings) -> str:
     lines += _array("nominal", nominal, {})
     lines += _array("by", [f.name for f in choice.by], {f.name: f.reason for f in choice.by})
     lines += _array("ignore", settings.ignore, {})
+    lines += _array("failure", settings.failure, {})
     lines += _array("keep", settings.keep, {})
     for name, value in (("label", settings.label), ("time", settings.time or choice.clock.field)):
         if value:

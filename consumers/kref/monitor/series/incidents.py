@@ -17,7 +17,7 @@ from kref.monitor.series.windows import Window, Windows
 from kref.schemas.report import Incident, Resolution, Severity
 from kref.schemas.settings import Settings
 from kref.schemas.stored.series import Finding, OpenIncident, StoredIncidents
-from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
+from kref.schemas.tally import FINEST_WINDOW, Tally
 
 _CLOSED = 200
 _OPEN = 100
@@ -302,8 +302,8 @@ class Incidents:
         return lasting
 
     def _patience(self, length: int) -> float:
-        if length == UNTIMED_WINDOW:
-            return self._settings.adopt_after_records
+        if self._windows.untimed:
+            return max(self._settings.adopt_after_records, 2 * _HOLD * length)
         return max(1000 * self._settings.normal_after_seconds, 2 * _HOLD * length)
 
     def _close(self, case: OpenIncident, resolution: Resolution) -> None:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from kref.monitor.series.arrays import DAY, MINUTE
 from kref.records.columns import Floats
+from kref.schemas.tally import UNTIMED_WINDOW
 
 LENGTHS = tuple(1000 * s for s in (1, 5, 10, 30, 60, 300, 600, 1800, 3600, 21_600, 86_400))
 """Each divides the next, so tallies made for a shorter window fit a longer one."""
@@ -44,6 +45,11 @@ def choose(starts: NDArray[np.int64], counts: Floats) -> int | None:
             return length
     sparse = len(starts) > 2 * _TRIAL and starts[-1] - starts[-2 * _TRIAL] > _TRIAL * DAY
     return DAY if sparse else None
+
+
+def untimed(records: int) -> int:
+    """The records in a window where there are no times: more as a file grows, to keep it quick."""
+    return UNTIMED_WINDOW * (1 if records < 20_000 else 4 if records < 100_000 else 16)
 
 
 def _nearest(period: int) -> int:

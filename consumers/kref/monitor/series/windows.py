@@ -37,8 +37,9 @@ class Windows:
     """What comes out depends on the records alone, not on their tallies' cuts or order."""
 
     def __init__(self, stored: StoredWindows | None = None) -> None:
-        stored = stored or StoredWindows(None, None, [], 0, {}, [], 0, [])
+        stored = stored or StoredWindows(None, None, False, [], 0, {}, [], 0, [])
         self.length, self.closed, self.late = stored.length, stored.closed, stored.late
+        self.untimed = stored.untimed
         self._skipped, self._last_record = stored.skipped, stored.last_record
         self._seconds, self._counts = stored.seconds, stored.counts
         self.pending = list(map(Leaves.load, stored.pending))
@@ -46,7 +47,7 @@ class Windows:
     def stored(self) -> StoredWindows:
         state = self._skipped, self._last_record, self._seconds, self._counts, self.late
         pending = [leaves.stored() for leaves in self.pending]
-        return StoredWindows(self.length, self.closed, *state, pending)
+        return StoredWindows(self.length, self.closed, self.untimed, *state, pending)
 
     def add(self, leaves: Leaves) -> None:
         """Records of a window that has closed are counted as late, and no more."""
@@ -87,8 +88,9 @@ class Windows:
     def _next(self, until: int) -> Window | None:
         first = self._first()
         start, early = first if self.closed is None else self.closed, self.length is None
-        if early and self.pending and self.pending[0].layout.window == UNTIMED_WINDOW:
-            self.length, early = UNTIMED_WINDOW, False
+        self.untimed |= early and any(p.layout.window == UNTIMED_WINDOW for p in self.pending)
+        if self.untimed:
+            self.length, early = pace.untimed(start), False
         length = self.length or FINEST_WINDOW * (1 + len(self._seconds) // _EARLY)
         end = (start // length + 1) * length
         if first >= end and self.closed is not None:
@@ -107,7 +109,7 @@ class Windows:
         self.closed, self._last_record = end, end if stacked else self._last_record
         if early and stacked:
             self._try_pace(stacked)
-        elif not early and length != UNTIMED_WINDOW and end - start == length:
+        elif not (early or self.untimed) and end - start == length:
             self._counts.append(int(stacked.counts.sum()) if stacked else 0)
             self.length = pace.revise(length, self._counts)
             if self.length != length or len(self._counts) >= pace.PATIENCE:

@@ -18,6 +18,7 @@ from kref.projection.fields.texts import learn_templates
 from kref.projection.fields.values import Past, Values
 from kref.projection.fields.verdict import Verdict
 from kref.projection.groups.finder import find_groups
+from kref.records.failures import Failures
 from kref.records.lists import list_of, summaries
 from kref.records.names import natural
 from kref.records.paths import Paths
@@ -58,6 +59,8 @@ class Choice:
     categories: dict[str, list[str]]
     """How the categories of each nominal field are spelt."""
     clock: Clock
+    failures: dict[str, str]
+    """What makes a record a failure in each of these fields, and why."""
     doubt: str | None
     """Why a map of these fields is to be distrusted."""
 
@@ -106,7 +109,8 @@ def choose_fields(
     loose = _loose_parts(census, settings, lacked, owned)
     in_loose, codes = Paths(loose), Paths(settings.nominal)
     positional = Paths(name for name in set(summed.values()) if f"{name}.*" not in loose)
-    named = {*settings.field, *settings.nominal}
+    outcomes = {rule.partition("=")[0] for rule in settings.failure}
+    named = {*settings.field, *settings.nominal, *outcomes}
     rare = _rare(unowned, len(records), in_loose)
     rare.update(path for path in rates if counts.get(path, 0) < _FEWEST_RATES)
     verdicts: dict[str, Verdict] = {LINE: verdict.LINES} if lines else {}
@@ -132,6 +136,8 @@ def choose_fields(
         past = Past(had.get(path), lacked.get(path))
         if path in codes:
             verdicts[path] = Verdict("nominal", "named by --nominal")
+        elif path in outcomes:
+            verdicts[path] = Verdict("nominal", "named by --failure")
         elif path == settings.time and path not in named:
             verdicts[path] = verdict.TIME
         elif path in summed:
@@ -177,6 +183,7 @@ def choose_fields(
         counters=counters,
         categories={p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal},
         clock=clock,
+        failures=Failures(settings.failure).explain({path: columns[path] for path in taken}),
         doubt=doubt_about_map(columns, verdicts | dict.fromkeys(undecided, verdict.RARE), len(raw)),
     )
 

@@ -31,6 +31,7 @@ class StoredWindows(Stored):
 
     length: int | None
     closed: int | None
+    untimed: bool
     skipped: list[tuple[int, int]]
     last_record: int
     seconds: dict[int, int]
