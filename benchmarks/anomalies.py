@@ -19,7 +19,7 @@ from kref.pipeline.fitting import fit_records
 from kref.projection.anomaly import Scorer, fit_baseline
 from kref.records.columns import Columns
 from kref.schemas.settings import Settings
-from kref.schemas.summary import Sampled, Summary
+from kref.schemas.stored.summary import Sampled, Summary
 
 WARMUP = 1000
 """Records that are not judged."""
@@ -129,7 +129,7 @@ def after_refits(make, random, count):
             Sampled(f"{step}:{at}", *pair)
             for at, pair in enumerate(zip(records, flags, strict=True))
         ]
-        summary = Summary(population=len(sample), sample=sample)
+        summary = Summary.of(population=len(sample), sample=sample)
         summary.totals.projected, summary.totals.anomalies = len(flags), sum(flags)
         coordinator.absorb(summary, 0)
         coordinator.request("forced")

@@ -15,7 +15,7 @@ from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import Progress
-from kref.schemas.summary import Sampled, Summary
+from kref.schemas.stored.summary import Sampled, Summary
 from tests.support.traffic import encoded, records
 
 SETTINGS = Settings(placement="corners", axes="even", adopt_after_seconds=120)
@@ -155,11 +155,11 @@ def test_a_lasting_fall_in_quality_calls_for_a_refit(stream, later, reason):
 def test_a_sample_that_is_full_but_cannot_double_is_fitted_for_calibration():
     settings = SETTINGS.model_copy(update={"false_alarm_rate": 1e-5})
     notes = dict.fromkeys(map(str, range(400)), "x")
-    sample = [Sampled(str(at), record | notes) for at, record in enumerate(records(3000))]
+    sample = [Sampled(str(at), record | notes, False) for at, record in enumerate(records(3000))]
     coordinator = Coordinator(settings)
     coordinator.follow(fit_records(records(1500), settings))
     assert not coordinator.frame.calibrated
-    coordinator.absorb(Summary(population=3000, sample=sample), 0)
+    coordinator.absorb(Summary.of(population=3000, sample=sample), 0)
     assert 2000 < len(coordinator.sample) < 3000
     assert coordinator.step(0).fit.refit.reason == "the sample grew"
 

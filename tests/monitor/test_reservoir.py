@@ -3,12 +3,12 @@ import pytest
 
 from kref.monitor import reservoir
 from kref.monitor.reservoir import MOST, Reservoir
-from kref.schemas.summary import Sampled, Summary
+from kref.schemas.stored.summary import Sampled, Summary
 
 
 def ranked(first, count, population=None, age=0.0, record=None):
-    sample = [Sampled(str(first + at), record or {"n": first + at}) for at in range(count)]
-    summary = Summary(sample=sample, population=population or count)
+    sample = [Sampled(str(first + at), record or {"n": first + at}, False) for at in range(count)]
+    summary = Summary.of(sample, population=population or count)
     return reservoir.ranked(summary, [False] * count, first, age, np.random.default_rng(first))
 
 

@@ -15,7 +15,7 @@ from kref.pipeline.summarise import Piece, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.settings import Settings
-from kref.schemas.summary import PartitionTime
+from kref.schemas.stored.summary import PartitionTime
 from kref.state import series_log
 from kref.state.leader import LeaderState, read_incidents
 from kref.state.opening import open_store

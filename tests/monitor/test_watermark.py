@@ -3,7 +3,7 @@ import random
 import pytest
 
 from kref.monitor.watermark import Watermark
-from kref.schemas.summary import PartitionTime
+from kref.schemas.stored.summary import PartitionTime
 
 SECOND, MINUTE, HOUR, YEAR = 1000, 60_000, 3_600_000, 365 * 86_400_000
 NOW = 1_800_000_000_000
@@ -15,7 +15,7 @@ def up_to(time, every=SECOND, count=32):
 
 
 def report(watermark, now=NOW, caught_up=True, **times):
-    reports = {name: PartitionTime(its, caught_up) for name, its in times.items()}
+    reports = {name: PartitionTime(its, caught_up, lost=False) for name, its in times.items()}
     watermark.observe(reports, sum(map(len, times.values())), now)
     return watermark.clocks.time
 

@@ -3,11 +3,11 @@ import pytest
 
 from kref.records.columns import Columns
 from kref.records.totals import CATEGORIES_PER_FIELD, OTHER_FIELDS, add, stats_of, totals_of
-from kref.schemas.summary import Totals
+from kref.schemas.stored.summary import Totals
 
 
 def total(batches, kinds, wanted=()):
-    totals = Totals()
+    totals = Totals.empty()
     for batch in batches:
         more = totals_of(Columns.of(batch, kinds))
         more.projected = len(batch)

@@ -13,7 +13,7 @@ from kref.records.totals import add
 from kref.runtime.worker.checkpoint import Checkpoint
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
-from kref.schemas.summary import Totals
+from kref.schemas.stored.summary import Totals
 from kref.state.inbox import Inbox
 from kref.state.leader import LeaderState
 from tests.support.polling import Member, read
@@ -60,7 +60,7 @@ class Owner:
 
 
 def totals_in(store):
-    totals = Totals()
+    totals = Totals.empty()
     for entry in LeaderState(store).unfolded():
         add(totals, entry.summary.totals)
     return totals

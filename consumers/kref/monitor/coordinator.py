@@ -34,7 +34,7 @@ from kref.schemas.report import Incident, Overview, Quality
 from kref.schemas.settings import Settings
 from kref.schemas.settings.shaping import digest, shaping
 from kref.schemas.stored.leader import Moment, Progress, SeriesStep, Snapshot, Warmup
-from kref.schemas.summary import Summary, Totals
+from kref.schemas.stored.summary import Summary, Totals
 from kref.schemas.tally import UNTIMED_WINDOW
 
 USUAL_RATE, _SETTLED_RATE = 0.1, 0.025
@@ -80,7 +80,7 @@ class Coordinator:
     def __init__(self, settings: Settings, snapshot: Snapshot | None = None) -> None:
         snapshot = snapshot or Snapshot()
         self.policy = FieldPolicy(settings)
-        self.totals = snapshot.totals or Totals()
+        self.totals = snapshot.totals or Totals.empty()
         self.progress = snapshot.progress or _beginning()
         self._series = SeriesFeed(settings, snapshot)
         self._anomalies, self._untimed = list(snapshot.anomalies), False
@@ -354,7 +354,8 @@ class Coordinator:
             note(symptoms, "unmatched", [] if replaced else None, began)
 
         was_active, was_widespread = surge.began, self.quarantine.widespread(surge)
-        self.quarantine.update(surge, totals, frame.baseline.background, self.moment)
+        flagged_at = self.watermark.typical(point.ts for point in summary.anomalies)
+        self.quarantine.update(surge, totals, frame.baseline.background, self.moment, flagged_at)
         widespread = self.quarantine.widespread(surge)
         if was_active and not surge.began:
             self._end_quarantine()

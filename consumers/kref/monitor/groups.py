@@ -25,7 +25,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import Moment, SampledRecord
-from kref.schemas.summary import Summary
+from kref.schemas.stored.summary import Summary
 
 _FEWEST = 5
 _MOST_RARE, _MOST_VALUES = 20_000, 1_000_000

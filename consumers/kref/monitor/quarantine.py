@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kref.monitor.periods import Period
 from kref.schemas.stored.leader import Moment, Surge
-from kref.schemas.summary import Totals
+from kref.schemas.stored.summary import Totals
 
 _FIELDS = 10
 
@@ -48,18 +48,21 @@ class QuarantinePolicy:
         """Whether a record that comes now is kept out."""
         return surge.began is not None and (flagged or self.widespread(surge))
 
-    def update(self, surge: Surge, totals: Totals, background: float, now: Moment) -> None:
-        """Take in a summary that ends at `now`."""
+    def update(
+        self, surge: Surge, totals: Totals, background: float, now: Moment, flagged_at: int | None
+    ) -> None:
+        """Take in a summary that ends at `now`, and whose last flags came at about `flagged_at`."""
         rate, flags, records = self.false_alarm_rate, totals.anomalies, totals.projected
         expected = max(self.over_false_alarms * rate, self.over_background * background)
         surplus = flags - min(expected, (1 + rate) / 2) * records
         surge.excess = min(max(surge.excess + surplus, 0), self.cap)
         quiet = self.quiet.between(surge.last, now) >= 1
         if self.surging(surge) and flags:
-            # It began within this summary, however long the silence before that was.
-            surge.began = surge.began or Moment(now.records - records - totals.rejected, now.time)
+            # A summary of a backlog may span hours, so the flags' own time says how long they last.
+            surge.began = surge.began or Moment(now.records - records - totals.rejected, flagged_at)
             leading = Counter(surge.fields) + Counter(totals.leading_fields)
-            surge.last, surge.fields = now, dict(leading.most_common(_FIELDS))
+            surge.last = Moment(now.records, flagged_at)
+            surge.fields = dict(leading.most_common(_FIELDS))
         elif surge.began and quiet and now.records - surge.last.records >= self.quiet_records:
             surge.excess, surge.share, surge.began, surge.fields = 0, 0, None, {}
         if records:

@@ -11,7 +11,7 @@ from kref.schemas.errors import SettingsError
 from kref.schemas.frame import Frame
 from kref.schemas.settings import FieldSettings
 from kref.schemas.stored.leader import Progress, SampledRecord
-from kref.schemas.summary import Totals
+from kref.schemas.stored.summary import Totals
 
 
 def check_readable(frame: Frame, settings: FieldSettings, remedy: str) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kref.schemas.record import Record
 from kref.schemas.stored.leader import SampledRecord
-from kref.schemas.summary import Summary
+from kref.schemas.stored.summary import Summary
 
 MOST = 4096
 _FEWEST = 1000

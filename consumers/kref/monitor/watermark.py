@@ -1,11 +1,12 @@
 """Stream time: the time before which no more records are expected, in any partition."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
+from statistics import median_low
 
 from kref.schemas.stored.leader import Clocks, PartitionClock
-from kref.schemas.summary import PartitionTime
+from kref.schemas.stored.summary import PartitionTime
 
 _SECOND, _MINUTE, _DAY = 1000, 60_000, 86_400_000
 
@@ -43,6 +44,14 @@ class Watermark:
     def backlog(self) -> dict[str, int | None]:
         """How far each partition that has more to give has been read."""
         return {name: c.latest for name, c in self.clocks.partitions.items() if not c.caught_up}
+
+    def typical(self, times: Iterable[int | None]) -> int | None:
+        """The median of some records' times, kept between those that the stream has reached."""
+        known, least = list(filter(None, times)), self.clocks.time
+        if least is None or not known:
+            return least
+        most = _greatest(least, *(clock.latest for clock in self.clocks.partitions.values()))
+        return min(max(median_low(known), least - 60 * _MINUTE), most or least)
 
     def expect(self, partitions: Collection[str]) -> None:
         """Wait for exactly these partitions, heard from or not."""

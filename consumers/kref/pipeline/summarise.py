@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, repeat
 from statistics import mode
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from kref.records.batch import pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
-from kref.schemas.summary import PartitionTime, Sampled, Summary, Totals
+from kref.schemas.stored.summary import PartitionTime, Sampled, Summary, Totals
 from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
 
 _LATEST = 50
@@ -62,7 +62,7 @@ def summarise(
     Records are tallied by windows of this length. If the stream has no times, give `first`: they
     are then numbered from it.
     """
-    summary = Summary()
+    summary = Summary.of([])
     anomalies: list[Point] = []
     for piece in pieces:
         columns, summary.clock = piece.processed.columns, piece.processed.clock
@@ -73,7 +73,9 @@ def summarise(
     summary.tallies = list(_tallies(pieces, anomalies, window, first))
     for name, times in times_by_partition(pieces).items():
         spaced = times[: -_LAST_TIMES : len(times) // _SPACED_TIMES + 1]
-        summary.partitions[name] = PartitionTime(spaced + times[-_LAST_TIMES:], caught_up=False)
+        summary.partitions[name] = PartitionTime(
+            spaced + times[-_LAST_TIMES:], caught_up=False, lost=False
+        )
     summary.reject_reason = _commonest_reason(pieces)
     if anomalies:
         summary.totals.anomalies = len(anomalies)
@@ -85,8 +87,11 @@ def summarise(
 def offer(pieces: Sequence[Piece], random: np.random.Generator) -> Summary:
     """Records for the first frame. They are counted later, when they are projected."""
     _, sample = draw_sample(pieces, sum(len(piece.rows()) for piece in pieces), random)
-    heard = {name: PartitionTime([], caught_up=False) for name in times_by_partition(pieces)}
-    return Summary(sample=sample, partitions=heard)
+    summary = Summary.of(sample)
+    summary.partitions = {
+        name: PartitionTime([], caught_up=False, lost=False) for name in times_by_partition(pieces)
+    }
+    return summary
 
 
 def draw_sample(
@@ -171,7 +176,7 @@ def _add_groups(
         rows = np.flatnonzero(processed.placed)[chosen[(start <= chosen) & (chosen < end)] - start]
         if len(rows):
             ids = pick(processed.batch.ids, processed.decoded.rows[rows])
-            summary.rare += map(Sampled, ids, processed.decoded.records(rows))
+            summary.rare += map(Sampled, ids, processed.decoded.records(rows), repeat(False))
         start = end
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from kref.records.columns import Columns
 from kref.schemas.frame import Frame
 from kref.schemas.report import FieldStats, Stats
-from kref.schemas.summary import Counts, Moments, Totals
+from kref.schemas.stored.summary import Counts, Moments, Totals
 
 CATEGORIES_PER_FIELD = 1000
 CATEGORIES = 100_000
@@ -20,7 +20,7 @@ _RARE = 0.01
 
 def totals_of(columns: Columns) -> Totals:
     """The totals of each field in these columns."""
-    totals = Totals()
+    totals = Totals.empty()
     if not len(columns):
         return totals
     # Fields as rows: numpy reduces along contiguous memory several times faster.
@@ -41,13 +41,16 @@ def totals_of(columns: Columns) -> Totals:
     ):
         counts = np.bincount(codes + 1)[1:].tolist()
         if found := dict(compress(zip(names, counts, strict=False), counts)):
-            totals.nominal[name] = Counts(categories=found)
+            totals.nominal[name] = Counts(found, other=0)
     return totals
 
 
 def add(totals: Totals, more: Totals, wanted: Collection[str] = ()) -> None:
     """Add `more` into `totals`. The `wanted` fields are counted however many others there are."""
-    totals.count_in(more)
+    totals.projected += more.projected
+    totals.rejected += more.rejected
+    totals.tombstones += more.tombstones
+    totals.anomalies += more.anomalies
     for name, count in more.leading_fields.items():
         totals.leading_fields[name] = totals.leading_fields.get(name, 0) + count
 
@@ -69,7 +72,7 @@ def add(totals: Totals, more: Totals, wanted: Collection[str] = ()) -> None:
     room = CATEGORIES - sum(len(counts.categories) for counts in totals.nominal.values())
     for name, counts in more.nominal.items():
         if name in totals.nominal or admits(name):
-            room -= _add_counts(totals.nominal.setdefault(name, Counts()), counts, room)
+            room -= _add_counts(totals.nominal.setdefault(name, Counts({}, other=0)), counts, room)
 
 
 def forget(totals: Totals, unwanted: Callable[[str], bool]) -> None:

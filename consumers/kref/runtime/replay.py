@@ -20,7 +20,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
 from kref.schemas.report import FrameEntry, Incident, Overview
 from kref.schemas.settings import Settings
-from kref.schemas.summary import PartitionTime
+from kref.schemas.stored.summary import PartitionTime
 
 _LONGEST_WARMUP = 100_000
 
@@ -107,7 +107,7 @@ class _Player:
         size, window = round(rate * coordinator.stride), coordinator.incidents.window
         summary = summarise(pieces, size, self._random, window, first)
         if last:
-            summary.partitions.setdefault("", PartitionTime([], True)).caught_up = True
+            summary.partitions.setdefault("", PartitionTime([], True, False)).caught_up = True
         coordinator.absorb(summary, self._now)
         fit, changed, _ = coordinator.step(self._now)
         self.incidents |= {incident.id: incident for incident in changed}

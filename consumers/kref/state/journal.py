@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from kref.schemas.errors import Unavailable
 from kref.schemas.stored.offsets import Offsets
-from kref.schemas.summary import Entry
+from kref.schemas.stored.summary import Entry
 from kref.state import feed
 from kref.state.documents import Damaged, decode, encode
 from kref.state.store import Change, Store

@@ -14,7 +14,7 @@ from kref.schemas.stored.leader import (
     SeriesStep,
     Snapshot,
 )
-from kref.schemas.summary import Entry, Totals
+from kref.schemas.stored.summary import Entry, Totals
 from kref.schemas.tally import FINEST_WINDOW
 from kref.state import journal, series_log
 from kref.state.documents import Damaged, decode, encode

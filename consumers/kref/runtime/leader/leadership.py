@@ -17,7 +17,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.report import FrameHistory, Tick
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus, SeriesStep
-from kref.schemas.summary import Entry
+from kref.schemas.stored.summary import Entry
 from kref.state import refit_requests
 from kref.state.documents import Damaged
 from kref.state.frames import Frames

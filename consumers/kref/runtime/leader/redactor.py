@@ -9,7 +9,7 @@ import msgspec
 from kref.monitor.coordinator import Coordinator
 from kref.schemas.errors import KrefError
 from kref.schemas.report import FeedChunk
-from kref.schemas.summary import Entry
+from kref.schemas.stored.summary import Entry
 from kref.state.feed import Feed
 from kref.state.frames import Frames
 from kref.state.store import Change, Store

@@ -22,7 +22,7 @@ from kref.schemas.report import Gap
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus
 from kref.schemas.stored.offsets import Offsets
-from kref.schemas.summary import Entry, PartitionTime, Summary
+from kref.schemas.stored.summary import Entry, PartitionTime, Summary
 from kref.state.journal import Journal
 from kref.state.leader import no_status, read_status
 from kref.state.store import Store
@@ -75,7 +75,7 @@ class Checkpoint:
             for partition, start in starts.items():
                 self._reporter.jumped(partition, start.discontinuities)
             offsets = {str(partition): start.offsets for partition, start in starts.items()}
-            entry = self._entry(Summary())
+            entry = self._entry(Summary.of([]))
             for partition, start in starts.items():
                 lost = any(jump in get_args(Gap) for jump, _ in start.discontinuities)
                 entry.summary.partitions[str(partition)] = PartitionTime([], False, lost)
@@ -220,12 +220,14 @@ class Checkpoint:
 
     def _add_progress(self, summary: Summary) -> None:
         for partition, (_, end) in self._source.extents().items():
-            progress = summary.partitions.setdefault(str(partition), PartitionTime([], False))
+            progress = summary.partitions.setdefault(
+                str(partition), PartitionTime([], False, False)
+            )
             progress.caught_up = end is not None and self.offsets[partition].position >= end
 
     def _entry(self, summary: Summary) -> Entry:
         now = round(time.time() * 1000)
-        return Entry(writer=self._writer, time=now, summary=summary, policy=self._policy)
+        return Entry(self._writer, now, summary, inputs=[], waits=False, policy=self._policy)
 
 
 class TokenBucket:

@@ -185,7 +185,8 @@ class Worker:
         self._leader = read_status(self._store)
         if frame := self._frames.current():
             remedy = "Give all replicas the same --ignore, and unpin the frame if it is pinned."
-            check_readable(frame, self._settings, remedy)
+            if frame is not self._pipeline.frame:
+                check_readable(frame, self._settings, remedy)
             self._pipeline.use(frame)
             if self._pacer.warming_up:
                 parts = self._warm_up.parts + self._pacer.drain()

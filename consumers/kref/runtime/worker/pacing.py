@@ -20,6 +20,8 @@ _ROUND = 250
 """Where a minute holds few messages, partitions may be about this many apart."""
 _PROBE, _GROWTH = 16, 4
 """A partition's pace is only known from its past, so its slices start small and grow."""
+_CALM_SHARE, _CALM_SPAN = 0.01, 4 * _NEAR
+"""While no more than this share is flagged, strides span at least this long."""
 _PATIENCE = 10_000
 _MOST_BYTES = 32 << 20
 _MESSAGE_BYTES = 200
@@ -73,8 +75,9 @@ class Pacer:
         self._full: set[Partition] = set()
         self._behind: list[_Queue] = []
         self._stride_began: int | None = None
-        self._stride = 0
-        self._awaited = 0
+        self._stride = self._flagged = 0
+        self._calm = False
+        self._awaited = self._last_stored = 0
         self._leader_seen = (0, 0)
         self._held_since: tuple[int, int] | None = None
         self._stalled = False
@@ -128,6 +131,7 @@ class Pacer:
             taken = [part for part in parts if part.partition == partition]
             self._queues[partition].remove(taken, times[str(partition)])
         self._stride += sum(len(part.offsets) for part in parts)
+        self._flagged += len(processed.flagged)
 
     def ends_stride(self, leader: LeaderStatus, now: int) -> bool:
         """Whether so much of a backlog has been read that the leader should catch up first."""
@@ -136,13 +140,17 @@ class Pacer:
             return False
         time = min(times)
         self._stride_began = min(self._stride_began or time, time)
-        if self._stride * leader.writers < leader.stride or time - self._stride_began < _NEAR:
+        self._calm = self._flagged <= _CALM_SHARE * self._stride and leader.sampling_rate < 1
+        span = _CALM_SPAN if self._calm else _NEAR
+        if self._stride * leader.writers < leader.stride or time - self._stride_began < span:
             return False
-        self._stride, self._stride_began = 0, time
+        self._stride, self._flagged, self._stride_began = 0, 0, time
         return abs(now - time) > _NEAR
 
     def await_leader(self, stored_at: int) -> None:
-        self._awaited = stored_at
+        """A calm stride calls for nothing urgent, so the next is read while the leader takes it."""
+        self._awaited = self._last_stored if self._calm else stored_at
+        self._last_stored = stored_at
 
     def awaits(self, leader: LeaderStatus, now: int) -> bool:
         """Until the leader has acted on that summary, unless it shows no sign of life."""

@@ -7,7 +7,7 @@ from kref.schemas.point import Point
 from kref.schemas.record import Record
 from kref.schemas.report import Incident
 from kref.schemas.stored import Stored
-from kref.schemas.summary import Totals
+from kref.schemas.stored.summary import Totals
 from kref.schemas.tally import Tally
 
 Symptom = Literal["unmatched", "fields", "drift", "quality"]

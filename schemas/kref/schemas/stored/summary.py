@@ -1,11 +1,11 @@
 """What a worker stores about the records since its last checkpoint."""
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from kref.schemas.groups import GroupSums
 from kref.schemas.point import Point
 from kref.schemas.record import Record
-from kref.schemas.report import Outcomes
+from kref.schemas.stored import Stored
 from kref.schemas.tally import Tally
 
 
@@ -20,30 +20,38 @@ class Moments(Struct, frozen=True, array_like=True):
     """The sum of squared distances from the mean."""
 
 
-class Counts(Struct, kw_only=True):
+class Counts(Stored):
     """The totals of a nominal field."""
 
-    categories: dict[str, int] = field(default_factory=dict)
-    other: int = 0
+    categories: dict[str, int]
+    other: int
 
 
-class Totals(Outcomes, kw_only=True):
+class Totals(Stored):
     """Exact totals of some records. Totals of separate records add up."""
 
-    numeric: dict[str, Moments] = field(default_factory=dict)
-    nominal: dict[str, Counts] = field(default_factory=dict)
-    leading_fields: dict[str, int] = field(default_factory=dict)
+    projected: int
+    rejected: int
+    tombstones: int
+    anomalies: int
+    numeric: dict[str, Moments]
+    nominal: dict[str, Counts]
+    leading_fields: dict[str, int]
+
+    @staticmethod
+    def empty() -> "Totals":
+        return Totals(0, 0, 0, 0, numeric={}, nominal={}, leading_fields={})
 
 
-class Sampled(Struct, frozen=True):
+class Sampled(Stored):
     """A record drawn at random."""
 
     id: str
     record: Record
-    anomaly: bool = False
+    anomaly: bool
 
 
-class PartitionTime(Struct):
+class PartitionTime(Stored):
     """How far one partition has been read."""
 
     times: list[int]
@@ -51,43 +59,60 @@ class PartitionTime(Struct):
     One time alone could be a wrong one."""
     caught_up: bool
     """All that the partition held is in this summary or an earlier one."""
-    lost: bool = False
+    lost: bool
     """Records were passed over before those that come next."""
 
 
-class Summary(Struct, kw_only=True):
+class Summary(Stored):
     """All that is remembered of a stretch of the stream."""
 
-    totals: Totals = field(default_factory=Totals)
-    population: int = 0
+    totals: Totals
+    population: int
     """How many records `sample` was drawn from."""
-    sample: list[Sampled] = field(default_factory=list)
-    anomalies: list[Point] = field(default_factory=list)
+    sample: list[Sampled]
+    anomalies: list[Point]
     """The latest flagged points, oldest first."""
-    clock: str | None = None
+    clock: str | None
     """The field that its times are from, if not the messages' own."""
-    partitions: dict[str, PartitionTime] = field(default_factory=dict)
+    partitions: dict[str, PartitionTime]
     """By `topic:number`. A file is one partition, with an empty name."""
-    reject_reason: str | None = None
+    reject_reason: str | None
     """The commonest."""
-    groups: list[GroupSums] = field(default_factory=list)
-    rare: list[Sampled] = field(default_factory=list)
+    groups: list[GroupSums]
+    rare: list[Sampled]
     """Records of new and rare kinds, in order."""
-    unmatched: int = 0
+    unmatched: int
     """How many records were of a kind that the frame lacks."""
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: list[Tally]
     """One for each frame that the records were projected under."""
 
+    @staticmethod
+    def of(sample: list[Sampled], population: int = 0) -> "Summary":
+        """One that has nothing but a sample."""
+        return Summary(
+            totals=Totals.empty(),
+            population=population,
+            sample=sample,
+            anomalies=[],
+            clock=None,
+            partitions={},
+            reject_reason=None,
+            groups=[],
+            rare=[],
+            unmatched=0,
+            tallies=[],
+        )
 
-class Entry(Struct, kw_only=True):
+
+class Entry(Stored):
     """One line of the journal that workers write and the leader reads."""
 
     writer: str
     time: int
     summary: Summary
-    inputs: list[str] = field(default_factory=list)
+    inputs: list[str]
     """After an assignment: every partition of the input, whoever owns it."""
-    waits: bool = False
+    waits: bool
     """The worker reads no further until it hears from the leader."""
-    policy: str = ""
+    policy: str
     """The digest of the field policy that it was made under."""
