@@ -236,7 +236,11 @@ LINES = {
         | {"message": "2026-01-01 00:00:00,123 ERROR db: gone"},
     ),
     "pairs after a sentence": (
-        'done ms=4, zone="a b"', {"message": 'done ms=4, zone="a b"', "ms": "4", "zone": "a b"},
+        f"{ISO} done ms=4 zone=a",
+        {"time": ISO, "message": f"{ISO} done ms=4 zone=a", "ms": "4", "zone": "a"},
+    ),
+    "pairs with commas": (
+        'ms=4, zone="a b"', {"message": 'ms=4, zone="a b"', "ms": "4", "zone": "a b"},
     ),
     "heroku": (
         f"{ISO} heroku[router]: at=info ms=4",

@@ -89,7 +89,7 @@ def read_line(line: str) -> Document:
         fields["message"] = line
     elif type(fields.get("message")) is not str or "=" not in line or fields_of(fields["message"]):
         return fields
-    return _last_pairs(fields["message"]) | fields if "=" in line else fields
+    return _last_pairs(fields["message"], "time" in fields) | fields if "=" in line else fields
 
 
 def fields_of(line: str) -> Document | None:
@@ -160,9 +160,9 @@ def _logfmt(line: str) -> Document | None:
     return fields if pairs > 1 else None
 
 
-def _last_pairs(text: str) -> Document:
-    """The two or more pairs that end a sentence, as in `done status=200, wait=41ms`."""
-    first = _FIRST_PAIR.search(text)
+def _last_pairs(text: str, stamped: bool) -> Document:
+    """Two or more pairs, as in `status=200, wait=41ms`. After a time, words may come first."""
+    first = _FIRST_PAIR.search(text) if stamped else _FIRST_PAIR.match(text)
     at, fields = first.start() if first else len(text), {}
     while at < len(text):
         if not (pair := _PAIR.match(text, at)) or pair[2] is None:
