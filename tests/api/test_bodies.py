@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.exceptions import HTTPException
 
-from kref.api.bodies import MAX_BODY_BYTES, MAX_RECORDS, decompress, split_records
+from kref.api.bodies import MAX_BODY_BYTES, decompress, split_records
+from kref.runtime.service import MAX_RECORDS
 from kref.schemas.errors import TooLarge
 
 A, B = b'{"ms": 1.50}', b'{"zone":"a,]}\\"\\\\"}'

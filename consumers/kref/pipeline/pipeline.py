@@ -1,6 +1,7 @@
 """The one way from messages to points, for Kafka, files and HTTP alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from kref.formats import Decoded, Decoder
 from kref.pipeline.derive import Deriver
 from kref.pipeline.points import encode_points
-from kref.pipeline.stopwatch import Stopwatch
 from kref.pipeline.tallies import Tallier
 from kref.projection.projector import Projection, Projector
 from kref.records.batch import Batch, pick
@@ -60,10 +60,14 @@ class Pipeline:
     """
 
     def __init__(
-        self, settings: Settings, stopwatch: Stopwatch | None = None, *, consecutive: bool = True
+        self,
+        settings: Settings,
+        timed: Callable[[str], AbstractContextManager[object]] = nullcontext,
+        *,
+        consecutive: bool = True,
     ) -> None:
         self._consecutive, self._adopts = consecutive, not (settings.field or settings.frame)
-        self._settings, self._timed = settings, stopwatch or Stopwatch()
+        self._settings, self._timed = settings, timed
         self._decoder = Decoder(settings)
         self._derive = Deriver(settings)
         self._failures = Failures(settings.failure)

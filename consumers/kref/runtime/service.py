@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 from kref.connectors import kafka
 from kref.connectors.inbox import PARTITION
+from kref.formats.bodies import split_body
 from kref.formats.events import STRAY, is_line
 from kref.formats.files import single_events
 from kref.formats.text import Entries
@@ -22,6 +23,7 @@ from kref.pipeline.pipeline import Pipeline, Processed
 from kref.pipeline.storable import storable
 from kref.projection.derived import with_derived
 from kref.projection.feature_space import feature_space
+from kref.projection.fit import with_axes
 from kref.projection.projector import Projector
 from kref.records.batch import Batch
 from kref.records.columns import Columns
@@ -165,7 +167,7 @@ class Service:
         for some in single_events([Entries(list(values), {})], self.settings, frame):
             events.faults.update((len(events.values) + at, why) for at, why in some.faults.items())
             events.values.extend(some.values)
-            check_count(len(events.values))
+            _check_count(len(events.values))
         step = partial(self._pipeline.process, with_features=with_features)
         for processed in self._process(*events, frame, step):
             projected.points.extend(processed.points)
@@ -184,6 +186,10 @@ class Service:
         """Switch every replica to this frame. If the last one was pinned, so is this."""
         check_readable(frame, self.settings, "Fit one without it.")
         self.frames.publish(frame, reason, moved(self._election.frame, frame, self._sample()))
+
+    def apply_axes(self, frame: Frame, axes: Sequence[Sequence[float]]) -> None:
+        """Switch every replica to this frame with a user's own HOV³ axes."""
+        self.adopt(with_axes(frame, axes), "axes applied")
 
     def refit(self) -> None:
         """Have the leader fit a frame to the sample now, and switch every replica to it."""
@@ -236,7 +242,7 @@ class Service:
                     self._pipeline.use(frame)
                 processed = step(Batch([whole.between(start, end)], [""]))
             start, count = end, count + len(processed.batch)
-            check_count(count)
+            _check_count(count)
             yield processed
 
     def _stop(self) -> None:
@@ -248,7 +254,14 @@ class Service:
         self._election.stop(time.monotonic() + _LEADER_STOP_SECONDS)
 
 
-def check_count(records: int) -> None:
+def messages_in(body: bytes) -> list[bytes]:
+    """A request's body as messages, or `ValueError` if none can be taken from it."""
+    messages = split_body(body, MAX_RECORDS + 1)
+    _check_count(len(messages))
+    return messages
+
+
+def _check_count(records: int) -> None:
     """Refuse a request of too many records."""
     if records > MAX_RECORDS:
         raise TooLarge(

@@ -6,7 +6,7 @@ A viewer is only a position in that ring: a slow one holds no queue and delays n
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 import msgspec
 from starlette.responses import StreamingResponse
@@ -15,9 +15,8 @@ from starlette.types import Receive, Scope, Send
 from kref.api.answers import refusal
 from kref.api.ring import Ring, encode_event
 from kref.api.threads import Threads
+from kref.runtime.service import Service
 from kref.schemas.errors import Unavailable
-from kref.schemas.report import Status
-from kref.state.feed import Feed
 
 MAX_VIEWERS = 200
 POLL_SECONDS = 0.2
@@ -29,11 +28,10 @@ log = logging.getLogger(__name__)
 class Broadcast:
     """Fans the store's feed and the replica's status out to viewers. Lives on the event loop."""
 
-    def __init__(self, feed: Feed, status: Callable[[], Status], history_bytes: int) -> None:
+    def __init__(self, service: Service, history_bytes: int) -> None:
         self.viewers = 0
-        self._feed = feed
+        self._feed, self._status = service.feed, service.status
         self._history_bytes = history_bytes
-        self._status = status
         self._thread = Threads(1)
         self._tasks: list[asyncio.Task[None]] = []
         self._changed = asyncio.Event()

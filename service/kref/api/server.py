@@ -55,7 +55,7 @@ def serve(
 ) -> None:
     """Answer requests, and return on SIGTERM, SIGINT or `stop`. `on_ready` gets the page's URL."""
     history_bytes = round(service.settings.feed_history_mb * 2**20)
-    broadcast = Broadcast(service.feed, service.status, history_bytes)
+    broadcast = Broadcast(service, history_bytes)
     config = uvicorn.Config(
         create_app(service, broadcast),
         lifespan="off",

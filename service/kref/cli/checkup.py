@@ -7,9 +7,9 @@ from contextlib import closing
 import click
 
 from kref.cli.inputs import nothing_usable, open_input
+from kref.cli.preview import check_names
 from kref.cli.terminal import counted, printable
 from kref.connectors import kafka
-from kref.connectors.files.preview import check_names
 from kref.connectors.registry import deserialising
 from kref.pipeline.survey import Survey, survey
 from kref.projection.fields import Choice, choose_fields

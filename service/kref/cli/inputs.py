@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import click
 
+from kref.cli.preview import check_names
 from kref.cli.terminal import printable, say
 from kref.connectors.files import Reader
 from kref.connectors.files.outputs import Place, refuse_overwrites
-from kref.connectors.files.preview import check_names
 from kref.records.messages import PartitionBatch
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame

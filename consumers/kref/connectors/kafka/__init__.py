@@ -1,7 +1,7 @@
 """Kafka as a source and a sink, through kafka-python or confluent-kafka."""
 
 from kref.connectors.kafka.checking import check_rights, output_risks
-from kref.connectors.kafka.client import client_name
+from kref.connectors.kafka.libraries import client_name
 from kref.connectors.kafka.peeking import peek
 from kref.connectors.kafka.preparing import check_topics, group_name, prepare_topics
 from kref.connectors.kafka.publisher import Publisher

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from kref.connectors.kafka.client import choose_client, client_name
+from kref.connectors.kafka.libraries import choose_client, client_name
 from kref.connectors.kafka.ownership import lock_groups
 from kref.connectors.kafka.topics import find_inputs, is_compacted
 from kref.schemas.errors import KrefError

@@ -1,16 +1,13 @@
-"""What kref asks of a Kafka client library, and which library it takes.
+"""What kref asks of a Kafka client library.
 
 Every call that needs the brokers gives up after `broker_timeout` and raises `Disconnected`.
 """
 
-import importlib.util
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from kref.connectors.kafka.parts import WithHeaders
 from kref.records.messages import Disconnected, Partition, PartitionBatch, RebalanceListener
-from kref.schemas.errors import SettingsError
-from kref.schemas.settings.kafka import KafkaSettings
 
 When = Literal["earliest", "latest"] | int
 """An end of a partition, or a time in epoch milliseconds."""
@@ -130,26 +127,3 @@ class Client(Protocol):
 
     def producer(self, size_limit: int, header: Header | None, receipts: bool) -> Producer:
         """No batch exceeds `size_limit` bytes, and every message carries `header`."""
-
-
-def client_name(settings: KafkaSettings) -> str:
-    """The library that these settings choose."""
-    installed = importlib.util.find_spec("confluent_kafka") is not None
-    if settings.kafka_client == "auto":
-        return "confluent-kafka" if installed else "kafka-python"
-    if settings.kafka_client == "confluent-kafka" and not installed:
-        raise SettingsError(
-            "--kafka-client asks for confluent-kafka, which is not installed. "
-            "Install kref with its `fast` extra, or choose kafka-python."
-        )
-    return settings.kafka_client
-
-
-def choose_client(settings: KafkaSettings) -> Client:
-    if client_name(settings) == "confluent-kafka":
-        from kref.connectors.kafka.confluent import ConfluentClient
-
-        return ConfluentClient(settings)
-    from kref.connectors.kafka.standard import StandardClient
-
-    return StandardClient(settings)

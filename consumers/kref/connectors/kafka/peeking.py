@@ -4,8 +4,9 @@ import contextlib
 import time
 from bisect import bisect_left
 
-from kref.connectors.kafka.client import Client, Consumer, Position, choose_client
+from kref.connectors.kafka.client import Client, Consumer, Position
 from kref.connectors.kafka.errors import unavailable
+from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.parts import WithHeaders, values_for
 from kref.connectors.kafka.topics import find_inputs, kept_offsets, offsets_at, partitions_of
 from kref.records.messages import Partition, PartitionBatch

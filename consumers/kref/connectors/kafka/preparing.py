@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from kref.connectors.kafka.client import Admin, Commit, Topic, choose_client
+from kref.connectors.kafka.client import Admin, Commit, Topic
 from kref.connectors.kafka.errors import Denied
+from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.ownership import check_owner, last_writer
 from kref.connectors.kafka.resuming import commit_of, noted_in, suffix_of
 from kref.connectors.kafka.topics import (

@@ -5,8 +5,9 @@ import threading
 import uuid
 from collections.abc import Sequence
 
-from kref.connectors.kafka.client import Producer, Receipt, choose_client
+from kref.connectors.kafka.client import Producer, Receipt
 from kref.connectors.kafka.errors import unavailable
+from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.topics import FRAMING, find_inputs, is_compacted, size_limit
 from kref.records.messages import Disconnected
 from kref.schemas.errors import KrefError, Unavailable

@@ -6,8 +6,9 @@ from itertools import repeat
 
 import msgspec
 
-from kref.connectors.kafka.client import Client, choose_client
+from kref.connectors.kafka.client import Client
 from kref.connectors.kafka.errors import throttle_notice
+from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.ownership import STORE_HEADER, check_owner, first_write
 from kref.connectors.kafka.topics import (
     FRAMING,

@@ -5,8 +5,9 @@ import time
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from kref.connectors.kafka.client import Client, OutOfRange, Position, choose_client
+from kref.connectors.kafka.client import Client, OutOfRange, Position
 from kref.connectors.kafka.errors import throttle_notice
+from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.parts import values_for
 from kref.connectors.kafka.peeking import Peeker
 from kref.connectors.kafka.resuming import BY_TIME, Log, commit_of, resume

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import get_args
 
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.stopwatch import Stopwatch
 from kref.records.messages import Discontinuity, Extent, Partition
+from kref.runtime.worker.stopwatch import Stopwatch
 from kref.schemas.report import Gap, Jump, PartitionProgress, Rebalance, WorkerReport
 
 log = logging.getLogger(__name__)

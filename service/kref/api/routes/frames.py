@@ -10,7 +10,6 @@ from kref.api.answers import AxesChange, answer
 from kref.api.bodies import read_body
 from kref.api.openapi import Models
 from kref.api.threads import Threads
-from kref.projection.fit import with_axes
 from kref.runtime.service import Service
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame, decode_frame, encode_frame
@@ -106,8 +105,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
                     "has other fields. Draw them again on the current frame."
                 )
             with _refusing(400):
-                frame = with_axes(frame, wanted.axes)
-            service.adopt(frame, "axes applied")
+                service.apply_axes(frame, wanted.axes)
 
         return await change(adopt)
 
