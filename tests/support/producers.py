@@ -248,6 +248,7 @@ LINES = {
     ),
     "prometheus": ('up{job="a"} 1', {"name": "up", "value": "1", "labels.job": "a"}),
     "graphite": (f"web.ms 4.5 {T}", {"name": "web.ms", "value": "4.5", "timestamp": str(T)}),
+    "free text": ("Took 4 ms (at most): ok", {"message": "Took 4 ms (at most): ok"}),
     "colours": ("\x1b[32mready\x1b[0m to go", {"message": "ready to go"}),
     "a json string": ('"ready to go"', {"message": "ready to go"}),
 }  # fmt: skip

@@ -24,7 +24,7 @@ from kref.formats.json_text import (
     parse,
     parse_events,
 )
-from kref.formats.lines import read_line
+from kref.formats.lines import is_plain, read_line
 from kref.formats.tables.headed import HeadedTable, has_fields_header
 from kref.formats.unwrap import Unwrapper
 from kref.formats.wrappers import DEEPEST_TEXT, MOST_GROWTH, Wrappers, gunzip, too_much_text
@@ -43,6 +43,7 @@ _BINARY = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _LINE = re.compile(rb"\S[^\n]*+")
 _MAY_HOLD_MANY = re.compile(rb'\[\s*+(?:\{|"\{|\[\s*+[{"\d])|\}\s*\n\{')
 
+_PLAIN = b'{"message":"%%b","%b":true}' % LINE.encode()
 _NESTED = frozenset({dict, list})
 _encode = msgspec.json.Encoder().encode
 
@@ -94,6 +95,8 @@ class Events:
         """A message that is one short line of text, as a record that reads as the line would."""
         if not self._takes_lines or len(message) > self._shortest_limit:
             return None
+        if is_plain(message):
+            return _PLAIN % message
         try:
             line = message.decode().strip("\r\n ")
         except UnicodeError:

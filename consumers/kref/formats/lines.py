@@ -27,6 +27,11 @@ may_have_fields = re.compile(
 ).match
 """A quick test that every line passes which `fields_of` can read."""
 
+is_plain = re.compile(
+    rf"(?!{_BSD_TIME}|[^ ]++ [^ ]++ \d{{10}})[A-Za-z][ !#-<>-\[\]-z|-~]*+(?<! )".encode()
+).fullmatch
+"""Whether a line's bytes can only be free text, and need no escapes in JSON."""
+
 _COLOURS = re.compile(r"\x1b\[[\d;]*+m")
 _ESCAPE = re.compile(r'\\(["\\])')
 

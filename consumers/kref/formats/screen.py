@@ -11,7 +11,7 @@ from typing import Any
 
 from kref.formats import batches, otlp
 from kref.formats.envelopes import may_be_envelope
-from kref.formats.lines import may_have_fields
+from kref.formats.lines import fields_of, may_have_fields
 from kref.formats.shapes import Shape
 from kref.formats.wrappers import BASE64_STARTS, LINE_KEYS, is_type, may_be_pairs
 
@@ -46,7 +46,8 @@ class Screen:
             found.update(compress(positions, map(_JSON_IN_TEXT.search, texts)))
         for getter in self._lines:
             lines = _as_text(map(getter, documents))
-            found.update(compress(positions, map(may_have_fields, lines)))
+            likely = compress(positions, map(may_have_fields, lines))
+            found.update(at for at in likely if fields_of(lines[at]))
         if self._data:
             data = _as_text(map(self._data, documents))
             found.update(at for at in positions if data[at].startswith(BASE64_STARTS))
