@@ -10,6 +10,7 @@ from kref.schemas.stored.leader import Moment, Onset, Surge, Symptom, Symptoms
 
 _NAMED, _CHIEF = 3, 0.05
 """A reason names up to so many fields, of those that led this share as many flags as the first."""
+_GRADUAL: dict[Symptom, str] = {"drift": "drift", "quality": "quality fell"}
 
 
 class Refit(NamedTuple):
@@ -50,6 +51,8 @@ class RefitPolicy:
     need only last `young` times the history before it, and `soonest`."""
     fewest_records: int = 100
     """However long a change has lasted, fewer records cannot teach it to a frame."""
+    drift_records: int = 1000
+    """Drift is not urgent, and on fewer records than this it would shrink the sample."""
     old_per_new: float = 2
     """Enough old records stay for the old normal to be recognised if it returns."""
     old_per_narrow: float = 1
@@ -91,8 +94,8 @@ class RefitPolicy:
     ) -> Refit | None:
         """The refit that a symptom, or a surge that is going on, has lasted long enough for."""
 
-        def lasted(began: Moment, end: Moment, periods: float) -> bool:
-            enough = end.records - began.records >= self.fewest_records
+        def lasted(began: Moment, end: Moment, periods: float, records: int = 0) -> bool:
+            enough = end.records - began.records >= (records or self.fewest_records)
             return enough and self.adoption.between(began, end) >= periods
 
         # A field that goes makes a surge too, and is given as long.
@@ -103,10 +106,10 @@ class RefitPolicy:
             old_per_new = self.old_per_new if widespread else self.old_per_narrow
             onset = Onset(surge.began, _chief(surge)[:_NAMED])
             return _refit("adopted a lasting change", onset, old_per_new, True)
-        if (onset := symptoms.onsets.get("drift")) and lasted(onset.began, now, self.drift):
-            return _refit("drift", onset, self.old_per_new)
-        if (onset := symptoms.onsets.get("quality")) and lasted(onset.began, now, self.drift):
-            return _refit("quality fell", onset, self.old_per_new)
+        for symptom, reason in _GRADUAL.items():
+            onset = symptoms.onsets.get(symptom)
+            if onset and lasted(onset.began, now, self.drift, self.drift_records):
+                return _refit(reason, onset, self.old_per_new)
         return None
 
     def for_growth(self, frame: Frame, offered: int, size: int, capacity: int) -> Refit | None:

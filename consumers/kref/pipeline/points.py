@@ -1,7 +1,7 @@
 """From columns of coordinates to one line of JSON a record."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, repeat
 from typing import Any
 
@@ -49,7 +49,7 @@ def encode_points(
         projection.anomaly.data,
         times,
         reasons,
-        _missing(columns, projection.grouped),
+        _missing(columns, projection.grouped, frame.counters.rates),
         [values or None for values in kept] if kept else repeat(None),
         _rows(projection.features) if with_features else repeat(None),
         _named(columns, frame.groups.entities),
@@ -81,9 +81,12 @@ def _leading_zeros(frame: Frame) -> int:
     return min(max(0, math.ceil(-math.log10(longest))), 200)
 
 
-def _missing(columns: Columns, grouped: Grouped | None) -> Iterable[list[str] | None]:
-    """A field that a record's kind never has is not missing."""
+def _missing(
+    columns: Columns, grouped: Grouped | None, rates: Container[str]
+) -> Iterable[list[str] | None]:
+    """A field that a record's kind never has is not missing, and nor is a counter's rate."""
     absent, fields = columns.absent(), columns.numeric + columns.nominal
+    absent[:, [name in rates for name in fields]] = False
     for part in grouped.parts if grouped and absent.any() else ():
         own = {*part.table.numeric, *part.table.nominal}
         absent[part.records] &= np.array([name in own for name in fields])

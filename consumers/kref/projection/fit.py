@@ -1,6 +1,6 @@
 """Fits a frame to a sample of records."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
@@ -64,9 +64,7 @@ def fit_frame(
         groups, baseline = _with_baselines(groups, samples, columns, settings, counters.rates)
     else:
         kref = distances(Normaliser(chart.fields)(columns), chart.references, settings.distance)
-        baseline = fit_baseline(
-            columns, kref, settings, seed=settings.seed, optional=counters.rates
-        )
+        baseline = fit_baseline(columns, kref, settings, seed=settings.seed, rates=counters.rates)
     return identified(
         Frame(
             records=max(records, 1),
@@ -100,13 +98,13 @@ def _with_baselines(
     samples: Sequence[Columns],
     columns: Columns,
     settings: Settings,
-    optional: Collection[str],
+    rates: Mapping[str, float],
 ) -> tuple[Groups, Baseline]:
     """A baseline for each shape that has enough records, and one to give the frame's threshold."""
 
     def fitted(sample: Columns) -> Baseline:
         points = np.empty((len(sample), 0))
-        return fit_baseline(sample, points, settings, seed=settings.seed, optional=optional)
+        return fit_baseline(sample, points, settings, seed=settings.seed, rates=rates)
 
     shapes = []
     for shape, sample in zip(groups.shapes, samples, strict=True):

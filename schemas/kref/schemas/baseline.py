@@ -44,8 +44,8 @@ class NumberField(Struct, frozen=True, omit_defaults=True):
     """The unit in which this field is compared with others; 0 if it is constant."""
     missing: Index
     """How many records had no value."""
-    optional: bool = False
-    """Whether having no value is never a surprise, as with a counter's rate after a restart."""
+    step: Annotated[float, Meta(ge=0)] | None = None
+    """Only for a counter's rate, whose absence is no surprise: a change that means nothing."""
 
 
 class CategoryField(Struct, frozen=True):

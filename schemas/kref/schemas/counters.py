@@ -20,6 +20,9 @@ class Counter(Struct, frozen=True, omit_defaults=True):
         str | None, Meta(description="The field that names the metric, if only some are counters.")
     ] = None
     among: Annotated[list[str], Meta(description="The metrics that are.")] = []
+    step: Annotated[
+        float, Meta(ge=0, le=1, description="What one more count adds to a rate, up to 1.")
+    ] = 0.0
 
 
 class Counters(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -35,5 +38,6 @@ class Counters(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time_format: TimeFormat = "auto"
 
     @property
-    def rates(self) -> list[str]:
-        return [counter.name + RATE for counter in self.fields]
+    def rates(self) -> dict[str, float]:
+        """The fields that are derived, each with its step."""
+        return {counter.name + RATE: counter.step for counter in self.fields}

@@ -1,6 +1,6 @@
 """The three kinds of check, and how they make one score."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -60,10 +60,10 @@ class Checks:
 
 
 def fit_model(
-    columns: Columns, random: np.random.Generator, optional: Collection[str] = ()
+    columns: Columns, random: np.random.Generator, rates: Mapping[str, float] | None = None
 ) -> Model:
     """Learn from a sample in stream order."""
-    values = fit_values(columns, optional)
+    values = fit_values(columns, rates)
     batch = values.lay_out(columns)
     relations = fit_relations(values, batch)
     crowd = fit_crowd(values, batch, random, fit_whitening(values, batch.numbers))

@@ -1,7 +1,7 @@
 """Fits a baseline to a sample, and sets the score above which a record is flagged."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -34,12 +34,12 @@ def fit_baseline(
     settings: AnomalySettings,
     *,
     seed: int,
-    optional: Collection[str] = (),
+    rates: Mapping[str, float] | None = None,
 ) -> Baseline:
     """Learn what is normal from a sample in stream order, of which a tenth may be anomalies.
 
-    `kref` holds the sample's coordinates, for when the score is to come from those. The
-    `optional` numbers may be missing from any record.
+    `kref` holds the sample's coordinates, for when the score is to come from those. `rates`
+    are the fields that are counters' rates, with what one count adds to each.
     """
     random = np.random.default_rng(seed)
     rate = settings.false_alarm_rate
@@ -48,7 +48,7 @@ def fit_baseline(
     calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), enough)
     in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
     scored, normal = in_order, ~find_suspects(in_order, random)
-    fields, point = fit_model(scored.take(normal), random, optional), None
+    fields, point = fit_model(scored.take(normal), random, rates), None
     if settings.score_from == "point":
         scored = point_columns(kref)
         normal = ~find_suspects(scored, random)
@@ -56,7 +56,7 @@ def fit_baseline(
     threshold, background = knee, 0.0
     steady = not any(map(wander, columns.numbers.T))
     if calibrated:
-        scores = _held_out(scored, normal, knee, random, optional)
+        scores = _held_out(scored, normal, knee, random, rates)
         threshold = _threshold(scores, rate, knee if steady else knee + _UNSURE)
         spaced = scored.take(slice(None, None, len(scored) // _ENOUGH_RECORDS + 1))
         background = float(np.mean(Checks(point or fields, knee).score(spaced) > threshold))
@@ -76,13 +76,13 @@ def _held_out(
     normal: Mask,
     knee: float,
     random: np.random.Generator,
-    optional: Collection[str],
+    rates: Mapping[str, float] | None,
 ) -> Floats:
     """Scores under models that saw neither the record nor, mostly, its neighbours in time."""
     fold = np.arange(len(columns)) * _PERIODS // len(columns) % _FOLDS
     scores = []
     for out in range(1 if _wide(columns) else _FOLDS):
-        model = fit_model(columns.take(normal & (fold != out)), random, optional)
+        model = fit_model(columns.take(normal & (fold != out)), random, rates)
         scores.append(Checks(model, knee).score(columns.take(fold == out)))
     return np.concatenate(scores)
 

@@ -1,7 +1,7 @@
 """Each field on its own: its usual values, and a common scale for comparing fields."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,7 +70,7 @@ class Values:
         counts = np.array([count for each in events for count in each], np.intp)
         measured = np.log(records / counts.clip(1))
         self._events = np.where(_all_but_never(counts, records), _NEVER, measured)
-        self._events[np.flatnonzero([field.optional for field in numbers])] = 0
+        self._events[np.flatnonzero([field.step is not None for field in numbers])] = 0
         self._first_event = np.cumsum([len(each) for each in events])[:-1, None]
         self._tolerance = math.log(len(numbers) + len(categories)) + _TOLERANCE
         self._low, self._high = (side[:, None] for side in self._tails.bounds(self._tolerance))
@@ -131,13 +131,13 @@ def asinh(numbers: Floats) -> Floats:
     return np.copysign(np.log(roots, out=roots), numbers, out=roots)
 
 
-def fit_values(columns: Columns, optional: Collection[str] = ()) -> Values:
+def fit_values(columns: Columns, rates: Mapping[str, float] | None = None) -> Values:
     """Learn each field of a sample in stream order. No single value has much effect."""
     numbers = np.ascontiguousarray(columns.numbers.T)
     strays = _strays(numbers)
     fields = (_fit_number(*field, strays) for field in zip(columns.numeric, numbers, strict=True))
     return Values(
-        [replace(field, optional=field.name in optional) for field in fields],
+        [_as_rate(f, rates[f.name]) if rates and f.name in rates else f for f in fields],
         list(map(_fit_category, columns.nominal, columns.codes.T, columns.categories)),
         len(columns),
     )
@@ -167,6 +167,16 @@ def _fit_number(name: str, values: Floats, strays: int) -> NumberField:
     spread = offsets.sum() * math.sqrt(math.pi / 2 / moves / len(offsets)) if moves else 0.0
     spread += _WANDER * wander(present)
     return NumberField(name, tails, usual, extent, brief(spread), missing)
+
+
+def _as_rate(field: NumberField, step: float) -> NumberField:
+    """A count more or less is an accident of timing, however regular the counter has been."""
+    below, above = (
+        replace(side, scale=max(side.scale, step))
+        for side in (field.tails.below, field.tails.above)
+    )
+    tails = replace(field.tails, below=below, above=above)
+    return replace(field, tails=tails, spread=field.spread and max(field.spread, step), step=step)
 
 
 def _fit_category(name: str, codes: Indices, categories: Sequence[str]) -> CategoryField:

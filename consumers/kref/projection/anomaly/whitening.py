@@ -62,7 +62,9 @@ class Whitener:
 def fit_whitening(values: Values, numbers: Floats) -> Whitening:
     """Learn from a sample in stream order."""
     units = [
-        _unit(row[~np.isnan(row)], field.tails.median) if field.spread else 0.0
+        max(_unit(row[~np.isnan(row)], field.tails.median), field.step or 0)
+        if field.spread
+        else 0.0
         for field, row in zip(values.numbers, numbers, strict=True)
     ]
     moving = np.flatnonzero(units)

@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
+from kref.projection.anomaly.tails import brief
 from kref.projection.counters.rates import follow, milliseconds
 from kref.projection.groups.finder import hinted_role
 from kref.projection.groups.keys import combine
@@ -57,6 +59,7 @@ def find_counters(
     if not found:
         return Counters()
     by = search.fewest(by, found)
+    found = [replace(counter, step=search.step(by, counter.name)) for counter in found]
     return Counters(fields=found, by=by, time=clock, time_format=settings.time_format)
 
 
@@ -106,6 +109,15 @@ class _Search:
                 kept = others
         return sorted(kept)
 
+    def step(self, by: list[str], name: str) -> float:
+        """One count in one reporting interval, if that is known and the counter counts."""
+        change, elapsed = self._steps(by, self._columns.select((name,), ()).numbers)
+        intervals = elapsed[elapsed > 0]
+        whole = np.count_nonzero(np.abs(change) % 1 > 0) == 0
+        if not (self._timed and whole and len(intervals)):
+            return 0.0
+        return brief(min(1000 / np.quantile(intervals, 0.05), 1))
+
     def _counters(self, by: list[str]) -> list[Counter]:
         names, moves = self._columns.numeric, self._moves(by, self._columns.numbers)
         totals = _Moves(*(each.sum(axis=0) for each in moves))
@@ -146,13 +158,16 @@ class _Search:
         counted: Mask = sure | (likely & (sure.any() or moves.rises[likely].sum() >= _CONVINCING))
         return counted
 
-    def _moves(self, by: list[str], numbers: Floats) -> _Moves:
-        """By record. Two values at one time contradict a counter, as a fall does."""
+    def _steps(self, by: list[str], numbers: Floats) -> Floats:
         series: Indices = combine(
             np.zeros(len(numbers), np.intp), *map(self._codes.__getitem__, by)
         )
         nothing = np.full((2, series.max(initial=-1) + 1, numbers.shape[1]), np.nan)
-        (change, elapsed), _ = follow(series, numbers, self._times, nothing)
+        return follow(series, numbers, self._times, nothing)[0]
+
+    def _moves(self, by: list[str], numbers: Floats) -> _Moves:
+        """By record. Two values at one time contradict a counter, as a fall does."""
+        change, elapsed = self._steps(by, numbers)
         falls = (change < 0) | ((change > 0) & (elapsed == 0))
         moves = (change > 0) & ~falls, falls, ~np.isnan(change), np.abs(change) % 1 > 0
         return _Moves(*(each.astype(np.float32) for each in moves))
