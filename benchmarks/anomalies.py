@@ -1,6 +1,6 @@
 """How well kref finds anomalies, beside IsolationForest and HalfSpaceTrees, with default settings.
 
-python -m benchmarks.anomalies --data DIR [--only streams|clean|planted|cost]
+python -m benchmarks.anomalies --data DIR [--only streams|others|clean|planted|cost]
 """
 
 import time
@@ -12,7 +12,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from benchmarks.datasets import data_parser, load, stream_names
+from benchmarks.datasets import data_parser, load, load_path, stream_names
 from benchmarks.playback import play_file, play_records
 from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records
@@ -53,6 +53,24 @@ def streams(data):
     stream_row("mean", np.mean(table, axis=0))
     margin = min(figures[0] - figures[6] for figures in table)
     print(f"Least lead in ROC AUC over HalfSpaceTrees: {margin:+.3f}")
+
+
+def others(data):
+    """Further streams. A server's first month has no labels."""
+    print("ROC AUC beside IsolationForest's; then normal flagged, recall")
+    row("stream", "kref", "IsolationForest", "flag")
+    table = []
+    for path in sorted(data.glob("asd/series/*.csv.gz")):
+        dataset, played = load_path(path), play_file(path, label="anomaly")
+        labels = np.array(dataset.labels, int)
+        known, flags = labels >= 0, played.flags
+        aucs = (roc_auc_score(labels[known], s[known]) for s in (played.scores, forest(dataset, 0)))
+        table.append([*aucs, flags[labels == 0].mean(), flags[labels == 1].mean()])
+    ours, theirs, false, recall = np.mean(table, axis=0)
+    row(f"{len(table)} servers", f"{ours:.3f}", f"{theirs:.3f}", f"{false:.2%}, {recall:.2f}")
+    for dataset in (load(data, name) for name in ("adult", "elec2")):
+        flags = play_file(dataset.path, label=dataset.label).flags[WARMUP:]
+        row(dataset.name, "", "", f"{flags.mean():.2%}")
 
 
 def ranking(truth, scores):
@@ -202,8 +220,8 @@ def row(*cells):
 
 
 def main():
-    parts = {"streams": lambda: streams(arguments.data), "clean": clean}
-    parts |= {"planted": planted, "cost": cost}
+    parts = {"streams": lambda: streams(arguments.data), "others": lambda: others(arguments.data)}
+    parts |= {"clean": clean, "planted": planted, "cost": cost}
     parser = data_parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()

@@ -56,6 +56,10 @@ def load(data, name, limit=None):
     path = Path(data, "papers", f"{name}.csv")
     if not path.exists():
         path = Path(data, "streams", f"{name}.csv.gz")
+    return load_path(path, limit)
+
+
+def load_path(path, limit=None):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
         header, *rows = csv.reader(file)
     cells = dict(zip(header, zip(*rows[:limit], strict=True), strict=True))
@@ -72,4 +76,4 @@ def load(data, name, limit=None):
         {column: value for column, value in zip(cells, row, strict=True) if value != ""}
         for row in zip(*cells.values(), strict=True)
     ]
-    return Dataset(name, path, label, labels, records, kinds)
+    return Dataset(path.name.partition(".")[0], path, label, labels, records, kinds)

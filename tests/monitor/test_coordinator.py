@@ -22,11 +22,11 @@ SETTINGS = Settings(placement="corners", axes="even", adopt_after_seconds=120)
 
 
 class Stream:
-    def __init__(self):
+    def __init__(self, change=lambda record: record):
         self.pipeline, self.coordinator = Pipeline(SETTINGS), Coordinator(SETTINGS)
         self.random, self.seeds = np.random.default_rng(0), itertools.count()
         self.offset, self.time, self.reasons = 0, 1_767_225_600_000, []
-        self.coordinator.absorb(self._summary(records(4096, -1), 4096), self.time)
+        self.coordinator.absorb(self._summary(map(change, records(4096, -1)), 4096), self.time)
         self.refit()
 
     def run(self, seconds, each=50, every=2, change=lambda record: record, sampled=50):
@@ -78,6 +78,19 @@ def test_a_change_is_adopted_by_the_clock_however_many_records_it_has(stream):
     stream.run(12, each=300, every=4, change=slow)
     assert stream.reasons == ["adopted a lasting change: ms"]
     assert stream.run(20, change=slow) < 0.01
+
+
+def test_in_a_wandering_stream_a_constant_that_comes_alive_is_adopted_soon():
+    ticks = itertools.count()
+
+    def idle(record):
+        return record | {"disk": np.sin(next(ticks) / 3000), "price": 0.0}
+
+    stream = Stream(idle)
+    stream.run(500, each=5, every=20, change=idle)
+    assert stream.run(8, change=lambda record: idle(record) | {"price": record["kb"]}) == 1
+    stream.run(8, change=lambda record: idle(record) | {"price": record["kb"]})
+    assert stream.reasons == ["adopted a lasting change: price"]
 
 
 def test_its_alert_stays_open_until_it_ends(stream):
@@ -146,9 +159,9 @@ def test_a_lasting_fall_in_quality_calls_for_a_refit(stream, later, reason):
     coordinator = stream.coordinator
     for pearson in [0.9] * 5 + [later] * 5:
         coordinator.refits.note_quality(coordinator.progress.symptoms, pearson, coordinator.moment)
-    stream.run(28, each=10, sampled=1)
+    stream.run(28, each=80, sampled=1)
     assert stream.reasons == []
-    stream.run(4, each=10, sampled=1)
+    stream.run(4, each=80, sampled=1)
     assert stream.reasons == ([reason] if reason else [])
 
 

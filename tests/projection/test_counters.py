@@ -151,6 +151,18 @@ def test_only_some_metrics_are_counters_and_a_refit_on_what_workers_sampled_agre
         assert max(field.high for field in each.fields if field.name == "value") < 100
 
 
+def test_a_regular_counter_may_be_off_by_one_but_not_by_many():
+    def status(at, checks, fails, load=0.0):
+        return {"ts": START + 5 * at, "checks": checks, "fails": fails, "load": load}
+
+    draw = random.Random(0)
+    frame = fit_records([status(at, 2 * at, 0, draw.gauss()) for at in range(600)], Settings())
+    later = [(0, 0), (2, 0), (5, 0), (7, 1), (9, 1000)]
+    points = Worker(frame).points([status(at, *counts) for at, counts in enumerate(later)])
+    assert [point["anomaly"] for point in points] == [False] * 4 + [True]
+    assert not any("missing" in point for point in points)
+
+
 def test_a_first_reading_has_a_point_though_counters_are_all_there_is():
     records = [{"ts": each["ts"], "out": each["out"]} for each in fleet(hosts=1, ticks=500)]
     frame = fit_records(records, Settings())

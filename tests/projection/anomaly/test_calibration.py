@@ -100,4 +100,24 @@ def test_a_field_that_wanders_is_given_room_to_go_on():
     numbers[:, 0] += np.arange(4000) / 50
     fitted = Fitted(numeric(numbers[:2000]))
     assert not fitted.baseline.steady
-    assert fitted.flags(numeric(numbers[2000:3000])).mean() < 0.02
+    assert fitted.flags(numeric(numbers[2000:3000])).mean() < 0.03
+
+
+def test_a_slow_level_may_leave_its_range_but_a_noisy_field_may_not():
+    random = np.random.default_rng(6)
+    numbers = random.normal(size=(2000, 30))
+    numbers[:, 0] = np.sin(np.arange(2000) / 400) * 1.4
+    fitted, later = Fitted(numeric(numbers)), random.normal(size=(2, 200, 30))
+    later[0, :, 0], later[1, :, 0], later[1, :, 1] = -25, 0, -25
+    assert fitted.flags(numeric(later[0])).mean() < 0.05
+    assert fitted.flags(numeric(later[1])).all()
+
+
+@pytest.mark.parametrize(("spread", "flagged"), [(0, 1), (6, 0)])
+def test_strays_of_one_size_are_anomalies_and_those_of_all_sizes_a_tail(spread, flagged):
+    random = np.random.default_rng(7)
+    numbers = random.normal(size=(6000, 12))
+    numbers[::100, 0] += 10 * np.exp(spread * random.random(60))
+    fitted, later = Fitted(numeric(numbers[:4000])), random.normal(size=(100, 12))
+    later[:, 0] = 10
+    assert fitted.flags(numeric(later)).mean() == pytest.approx(flagged, abs=0.2)

@@ -21,8 +21,8 @@ _SLIGHT = 0.85
 """A component that would keep more than this of its size is left alone."""
 _GAUSSIAN_MEDIAN = 0.6745
 """The median distance of a Gaussian value from its mean, in standard deviations."""
-_WANDER = 8.0
-"""A field's unit grows by this much of its wandering, of which whitening takes some back."""
+_WANDER = 4.0
+"""A field's unit grows by this much of its wandering."""
 _GUESSES = 6
 """Rounds of guessing missing values from the others."""
 _FEWEST_RECORDS = 50
