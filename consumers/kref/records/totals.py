@@ -91,8 +91,8 @@ def stats_of(totals: Totals, frame: Frame | None) -> Stats:
     found.sort(key=lambda item: (kinds.get(item[0]) == item[1].kind, item[1].count))
     best = {name: FieldStats(kind=kind, count=0, missing=0) for name, kind in kinds.items()}
     best |= dict(found)
-    for stats in best.values():
-        stats.missing = max(totals.projected - stats.count, 0)
+    for name in best.keys() - (frame.counters.rates if frame else ()):
+        best[name].missing = max(totals.projected - best[name].count, 0)
     others = sorted(best.keys() - kinds.keys())
     left_out: Mapping[str, str] = frame.left_out if frame else {}
     return Stats(

@@ -206,7 +206,7 @@ def _sort_fields(
                 kinds[path] = "numeric"
     moving = [path for path, (_, distinct) in clocks.items() if distinct > 1]
     best = max(moving, key=lambda path: (path == before.time, clocks[path]), default=None)
-    return kinds, settings.time or best
+    return kinds, settings.time_field or best
 
 
 def _is_label(path: str, value: Scalar) -> bool:
