@@ -64,8 +64,9 @@ class Filter:
     def __init__(self, conditions: Sequence[Condition], settings: Settings) -> None:
         self.seen = 0
         self._conditions = conditions
-        # A condition may name a field that is kept off the map.
-        self._settings = settings.model_copy(update={"ignore": (), "field": ()})
+        # A condition may name a field that is kept off the map, or masked.
+        named = tuple(condition.field for condition in conditions)
+        self._settings = settings.model_copy(update={"ignore": (), "field": (), "nominal": named})
         self._examples: list[Record] = []
         self._unseen = {condition.field for condition in conditions}
 
