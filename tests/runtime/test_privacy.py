@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from kref.formats import Decoder
 from kref.pipeline.storable import storable
 from kref.schemas.settings import Settings
 from tests.support.decoding import decode, encoded, records_of
@@ -67,6 +68,25 @@ def test_secrets_and_ignored_fields_are_nowhere(tmp_path):
         for pattern in PLANTED, TAX:
             assert not any(map(pattern.search, answers))
             assert holding(pattern, replica) == []
+
+
+@pytest.mark.parametrize(
+    ("record", "clear"),
+    [
+        ({"ms": 1, "zone": "a", "at": [{"x": True}]}, True),
+        ({"ms": 1, "at": [{"pwd": "x"}]}, False),
+        ({"ms": CARD}, False),
+        ({"ms": 1, "tax": 0}, False),
+        (
+            {"op": "d", "source": {"connector": "x"}, "before": {"ms": 1}, "after": {"pwd": 1}},
+            False,
+        ),
+    ],
+)
+def test_only_bare_records_without_secrets_go_to_the_inbox_as_they_came(record, clear):
+    decoder = Decoder(Settings(ignore=("tax",)))
+    decoder.decode(encoded(record) * 99, None)
+    assert decoder.decode(encoded(record) * 9, None).needs_no_redaction() is clear
 
 
 def test_what_an_older_policy_stored_is_removed(tmp_path):

@@ -43,6 +43,7 @@ class Decoded:
     _flat: Flattener = field(repr=False)
     _plan: FieldPlan = field(repr=False)
     _settings: Settings = field(repr=False)
+    _bare: bool = False
 
     @property
     def cells(self) -> Cells:
@@ -99,6 +100,14 @@ class Decoded:
         """Some rows, ascending, as flat records with every field that may be read."""
         return self._plan.records(self._flat.records(np.fromiter(rows, np.intp)))
 
+    def needs_no_redaction(self) -> bool:
+        """Whether the messages surely hold nothing that may not be stored."""
+        policy, cells = self._plan.policy, self.cells
+        columns = ((path, list(filter(None, cells.column(path)))) for path in cells)
+        return (self._bare and self._flat.is_whole) and not any(
+            policy.hides(path) or policy.values(path, values) != values for path, values in columns
+        )
+
     def sample(self, rows: Indices) -> list[Record]:
         """The same, with only what a sample may store."""
         return self._plan.policy.sample(self.records(rows))
@@ -124,21 +133,17 @@ class Decoder:
         flat, several, positions = Flattener(self._plan), dict[int, list[bytes]](), 0
         if isinstance(values, Rows) and len(values.columns) <= self._settings.max_record_values:
             every = flat.cells.grow(len(values))
-            flat.table(
-                "",
-                tuple(values.columns),
-                values.row_after_row(),
-                every,
-                [Shape()] * len(values.columns),
-            )
+            keys = tuple(values.columns)
+            flat.table("", keys, values.row_after_row(), every, [Shape()] * len(keys))
             return Decoded(every, {}, 0, {}, flat, self._plan, self._settings)
-        rows, rejects = [np.empty(0, np.intp)], dict[int, str]()
+        rows, rejects, bare = [np.empty(0, np.intp)], dict[int, str](), True
         lengths = list(map(len, filter(None, values)))
         longest = max(lengths, default=0)
         step = max(_FEWEST_IN_SLICE, _SLICE_BYTES * len(values) // (1 + sum(lengths)))
         for start in range(0, len(values), step):
             parsed = self._parser.parse(values[start : start + step], longest)
             flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
+            bare &= parsed.bare
             rows.append(positions + parsed.rows)
             rejects.update((positions + at, reason) for at, reason in parsed.rejects.items())
             several.update((start + at, events) for at, events in parsed.several.items())
@@ -146,5 +151,12 @@ class Decoder:
             positions += sum(len(events) - 1 for events in parsed.several.values() if events)
         tombstones = positions - flat.cells.height - len(rejects)
         return Decoded(
-            np.concatenate(rows), rejects, tombstones, several, flat, self._plan, self._settings
+            np.concatenate(rows),
+            rejects,
+            tombstones,
+            several,
+            flat,
+            self._plan,
+            self._settings,
+            bare,
         )

@@ -34,8 +34,14 @@ class Flattener:
         self.cells = Cells()
         self.kept: defaultdict[str, list[tuple[list[Any], Indices]]] = defaultdict(list)
         """The values that points copy, objects and arrays too, with their rows."""
+        self._unread = False
         self._plan = plan
         self._put_off: list[tuple[str, list[Any], Indices]] = []
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every value is in the cells."""
+        return not (self._unread or self._put_off)
 
     def enter(self, prefix: str, values: list[Any], rows: Indices, shape: Shape | None) -> None:
         """Visit whichever of the values are objects or arrays."""
@@ -70,7 +76,7 @@ class Flattener:
         else:
             nested = [] if _SCALARS.issuperset(map(type, values)) else list(range(width))
         for position in plan.unread:
-            values[position::width] = [None] * len(rows)
+            values[position::width], self._unread = [None] * len(rows), True
         for position in nested:
             inner, inside = values[position::width], f"{plan.paths[position]}."
             if (types := set(map(type, inner))) <= _SCALARS:

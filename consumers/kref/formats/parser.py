@@ -40,6 +40,8 @@ class Parsed:
     rejects: dict[int, str]
     several: dict[int, list[bytes]]
     """By message, for those that hold several events or none: each as a message of its own."""
+    bare: bool = False
+    """Each message is a record, and holds nothing else."""
 
 
 class Parser:
@@ -87,7 +89,7 @@ class Parser:
         elif self._screen:
             doubtful = self._screen.doubtful(documents, texts)
         if not doubtful:
-            return Parsed(np.arange(len(values)), documents, self._shape, {}, {})
+            return Parsed(np.arange(len(values)), documents, self._shape, {}, {}, not wrapped)
         return self._with_events(values, documents, doubtful)
 
     def _unwrapped(self, value: bytes | None) -> bytes | None:

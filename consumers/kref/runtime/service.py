@@ -141,9 +141,10 @@ class Service:
             return Accepted([], {})
         frame = self._election.frame
         sizes, rejects, positions = list[int](), dict[int, str](), 0
-        strays = {} if frame else self._strays(values)
+        strays, clear = {} if frame else self._strays(values), self._publisher is None
         for processed in self._process(values, strays, frame, self._pipeline.screen):
             several = processed.decoded.several
+            clear = clear and processed.decoded.needs_no_redaction()
             messages = len(set(processed.batch.parts[0].offsets))
             sizes += (len(several.get(at, ())) for at in range(messages))
             rejects.update((positions + at, why) for at, why in sorted(processed.rejects.items()))
@@ -153,7 +154,7 @@ class Service:
         if self._publisher:
             places = list(self._publisher.publish(values))
         else:
-            stored = storable(values, strays, self.settings, frame)
+            stored = (values, {}) if clear else storable(values, strays, self.settings, frame)
             places = [(PARTITION, offset) for offset in self._inbox.add(*stored)]
         ids = []
         for (partition, offset), size in zip(places, sizes, strict=True):

@@ -49,7 +49,10 @@ def _columns(batch: RecordBatch) -> dict[str, list[Any]]:
             columns[name] = array.to_pylist() if array.null_count else np.asarray(array).tolist()
         elif DataType.is_float64(kind) and not array.null_count:
             numbers = np.asarray(array)
-            columns[name] = to_cells(np.where(np.isinf(numbers), np.nan, numbers))
+            finite = np.isfinite(numbers)
+            columns[name] = (
+                numbers.tolist() if finite.all() else to_cells(np.where(finite, numbers, np.nan))
+            )
         else:
             spelt = map(msgspec.json.decode, _lines(batch.select([position])))
             columns[name] = list(map(dict.get, spelt, repeat(name)))
