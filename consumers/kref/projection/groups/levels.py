@@ -19,8 +19,8 @@ _CHANCE = 3.0
 """A difference counts only beyond this many standard errors."""
 _WANDERS = 0.1
 """A kind's level must vary by this share of its noise's variance to be followed."""
-_ALLOWANCE = 0.3
-"""The share of a level's recent variance by which it may move before the next frame."""
+_ALLOWANCE, _LATELY = 0.3, 10
+"""Before the next frame, a level may move by this share of its variance over so many blocks."""
 
 
 class Levels(NamedTuple):
@@ -64,7 +64,8 @@ def find_levels(kind: Indices, offsets: Floats, spread: Floats, kinds: int) -> L
     now = np.where(count >= _BLOCK / 2, beyond_chance(mean, np.sqrt(noise.clip(1) / total)), 0)
     then = np.where(wanders[kind] & heard[block], local[block], now[kind])
     now[kind[age == 0]] = then[age == 0]
-    return Levels(then, now, np.where(wanders, _ALLOWANCE * between / total, 0))
+    lately = moments_by(kind[age < _LATELY], then[age < _LATELY], kinds)
+    return Levels(then, now, _ALLOWANCE * lately.squares / np.maximum(lately.size, 1))
 
 
 def deviations(kind: Indices, scaled: Floats, kinds: int) -> Floats:
