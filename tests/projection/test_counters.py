@@ -8,7 +8,7 @@ from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.survey import survey
 from kref.projection.counters import Rates
-from kref.projection.fields import choose_fields
+from kref.projection.fields import choose_fields, misspelt_fields
 from kref.records.batch import Batch
 from kref.records.columns import Columns
 from kref.records.messages import PartitionBatch
@@ -161,6 +161,13 @@ def test_a_regular_counter_may_be_off_by_one_but_not_by_many():
     points = Worker(frame).points([status(at, *counts) for at, counts in enumerate(later)])
     assert [point["anomaly"] for point in points] == [False] * 4 + [True]
     assert not any("missing" in point for point in points)
+
+
+def test_a_rate_may_be_asked_for_by_name_even_of_a_gauge():
+    settings = Settings(field=("threads.rate",), keep=("nothing.rate",))
+    (doubt,) = misspelt_fields(fleet()[0], settings)
+    assert "nothing.rate" in doubt
+    assert list(choose_fields(fleet(), settings).kinds) == ["threads.rate"]
 
 
 def test_a_first_reading_has_a_point_though_counters_are_all_there_is():

@@ -4,6 +4,8 @@ from collections.abc import Collection
 from difflib import get_close_matches
 
 from kref.records.paths import Paths
+from kref.records.templates import SUFFIX
+from kref.schemas.counters import RATE
 from kref.schemas.settings.fields import FieldSettings
 
 
@@ -22,7 +24,8 @@ def misspelt_fields(paths: Collection[str], settings: FieldSettings) -> list[str
         f"{flag} {name!r} matches no field. {_advice(name, paths)}"
         for flag, names in named.items()
         for name in names
-        if name not in paths and not any(map(Paths([name]).covering, paths))
+        if not any(name.removesuffix(derived) in paths for derived in ("", RATE, SUFFIX))
+        and not any(map(Paths([name]).covering, paths))
     ]
 
 
