@@ -42,7 +42,8 @@ def test_the_number_of_fields_is_capped_but_the_frames_own_are_always_counted():
 
 
 def test_one_off_fields_make_way_for_one_that_lasts():
-    totals = Totals(projected=10_000)
+    totals = Totals.empty()
+    totals.projected = 10_000
     for names in [f"k{at}" for at in range(OTHER_FIELDS)], ["cpu"]:
         add(
             totals,

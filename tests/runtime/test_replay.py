@@ -94,6 +94,13 @@ def test_periods_follow_the_records_own_time():
     assert result.flags[4000:].mean() < 0.005
 
 
+def test_a_short_burst_across_two_long_steps_is_not_adopted():
+    items = records(5900) + slow(200, 1) + records(2000, 2)
+    for at, record in enumerate(items):
+        record["at"] = 1_767_225_600_000 + 2000 * at
+    assert set(reasons(played(items, time="at"))) == {"first frame", "the sample grew"}
+
+
 def test_a_young_stream_that_wanders_adopts_a_change_sooner():
     items = records(4000) + slow(3000, 1)
     for at, record in enumerate(items):

@@ -176,7 +176,7 @@ def _add_groups(
         rows = np.flatnonzero(processed.placed)[chosen[(start <= chosen) & (chosen < end)] - start]
         if len(rows):
             ids = pick(processed.batch.ids, processed.decoded.rows[rows])
-            summary.rare += map(Sampled, ids, processed.decoded.records(rows), repeat(False))
+            summary.rare += map(Sampled, ids, processed.decoded.sample(rows), repeat(False))
         start = end
 
 
