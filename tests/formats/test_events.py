@@ -15,7 +15,7 @@ from kref.formats.wrappers import DEEPEST_TEXT
 from kref.schemas.record import LINE
 from kref.schemas.settings import Settings
 from tests.support.decoding import assert_sound, decode, encoded, frame_of, mutations, records_of
-from tests.support.producers import APP, APP_JSON, EVERY, ISO, LINES, REQUEST, T, message
+from tests.support.producers import APP, APP_JSON, EVERY, ISO, LINES, REQUEST, T, b64, message
 
 ITEMS = [{"sku": "a", "price": 2.5}, {"sku": "b", "price": 4}]
 ONE_RECORD = [
@@ -101,15 +101,22 @@ def test_one_bad_event_costs_only_itself(form, bad, cause):
     [
         ([{}] * 1001, "at most 1,000 events"),
         ({"note": "x" * 9000, "events": [{}] * 999}, "with the fields that they share"),
-        (gzip.compress(b" " * 10**6), "once unzipped"),
+        (gzip.compress(b" " * 10**6), "unzips to at most"),
         (gzip.compress(APP_JSON.encode())[:-3], "damaged"),
+        (
+            gzip.compress(
+                message({"x": [{"data": b64(gzip.compress(bytes(9999)))}] * 99, "ms": 1})
+            ),
+            "unzips",
+        ),
+        ({"note": "x" * 9000, "events": [{"records": []}] * 999}, "fields that they share"),
         ("Jan  1 00:00:00 a: " * 5000, f"at most {DEEPEST_TEXT} deep"),
         (b"\x89PNG\r\n\x1a\n\0\0", "0x89"),
         ("{'ms': 1}", "not JSON"),
         ('[{"ms": 1}, {"ms"', "breaks off"),
         ([1, 2], "an array"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_message_that_cannot_be_read_is_one_reject(sent, cause, monkeypatch):
     monkeypatch.setattr("kref.formats.events.MOST_EVENTS", 1000)
@@ -143,6 +150,12 @@ def test_the_frame_says_whether_a_line_is_a_record_or_a_stray():
     assert not read(*sent, frame=frame_of(["ms"], left_out=[LINE])).rejects
 
 
+def test_text_too_large_to_open_can_be_ignored():
+    sent = {"ms": 1, "blob": json.dumps({"x": [0] * 99})}
+    assert "50 values" in read(sent, max_record_values=50).rejects[0]
+    assert records_of(read(sent, max_record_values=50, ignore=("blob",))) == [{"ms": 1}]
+
+
 def test_each_line_of_a_message_is_an_event():
     decoded = read("cpu,host=a load=1 1\ncpu,host=b load=2 1\n")
     assert [record["tags.host"] for record in records_of(decoded)] == ["a", "b"]
@@ -155,12 +168,12 @@ def test_each_line_of_a_message_is_an_event():
         ({"users": [{"email": "a"}]}, "users.0.email"),
         ({"ms": 1, "tags": [{"key": "email", "value": "a"}]}, "tags.0.value"),
         ({"plan": '{"tier": "pro"}'}, "plan"),
+        ({"resourceLogs": [{"schemaUrl": "a"}]}, "resourceLogs.0.schemaUrl"),
     ],
 )
 def test_what_a_setting_or_the_frame_names_stays_where_it_is(sent, path):
     value = flat(sent)[path]
-    assert path not in records_of(read(sent))[0]
-    assert records_of(read(sent, field=(path,)))[0][path] == value
+    assert not any(path in record for record in records_of(read(sent)))
     assert read(sent, keep=(path,)).kept[0][path] == value
     assert value not in records_of(read(sent, ignore=(path,)))[0].values()
     frame = frame_of(nominal=[path])

@@ -25,9 +25,10 @@ from kref.formats.json_text import (
     parse_events,
 )
 from kref.formats.lines import is_plain, read_line
+from kref.formats.named import Named
 from kref.formats.tables.headed import HeadedTable, has_fields_header
 from kref.formats.unwrap import Unwrapper
-from kref.formats.wrappers import DEEPEST_TEXT, MOST_GROWTH, Wrappers, gunzip, too_much_text
+from kref.formats.wrappers import DEEPEST_TEXT, MOST_GROWTH, Wrappers, too_much_text
 from kref.schemas.frame import Frame
 from kref.schemas.record import LINE
 from kref.schemas.settings import Settings
@@ -66,7 +67,8 @@ class Events:
         self._most_in_message = RECORDS_WORTH * self._most_values
         self._shortest_limit = min(self._most_bytes, self._most_values // 2)
         self._opens = settings.envelope == "auto"
-        self._wrappers = Wrappers(settings, frame, self._most_in_message)
+        self._named = Named(settings, frame)
+        self._wrappers = Wrappers(self._named, self._most_in_message, self._most_bytes)
         self._takes_lines = frame is None or LINE in frame.left_out
 
     def read(self, message: bytes) -> list[Event]:
@@ -121,8 +123,13 @@ class Events:
 
     def _in_message(self, message: bytes) -> Iterable[Document | Event]:
         data = self._unwrapper.unframe(message)
+        self._wrappers.begin(message)
         if data.startswith(GZIP):
-            data = gunzip(data, self._most_bytes).removeprefix(BOM_UTF8)
+            if (plain := self._wrappers.gunzip(data)) is None:
+                raise Refused(
+                    "expected one whole gzip stream, got a damaged one; compress it again"
+                )
+            data = plain.removeprefix(BOM_UTF8)
         if data.startswith(b"\n") and otlp.is_protobuf(data):
             return self._in_value(otlp.from_protobuf(data, self._most_in_message), 0)
         return self._in_text(data, 0)
@@ -189,16 +196,16 @@ class Events:
         if not self._opens:
             return [record]
         flat = _NESTED.isdisjoint(map(type, record.values()))
-        items = None if flat else otlp.events(record)
-        if items is None and not flat:
-            # Splitting first lets a fault in one event's wrappers cost that event alone.
-            items = self._split(record)
+        # Splitting first lets a fault in one event's wrappers cost that event alone.
+        items = None if flat else self._split(record)
         if items is None and self._wrappers.open(record, depth):
             items = self._split(record)
         return [record] if items is None else self._in_each(items, depth)
 
     def _split(self, record: Document) -> Iterator[Any] | None:
-        return batches.split(record, self._wrappers.names_list, self._opened)
+        if (events := otlp.events(record)) and not any(map(self._named.has_list, record)):
+            return events
+        return batches.split(record, self._named.has_list, self._opened)
 
     def _opened(self, item: Any) -> Any:
         """An item without its envelope, which the fields around its list would disguise."""
@@ -215,9 +222,12 @@ class Events:
                 if not _is_event(item):
                     raise not_an_object(item)
                 if type(item) is dict and self._opens and may_be_envelope(item):
-                    yield from self._in_json(_encode(item), depth)
+                    found = iter(self._in_json(_encode(item), depth))
                 else:
-                    yield from self._in_value(item, depth)
+                    found = iter(self._in_value(item, depth))
+                # An empty batch among the items is a tombstone, and so counts towards the limits.
+                yield Event(_encode(item), None) if (first := next(found, None)) is None else first
+                yield from found
             except Refused as refusal:
                 yield Event(_as_sent(item), None, str(refusal))
             except UnicodeError:

@@ -16,8 +16,7 @@ from kref.formats.json_text import (
     too_deep,
 )
 from kref.formats.lines import fields_of
-from kref.schemas.frame import Frame, NominalField
-from kref.schemas.settings import Settings
+from kref.formats.named import Named
 
 DEEPEST_TEXT = 8
 """How many times text may hold more to read: JSON in a string in JSON is once."""
@@ -96,57 +95,30 @@ def too_much_text() -> Refused:
     )
 
 
-def gunzip(data: bytes, most: int) -> bytes:
-    """Raises `Refused` if it is damaged, or comes to more than `most` bytes."""
-    most = min(most, MOST_GROWTH * len(data))
-    try:
-        plain = (unzip := zlib.decompressobj(wbits=31)).decompress(data, most + 1)
-    except zlib.error:
-        plain = b""
-    if len(plain) > most:
-        raise Refused(
-            f"expected at most {most:,} bytes once unzipped, got more; send smaller messages"
-        )
-    if not unzip.eof or unzip.unused_data:
-        raise Refused("expected one whole gzip stream, got a damaged one; compress it again")
-    return plain
-
-
 class Wrappers:
-    """Opens documents in place. What a setting or the frame names by its wrapped path stays so."""
+    """Opens the documents of one message at a time, in place. What is `named` stays as it is."""
 
-    def __init__(self, settings: Settings, frame: Frame | None, most_values: int) -> None:
-        self._changed = False
-        self._most_values, self._most_bytes = most_values, settings.max_message_bytes
-        wanted = [*settings.field, *settings.nominal, *settings.keep]
-        wanted += filter(None, [settings.label, settings.time])
-        given = [_steps(path) for path in (*wanted, *settings.ignore)]
-        fitted = [_steps(path) for path in (frame.kinds if frame else ())]
-        self._named = {
-            steps[at : at + length]
-            for steps in (*given, *fitted)
-            for length in (2, 3)
-            for at in range(len(steps) - 1)
-        }
-        """Each two and three keys in a row, with `*` for an index."""
-        self._texts = {path.rpartition(".")[2] for path in wanted}
-        self._texts.update(_steps(path)[-2] for path in wanted if path.endswith(".template"))
-        self._texts.update(
-            field.name.rpartition(".")[2]
-            for field in (frame.fields if frame else ())
-            if isinstance(field, NominalField) and not field.name.endswith(".template")
-            if any(_JSON(text) or fields_of(text) for text in field.categories)
-        )
-        """Keys whose text is wanted as it came. Its fields go beside it."""
-        lists = [steps for steps in fitted if "*" in steps]
-        # A frame that also has the items' fields at the top was fitted to the events.
-        split = {_head(s) for s in lists if s[s.index("*") + 1 :] in fitted}
-        self._lists = {_head(steps) for steps in lists if steps[-1] != "*"} - split
-        self._lists.update(map(_head, (steps for steps in given if "*" in steps)), settings.ignore)
+    def __init__(self, named: Named, most_values: int, most_bytes: int) -> None:
+        self._named, self._most_values, self._most_bytes = named, most_values, most_bytes
+        self._changed, self._room = False, 0
 
-    def names_list(self, path: str) -> bool:
-        """Whether the list at this path is referred to as a part of its record."""
-        return any(path == name or path.startswith(f"{name}.") for name in self._lists)
+    def begin(self, message: bytes) -> None:
+        """All that one message unzips to shares one limit."""
+        self._room = min(self._most_bytes, MOST_GROWTH * len(message))
+
+    def gunzip(self, data: bytes) -> bytes | None:
+        """None if it is damaged."""
+        try:
+            plain = (unzip := zlib.decompressobj(wbits=31)).decompress(data, max(self._room, 0) + 1)
+        except zlib.error:
+            return None
+        self._room -= len(plain)
+        if self._room < 0:
+            raise Refused(
+                f"expected a message that unzips to at most {MOST_GROWTH} times its size and "
+                f"{self._most_bytes:,} bytes, got more; send smaller messages"
+            )
+        return plain if unzip.eof and not unzip.unused_data else None
 
     def open(self, document: Document, texts: int) -> bool:
         """Say whether anything changed. `texts` is how deep in text the document already is."""
@@ -162,6 +134,8 @@ class Wrappers:
                     continue
             elif type(value) not in _NESTED:
                 continue
+            if depth == 1 and key in self._named.ignored:
+                continue
             new = self._opened(key, value, depth, texts)
             if carries and key in LINE_KEYS and type(new) is str and (fields := fields_of(new)):
                 new = self._opened_text(key, fields, depth, texts)
@@ -169,7 +143,7 @@ class Wrappers:
                 opened[key] = new
         for key, new in opened.items():
             self._changed = True
-            if key in self._texts and type(part[key]) is str:
+            if key in self._named.texts and type(part[key]) is str:
                 inner = new.items() if type(new) is dict else ()
                 part.update((f"{key}.{name}", value) for name, value in inner)
             else:
@@ -189,7 +163,7 @@ class Wrappers:
         if len(value) == 1:
             ((name, inner),) = value.items()
             typed = type(inner) in _TYPES[name] if name in _TYPES else is_type(name)
-            if typed and (key, name.partition(".")[0]) not in self._named:
+            if typed and not self._named.has(key, name.partition(".")[0]):
                 return self._opened(key, _untyped(name, inner), depth + 1, texts)
         self._open_object(value, depth + 1, texts, carries=False)
         return value
@@ -197,7 +171,7 @@ class Wrappers:
     def _opened_list(self, key: str, items: list[Any], depth: int, texts: int) -> Any:
         if items and (pair := pair_keys(key, items)):
             name, value = pair
-            if self._named.isdisjoint([(key, "*", name), (key, "*", value)]):
+            if not any(self._named.has(key, "*", each) for each in pair):
                 named = {item[name]: item.get(value) for item in items}
                 self._open_object(named, depth + 1, texts, carries=False)
                 return named
@@ -222,7 +196,7 @@ class Wrappers:
                 data = base64.b64decode(text, validate=True)
             except ValueError:
                 return None
-            data = data if text[0] == "e" else gunzip(data, self._most_bytes)
+            data = data if text[0] == "e" else self.gunzip(data) or b""
         elif _JSON(text):
             data = text.encode(errors="surrogatepass")
         else:
@@ -243,11 +217,3 @@ def _untyped(name: str, value: Any) -> Any:
         return None
     is_number = name == "N" or name.startswith(("$number", "int"))
     return int(value) if is_number and type(value) is str and _DIGITS(value) else value
-
-
-def _steps(path: str) -> tuple[str, ...]:
-    return tuple("*" if key.isdecimal() else key for key in path.split("."))
-
-
-def _head(steps: tuple[str, ...]) -> str:
-    return ".".join(steps[: steps.index("*")])
