@@ -69,7 +69,7 @@ def masked(path: str, value: Scalar) -> Scalar:
         return MASK if holds_secrets(path) else _remembered(value)
     if type(value) is int and holds_secrets(path, numbers=True):
         return MASK
-    return MASK if _is_card_number(value) else value
+    return MASK if value is not None and _is_card_number(value) else value
 
 
 @lru_cache(16384)
