@@ -17,6 +17,9 @@ _FIELDS = 8
 """Besides kinds, entities and outcomes. Each one more multiplies the leaves that a window has."""
 _VALUES = 1000
 """A field with more values slices the stream too thinly, unless it tells groups apart."""
+_CLEARLY = 2
+"""Only anomalies this far past the threshold make a burst. A frame that lags the time of day flags
+many records narrowly, and the levels, which know the hour, judge those better."""
 _FARTHEST = 2**50
 """In milliseconds from 1970. A wrong time can be anything, and must not overflow."""
 
@@ -27,6 +30,7 @@ class Tallier:
 
     layout: Layout
     failures: Failures
+    least_score: float = 0
 
     @classmethod
     def of(cls, frame: Frame, failures: Failures) -> "Tallier":
@@ -47,7 +51,7 @@ class Tallier:
             outcomes=tuple(outcomes),
             numbers=frame.numeric,
         )
-        return cls(layout, failures)
+        return cls(layout, failures, frame.baseline.threshold + _CLEARLY)
 
     def __call__(
         self, columns: Columns, times: Floats, flagged: Mapping[int, Point], window: int
@@ -58,7 +62,8 @@ class Tallier:
             flagged = {int(rows[row]): point for row, point in flagged.items() if timed[row]}
             return self(columns.take(timed), times[timed], flagged, window)
         layout = replace(self.layout, window=window)
-        leading = {row: point.why[0].field for row, point in flagged.items() if point.why}
+        clear = {row: point for row, point in flagged.items() if point.score >= self.least_score}
+        leading = {row: point.why[0].field for row, point in clear.items() if point.why}
         blamed = {field: code for code, field in enumerate(dict.fromkeys(leading.values()))}
         blame = np.full(len(columns), MISSING)
         blame[list(leading)] = [blamed[field] for field in leading.values()]

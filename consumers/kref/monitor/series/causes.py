@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from kref.monitor.series.history import Records
-from kref.monitor.series.leaves import Names, hash_of
+from kref.monitor.series.leaves import BLAME, Names, hash_of
 from kref.schemas.stored.series import Finding, OpenIncident
 
 _TOGETHER = 5
@@ -32,8 +32,12 @@ class Causes:
     """Relates findings by the records that they share."""
 
     def __init__(self, records: Records, now: int, length: int) -> None:
-        self._records, self._now, self._length = records, now, length
+        self._records, self._now, self.length = records, now, length
         self._layout = records.layout
+
+    def in_turn(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Those that are likeliest to explain others come first."""
+        return sorted(findings, key=lambda f: (not self._is_mix(f), self._is_echo(f), rank(f)))
 
     def home(
         self, finding: Finding, incidents: Sequence[OpenIncident], peers: Iterable[Finding]
@@ -42,9 +46,11 @@ class Causes:
         parts = [sum(self._part(finding, root) for root in roots(each)) for each in incidents]
         if sum(parts) >= 0.5:
             return incidents[parts.index(max(parts))]
-        for incident in incidents:
-            if any(self._related(finding, root) for root in roots(incident)):
-                return incident
+        for related in self._continues, self._related:
+            for incident in incidents:
+                own = [root for root in roots(incident) if not self._is_echo(root)]
+                if any(related(finding, root) for root in own or roots(incident)):
+                    return incident
         similar = [
             incident
             for incident in incidents
@@ -57,8 +63,8 @@ class Causes:
             and len(similar) + sum(self._sibling(finding, peer) for peer in others) >= _CROWD - 1
         ):
             return similar[0]
-        own = finding.evidence * (1 - sum(parts)) ** 2
-        return "unsure" if sum(parts) > 0 and own < _OWN_EVIDENCE else "own"
+        beyond = finding.evidence * (1 - sum(parts)) ** 2
+        return "unsure" if sum(parts) > 0 and beyond < _OWN_EVIDENCE else "own"
 
     def find_roots(self, findings: list[Finding]) -> None:
         """Sort findings, best first, and mark those that share no records with a better one."""
@@ -104,14 +110,21 @@ class Causes:
             share = self._records.share(finding.slice, root.slice, max(finding.start, root.start))
         return share * (root.observed - root.expected) / (finding.observed - finding.expected)
 
+    def _continues(self, finding: Finding, root: Finding) -> bool:
+        return (
+            alike(finding, root) and self._together(finding, root) and self._overlap(finding, root)
+        )
+
     def _related(self, finding: Finding, root: Finding) -> bool:
-        if finding.measure == "flagged" and root.measure == "level":
-            # Records are flagged for as long as the frame takes a level for a fault.
-            return self._overlap(finding, root)
-        if (
-            self._of_outcomes(finding)
-            and self._of_outcomes(root)
-            and finding.measure != root.measure
+        if finding.measure == "flagged" and root.measure != "flagged":
+            # Records may be flagged long after a level has begun to move.
+            inside, all_ = (
+                self._records.commonest(BLAME, slice, finding.start).total()
+                for slice in (finding.slice | root.slice, finding.slice)
+            )
+            return inside >= all_ / _CROWD and self._overlap(finding, root)
+        if {self._is_echo(finding), self._is_echo(root)} == {True, False} and (
+            {finding.measure, root.measure} == {"count", "failures"}
         ):
             return True
         if not self._together(finding, root):
@@ -119,8 +132,7 @@ class Causes:
         own, its = self._without_kinds(finding), self._without_kinds(root)
         if own and own == its:
             return True
-        # A change in the mix of records moves every level and rate that they are part of.
-        if alike(finding, root) or "count" in (finding.measure, root.measure):
+        if self._is_mix(finding) or self._is_mix(root):
             return self._overlap(finding, root)
         return self.nested(finding, root)
 
@@ -131,7 +143,7 @@ class Causes:
 
     def _together(self, finding: Finding, root: Finding) -> bool:
         """A weak change takes long to find, and its start is as uncertain."""
-        slack = max(_TOGETHER * self._length, self._now - finding.start)
+        slack = max(_TOGETHER * self.length, self._now - finding.start)
         return root.start >= finding.start - slack
 
     def _overlap(self, finding: Finding, other: Finding) -> bool:
@@ -140,10 +152,14 @@ class Causes:
     def _sibling(self, finding: Finding, other: Finding) -> bool:
         return finding.slice.keys() == other.slice.keys()
 
-    def _of_outcomes(self, finding: Finding) -> bool:
-        """The count of each status changes with the failure rate."""
+    def _is_echo(self, finding: Finding) -> bool:
+        """Flagged records, and the count of each status, mostly repeat what other series say."""
         on_outcome = any(field in self._layout.outcomes for field in finding.slice)
-        return finding.measure == "failures" or (finding.measure == "count" and on_outcome)
+        return finding.measure == "flagged" or (finding.measure == "count" and on_outcome)
+
+    def _is_mix(self, finding: Finding) -> bool:
+        """A change in the mix of records moves every level and rate that they are part of."""
+        return finding.measure == "count" and not self._is_echo(finding)
 
     def _without_kinds(self, finding: Finding) -> dict[str, str]:
         return {f: value for f, value in finding.slice.items() if f not in self._layout.kinds}

@@ -3,8 +3,6 @@
 from collections import Counter
 from operator import attrgetter
 
-from msgspec.structs import replace
-
 from kref.monitor.series.causes import Causes, alike, roots
 from kref.monitor.series.history import Records
 from kref.monitor.series.leaves import BLAME, FAILURE, Names
@@ -16,8 +14,9 @@ from kref.schemas.stored.series import Finding, OpenIncident
 _FIELDS = 10
 _EXAMPLES = 4
 """Of the strongest flagged records, and of the latest."""
-_SILENT = 0.02
-"""A volume that falls to this share of what was expected has stopped."""
+_SILENT, _NEARLY_SILENT = 0.02, 0.15
+"""A volume that falls to the first share of what was expected has stopped. So has one at the
+second, if its first window could hold all that came."""
 _TRIFLE = 0.01
 """A finding with less than this share of the strongest one's evidence cannot be the chief."""
 _PEER = 0.1
@@ -28,55 +27,61 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     """Say what is now known of an incident."""
     incident = case.incident
     causes.find_roots(case.findings)
-    least = _TRIFLE * max(root.evidence for root in roots(case))
-    telling = [root for root in roots(case) if root.evidence >= least or root.new]
-    chief = min(telling or roots(case), key=lambda root: _precedence(root, records.layout.outcomes))
-    peers = [
-        root
-        for root in roots(case)
-        if alike(root, chief) and root.new == chief.new and root.evidence >= _PEER * chief.evidence
-    ]
-    if len(peers) > 1:
-        common = causes.common_slice(peers, names)
-        peers = [f for f in case.findings if alike(f, chief) and f.slice == common][:1] or peers
-        chief = replace(peers[0], key=chief.key)
-    if len(peers) == 1:
-        chief = peers[0] = narrowed(chief, records, names)
-    incident.kind = _kind(chief)
+    peers = _account(case, causes, records, names)
+    chief = peers[0]
+    incident.kind = _kind(chief, causes.length)
     incident.slice = causes.common_slice(peers, names)
-    incident.start = min(root.start for root in peers)
+    incident.start = min(peer.start for peer in peers)
     incident.observed, incident.expected = map(_rounded, chief.shown)
     incident.count = sum(map(_count, peers))
 
-    if chief.measure == "flagged" or chief.measure == "failures" or chief.new:
+    if chief.measure in ("flagged", "failures") or (chief.new and incident.severity == "alert"):
         column = BLAME if chief.measure == "flagged" else FAILURE
-        ways = records.commonest(column, chief.slice, chief.start)
-        if ways and (not chief.new or incident.severity == "alert"):
-            case.subject = names[ways.most_common(1)[0][0]]
-    fields: Counter[str] = Counter()
-    for root in sorted(roots(case), key=lambda root: root.key != chief.key):
-        if field := root.number or (
-            root.key == chief.key and chief.measure != "level" and case.subject[0]
-        ):
-            fields[field] += _count(root)
+        for way, _ in records.commonest(column, chief.slice, chief.start).most_common(1):
+            case.subject = names[way]
+    elif not chief.new:
+        case.subject = chief.number or "", ""
+    fields = Counter({case.subject[0]: incident.count} if case.subject[0] else {})
+    for root in roots(case):
+        if root.number and root.number != chief.number:
+            fields[root.number] += _count(root)
     incident.fields = dict(list(fields.items())[:_FIELDS])
-    subject = chief.number or " ".join(filter(None, case.subject))
-    example = chief.slice if len(peers) > 1 or chief.new else {}
-    incident.title = title(incident, subject, example, len(peers) - 1)
+    example = causes.common_slice([chief], names) if len(peers) > 1 or chief.new else {}
+    incident.title = title(incident, " ".join(filter(None, case.subject)), example, len(peers) - 1)
     _add_examples(incident, records)
+
+
+def _account(case: OpenIncident, causes: Causes, records: Records, names: Names) -> list[Finding]:
+    """The finding that tells an incident best, and then any like it in other slices."""
+    least = _TRIFLE * max(root.evidence for root in roots(case))
+    telling = [root for root in roots(case) if root.evidence >= least or root.new] or roots(case)
+    chief = min(telling, key=lambda root: _precedence(root, records.layout.outcomes))
+    peers = [chief] + [
+        root
+        for root in roots(case)
+        if alike(root, chief) and root.new == chief.new and root is not chief
+        if root.evidence >= _PEER * chief.evidence
+    ]
+    if len(peers) > 1:
+        common = causes.common_slice(peers, names)
+        return [f for f in case.findings if alike(f, chief) and f.slice == common][:1] or peers
+    return [narrowed(chief, records, names)]
 
 
 def _precedence(finding: Finding, outcomes: tuple[str, ...]) -> tuple[bool, bool, bool]:
     """Failures say more than what comes with them, and flagged records less than anything."""
-    new_cause = finding.new and finding.slice.keys().isdisjoint(outcomes)
-    return finding.measure == "flagged", not new_cause, finding.measure != "failures"
+    cause = finding.slice.keys().isdisjoint(outcomes)
+    echo = finding.measure == "flagged" or not cause
+    return echo, not finding.new, finding.measure != "failures"
 
 
-def _kind(finding: Finding) -> IncidentKind:
+def _kind(finding: Finding, length: int) -> IncidentKind:
     if finding.new:
         return "new"
     if finding.measure == "count":
-        return "silence" if finding.observed <= _SILENT * finding.expected else "volume"
+        windows = finding.weight * 1000 / length
+        share = min(max(_SILENT, 1 / windows), _NEARLY_SILENT)
+        return "silence" if finding.observed <= share * finding.expected else "volume"
     kinds: dict[str, IncidentKind] = {"failures": "rate", "flagged": "records", "level": "level"}
     return kinds[finding.measure]
 

@@ -18,8 +18,6 @@ from kref.monitor.series.gaps import FEWEST_REPORTS, Gaps
 from kref.monitor.series.seasons import Seasons
 from kref.records.columns import Indices, Mask
 
-_SUSPECT = 0.5
-"""From this share of a CUSUM's bar on, a window may be the start of a fault."""
 _STALE = 10
 """An episode with nothing to measure is over after this many of its usual gaps."""
 _FALL = 2.5
@@ -101,7 +99,7 @@ class Detector(ABC):
             episodes.open(out, 1.0 - 2 * sides, runs.totals[:, sides, tests, out], dispersion)
             in_range[out] = False
 
-        calm = (in_range & (worst < _SUSPECT)).astype(np.float32)
+        calm = (in_range & (worst < self.family.suspect)).astype(np.float32)
         trust = (seen & in_range) * np.maximum(calm, DOUBT)
         self._learn(plain, now, told, calm, trust)
         usual = excess[0, _UNPRECEDENTED] + excess[1, _UNPRECEDENTED] <= 2 * TINY
@@ -184,11 +182,6 @@ class CountDetector(Detector):
         self.floor = zeros(0)
         """Nothing below this is a rise."""
 
-    def accept(self, slots: Indices) -> None:
-        super().accept(
-            np.union1d(slots, self.shares.nonzero()[0]) if self.volume in slots else slots
-        )
-
     def _expect(self, now: Observation) -> Expectation:
         told = self.forecast.expect(self.family, now, (self.volume, self.shares))
         np.maximum(told.edges[0, 0], self.floor, out=told.edges[0, 0])
@@ -202,7 +195,12 @@ class CountDetector(Detector):
         can_fall = self.can_fall & (gaps.reports >= FEWEST_REPORTS)
         due = told.edges[1, 0] * now.weight
         gaps.observe(
-            now.mean * now.weight, due, now.seen, self.episodes.side == 0, self.forecast.age == 0
+            now.mean * now.weight,
+            due,
+            told.nearest * now.weight,
+            now.seen,
+            self.episodes.side == 0,
+            self.forecast.age == 0,
         )
         gained[1] = np.minimum(gained[1], bar / _FALL) * (can_fall & (now.mean > 0))
         excess = zeros(2, len(due))

@@ -17,6 +17,8 @@ class Family(Protocol):
     """A distribution for a window's mean."""
 
     least_dispersion: float
+    suspect: float
+    """From this share of a bar on, a window may be the start of a fault."""
     handicaps: Reals
     """On the errors of the quick mean, the slow mean, the day's profile and the week's. The quick
     mean would follow a slow fault, so it must be far better to be chosen."""
@@ -46,7 +48,7 @@ class Family(Protocol):
 class Counts:
     """Poisson counts. A change is a factor."""
 
-    least_dispersion = 1.0
+    least_dispersion, suspect = 1.0, 0.12
     handicaps = np.array([1.5, 1, 1.05, 1.1], np.float32)[:, None]
     _FACTORS = np.array([[2, 6], [1 / 2, 1 / 6]], np.float32)[..., None]
     _EVENTS = 60
@@ -79,7 +81,7 @@ class Counts:
 class Levels:
     """Normal means of cube roots. A change is a number of standard deviations."""
 
-    least_dispersion = 0.0
+    least_dispersion, suspect = 0.0, 0.5
     handicaps = np.array([5, 1, 1.05, 1.1], np.float32)[:, None]
     _SHIFTS = np.array([[3, 7], [-3, -7]], np.float32)[..., None]
     _TOLERANCE = 0.015

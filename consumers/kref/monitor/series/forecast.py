@@ -6,7 +6,7 @@ import numpy as np
 
 from kref.monitor.series.arrays import DAY, HOUR, PerSeries, Reals, zeros
 from kref.monitor.series.families import TINY, Family
-from kref.monitor.series.seasons import LAST_WEEK
+from kref.monitor.series.seasons import DAILY, LAST_WEEK, WEEKLY
 from kref.records.columns import Indices, Mask
 
 WARM_UP = 20
@@ -22,7 +22,9 @@ more."""
 _SPREAD_MEMORY, _SPREAD_FEWEST = DAY, 300
 _CLIP = 4
 """No observation teaches more than one this many standard deviations off would."""
-_WANDER = 3
+_WILD = 5
+"""Means are clipped too, at this many times that."""
+_WANDER = 2.5
 """The usual range takes in this many standard deviations of the part of the error that lasts."""
 _RESOLUTION = 0.003
 """A level's noise is taken to be at least this share of it."""
@@ -64,6 +66,9 @@ class Forecast(PerSeries):
     def __init__(self, size: int) -> None:
         self.age = zeros(size)
         """Observations so far."""
+        self.fresh = zeros(size)
+        """The observations that its errors are averaged over."""
+        self.days = zeros(size)
         self.weights = zeros(2, size)
         self.means = zeros(2, size)
         self.profile_means = zeros(3, size)
@@ -86,8 +91,16 @@ class Forecast(PerSeries):
         candidates = np.concatenate([self.means, np.where(np.isnan(seasonal), flat, seasonal)])
         best, series = (self.errors * family.handicaps).argmin(axis=0), np.arange(len(slow))
         expected = candidates[best, series]
-        slope = np.where(best >= 2, (steps - profiles)[best - 2, series], 0)
-        usual = np.array([expected, expected + slope, seasonal[LAST_WEEK], expected])
+        # What a series does at this hour is usual, even before that has proved the best forecast.
+        stepped = seasonal + (steps - profiles)
+        usual = np.array(
+            [
+                expected,
+                np.where(best == 3, stepped[WEEKLY], stepped[DAILY]),
+                seasonal[LAST_WEEK],
+                expected,
+            ]
+        )
         # On its first day any slow change may be the day's own. On its second, yesterday may have
         # been the odd one.
         np.copyto(usual[2], np.where(now.days, slow, quick), where=now.days < 2)
@@ -126,7 +139,12 @@ class Forecast(PerSeries):
         weight, mean, profiles = now.weight, now.mean, now.profiles
         self.age += trust
         memory = np.minimum(elapsed / _SPREAD_MEMORY, 1 / _SPREAD_FEWEST)
-        gain = trust * np.maximum(1 / np.maximum(self.age, 1), memory)
+        # Errors that were made without knowing the day say little about those to come.
+        self.fresh = (
+            np.where(now.days > self.days, np.minimum(self.fresh, WARM_UP), self.fresh) + trust
+        )
+        np.maximum(self.days, now.days, out=self.days)
+        gain = trust * np.maximum(1 / np.maximum(self.fresh, 1), memory)
         self.usual_weight += gain * (weight - self.usual_weight)
 
         unit = np.sqrt(family.variance(told.expected, told.weight)) + TINY
@@ -140,6 +158,8 @@ class Forecast(PerSeries):
         self.covariance += gain * (error * self.last_error - self.covariance)
         np.copyto(self.last_error, error, where=gain > 0)
 
+        wild = np.where(self.age > WARM_UP, _WILD * limit * unit, np.inf)
+        mean = np.minimum(np.maximum(mean, told.nearest - wild), told.nearest + wild)
         weight = weight * trust
         fading = np.minimum(elapsed / _MEMORY, 1 / _FEWEST)
         fading = np.minimum(fading, family.information(self.means[1], weight)) * trust
@@ -160,5 +180,6 @@ class Forecast(PerSeries):
 
     def assume(self, slots: Indices, rate: float) -> None:
         """Start rates at a known baseline, held as firmly as two events would be."""
-        self.age[slots], self.weights[:, slots] = 10 * WARM_UP, 2 / rate
+        self.age[slots] = self.fresh[slots] = 10 * WARM_UP
+        self.weights[:, slots] = 2 / rate
         self.means[:, slots] = self.profile_means[:, slots] = rate

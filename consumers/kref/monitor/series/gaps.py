@@ -28,13 +28,16 @@ class Gaps(PerSeries):
         self.clump = zeros(size)
         """How many records come at once after a gap. A clump is one event, and not many."""
 
-    def observe(self, count: Reals, due: Reals, seen: Mask, normal: Mask, new: Mask) -> None:
-        """Nothing is learnt from series that are not `normal`, except that gaps can be longer."""
+    def observe(
+        self, count: Reals, due: Reals, expected: Reals, seen: Mask, normal: Mask, new: Mask
+    ) -> None:
+        """`due` is the least that is usual. A series that is not `normal` learns only of gaps."""
         came, owed = count > 0, self.due + due
         learnt = came & normal
         self.reports += learnt
         memory = np.minimum(self.reports, _MEMORY)
-        off = 2 * (count - owed) ** 2 / np.maximum(count + owed, 1)
+        usual = owed * expected / np.maximum(due, TINY)
+        off = np.where(due > 0, 2 * (count - usual) ** 2 / np.maximum(count + usual, 1), 1)
         self.dispersion += learnt / (memory + 3) * (off - self.dispersion)
         clump = np.minimum(count * self.due / (owed + TINY), 2 * self.clump + 1)
         np.copyto(clump, count, where=new)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kref.monitor.series import findings as found
 from kref.monitor.series import recurrence
-from kref.monitor.series.causes import Causes, rank, roots
+from kref.monitor.series.causes import Causes, roots
 from kref.monitor.series.describing import describe
 from kref.monitor.series.episodes import SPAN
 from kref.monitor.series.history import History, Records
@@ -161,13 +161,11 @@ class Incidents:
     def _update(self, fresh: list[Finding], now: int, length: int) -> None:
         causes, records = self._now()
         # An incident is looked at afresh ever less often, and whenever it gains a finding.
-        due = [c for c in self._open if now - c.described >= (now - c.incident.opened) / 8]
+        due = [c for c in self._open if now - c.described >= (now - c.incident.opened) / 4]
         for case in self._open if fresh else due:
             self._refresh(case)
         known = self._last_id
-        # Counts go first: a change in the mix of records explains many others.
-        fresh.sort(key=lambda finding: (finding.measure != "count", rank(finding)))
-        for finding in fresh:
+        for finding in causes.in_turn(fresh):
             home = self._place(finding, fresh, causes, records, now, length)
             if home and not any(home is each for each in due):
                 due.append(home)
@@ -317,6 +315,9 @@ class Incidents:
             table.catalogue.incidents[slots] = 0
         if resolution == "recovered":
             recurrence.remember(self._precedents, case)
+        elif incident.severity == "alert":
+            for root in roots(case):
+                self._series.accept(root)
         self._open = [each for each in self._open if each is not case]
         self._closed = [incident, *self._closed][:_CLOSED]
         self._changed[incident.id] = incident

@@ -13,7 +13,7 @@ from kref.monitor.series.leaves import BLAME, FAILURE, Leaves, Names, hash_of
 from kref.monitor.series.table import Table
 from kref.monitor.series.windows import Window
 from kref.records.columns import Floats, Indices, Mask
-from kref.schemas.stored.series import Measure, StoredAllSeries
+from kref.schemas.stored.series import Finding, Measure, StoredAllSeries
 from kref.schemas.tally import Layout
 
 MOST_SERIES = 250_000
@@ -95,6 +95,19 @@ class Series:
             late = catalogue.born[slots] >= np.array(self.cut_born)[cuts] + WARM_UP * length
             slots = slots[late & (self._measures[cuts] == "count") & (catalogue.keys[slots] != 0)]
         return slots
+
+    def accept(self, finding: Finding) -> None:
+        """Relearn every series of a finding's measure that may share records with it."""
+        table = self.table(finding.measure)
+        catalogue = table.catalogue
+        measure = hash_of(finding.number) if finding.number else measure_hash(finding.measure)
+        sharing = catalogue.keys - catalogue.values.sum(axis=0) == np.uint64(measure)
+        for field, value in finding.slice.items():
+            cut_by = np.array([field in cut.fields for cut in self.cuts])[catalogue.cuts]
+            sharing &= ~cut_by | (catalogue.values == np.uint64(hash_of(field, value))).any(axis=0)
+        # A count in a slice is a small part of those that it overlaps, which stay on watch.
+        if finding.measure != "count" or not finding.slice:
+            table.detector.accept(np.flatnonzero(sharing & (catalogue.incidents == 0)))
 
     def renew(self, slots: Indices, now: int) -> None:
         """Treat some counts' values as if they had just appeared."""

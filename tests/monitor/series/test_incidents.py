@@ -1,0 +1,213 @@
+import copy
+
+import msgspec
+import pytest
+
+from benchmarks.traffic import START, fleet, shop
+from kref.monitor.series import Incidents, series
+from kref.schemas.settings import Settings
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+
+def alerts(incidents):
+    return [incident for incident in incidents if incident.severity == "alert"]
+
+
+def seconds(time):
+    return (time - START) / 1000
+
+
+def failing(traffic, start, end, share=0.4, **slice):
+    traffic.set(traffic.some(traffic.rows(start, end, **slice), share), "result", "error")
+    return traffic
+
+
+def two_faults():
+    traffic = failing(shop(2, 90 * MINUTE), 50 * MINUTE, 65 * MINUTE, site="reno")
+    traffic.scale(traffic.rows(50 * MINUTE, 70 * MINUTE, site="lima"), "wait_ms", 6)
+    return traffic
+
+
+def told(incidents):
+    return [(i.id, i.start, i.opened, i.end, i.title, i.count, i.resolution) for i in incidents]
+
+
+@pytest.mark.parametrize(("rate", "length"), [(1 / 60, 3 * DAY), (1, 3 * HOUR), (400, 2 * MINUTE)])
+def test_steady_traffic_raises_nothing_at_any_rate(rate, length):
+    assert shop(rate, length).play() == []
+
+
+def test_a_failing_slice_is_one_alert_that_names_it():
+    traffic = failing(shop(2, 2 * HOUR), HOUR, 90 * MINUTE, app="ios", site="oslo")
+    (alert,) = traffic.play()
+    assert (alert.kind, alert.slice) == ("rate", {"app": "ios", "site": "oslo"})
+    assert alert.title.startswith("result error rose from ")
+    assert alert.title.endswith("% where app is ios and site is oslo")
+    assert alert.observed == pytest.approx(0.4, abs=0.1)
+    assert alert.expected < 0.05
+    assert list(alert.fields) == ["result"]
+    assert HOUR < seconds(alert.opened) <= HOUR + 10 * MINUTE
+    assert seconds(alert.end) == pytest.approx(90 * MINUTE, abs=3 * MINUTE)
+    assert alert.resolution == "recovered"
+
+
+def test_a_cause_in_three_fields_is_found_though_no_series_has_it():
+    slice = {"app": "browser", "page": "home", "site": "oslo"}
+    (alert,) = failing(shop(200, 100), 70, 100, **slice).play()
+    assert alert.slice == slice
+    assert alert.observed == pytest.approx(0.4, abs=0.1)
+
+
+def test_unrelated_faults_at_one_time_are_an_incident_each():
+    level, rate = sorted(two_faults().play(), key=lambda incident: incident.kind)
+    assert (level.kind, level.slice, list(level.fields)) == ("level", {"site": "lima"}, ["wait_ms"])
+    assert level.observed / level.expected == pytest.approx(6, rel=0.25)
+    assert (rate.kind, rate.slice) == ("rate", {"site": "reno"})
+
+
+def test_the_same_fault_rings_each_time():
+    traffic = shop(100, 200)
+    for start in 60, 100, 140, 180:
+        traffic.scale(traffic.rows(start, start + 10, page="item"), "wait_ms", 5)
+    assert [seconds(alert.start) for alert in traffic.play()] == [60, 100, 140, 180]
+
+
+def test_a_fall_in_volume_is_one_alert_and_its_end_is_none():
+    traffic = shop(2, 2 * HOUR)
+    traffic.keep(~traffic.some(traffic.rows(HOUR, 90 * MINUTE), 0.55))
+    (alert,) = traffic.play()
+    assert (alert.kind, alert.slice) == ("volume", {})
+    assert alert.observed / alert.expected == pytest.approx(0.45, abs=0.12)
+
+
+def test_a_stream_that_stops_is_silent_unless_its_records_were_lost():
+    traffic, stop = shop(2, HOUR), START + 1000 * HOUR
+    watching, skipping = Incidents(Settings()), Incidents(Settings())
+    for incidents in watching, skipping:
+        traffic.play(incidents, finish=False)
+    (alert,) = watching.advance(stop + 60_000)
+    assert (alert.kind, alert.start, alert.slice) == ("silence", stop, {})
+    assert alert.title.startswith("no records at all")
+    skipping.skip(stop + 600_000)
+    assert skipping.advance(stop + 600_000) == []
+
+
+@pytest.mark.parametrize("slice", [{"host": "h7"}, {"site": "oslo"}])
+def test_a_silent_host_or_site_is_one_alert(slice):
+    traffic = fleet(60, 1, 120, 2 * HOUR)
+    traffic.keep(~traffic.rows(80 * MINUTE, 2 * HOUR, **slice))
+    (alert,) = traffic.play()
+    assert (alert.kind, alert.slice, alert.ongoing) == ("silence", slice, True)
+    assert seconds(alert.opened) <= 92 * MINUTE
+
+
+def test_a_new_build_is_a_notice_unless_it_fails_more():
+    traffic = shop(2, 100 * MINUTE)
+    traffic.set(traffic.rows(HOUR, DAY, build="b41"), "build", "b43")
+    (notice,) = copy.deepcopy(traffic).play()
+    assert (notice.severity, notice.kind, notice.slice) == ("notice", "new", {"build": "b43"})
+    (alert,) = alerts(failing(traffic, HOUR, DAY, 0.1, build="b43").play())
+    assert (alert.kind, alert.slice) == ("rate", {"build": "b43"})
+
+
+def test_a_lasting_fault_stays_open_until_it_becomes_normal_or_is_accepted():
+    traffic = failing(shop(2, 2 * HOUR), 50 * MINUTE, DAY, site="reno")
+    assert [alert.ongoing for alert in traffic.play()] == [True]
+    (alert,) = traffic.play(Incidents(Settings(normal_after_seconds=15 * MINUTE)))
+    assert alert.resolution == "became normal"
+
+    incidents, later = Incidents(Settings()), copy.deepcopy(traffic)
+    traffic.keep(traffic.rows(0, HOUR))
+    later.keep(later.rows(HOUR, DAY))
+    (alert,) = traffic.play(incidents, finish=False)
+    assert incidents.accept(alert.id).resolution == "accepted"
+    assert [each.id for each in later.play(incidents) if each.id != alert.id] == []
+
+
+def test_what_comes_every_night_rings_twice():
+    traffic = shop(1 / 70, 4.5 * DAY)
+    for day in range(1, 5):
+        rows = traffic.rows(day * DAY + 10 * HOUR, day * DAY + 11 * HOUR)
+        traffic.scale(rows, "basket_eur", 100)
+    severities = [incident.severity for incident in traffic.play()]
+    assert severities[:2] == ["alert", "alert"]
+    assert "alert" not in severities[2:]
+
+
+def test_a_morning_that_never_comes_is_missed_once_the_day_is_known():
+    traffic = shop(1 / 40, 3.6 * DAY, season=0)
+    hours = seconds(traffic.times) / HOUR
+    quiet = (hours % 24 < 9) | (hours > 72)
+    traffic.keep(~traffic.some(quiet, 0.8))
+    last = alerts(traffic.play())[-1]
+    assert (last.kind, last.slice) == ("volume", {})
+    assert 81 * HOUR < seconds(last.opened) <= 83.5 * HOUR
+
+
+def test_neither_cuts_nor_order_nor_a_new_leader_change_the_result():
+    traffic, incidents, found = two_faults(), Incidents(Settings()), {}
+    partition = traffic.random.integers(3, size=len(traffic.times))
+    for start in range(0, 90 * MINUTE, 777):
+        for each in traffic.random.permutation(3):
+            rows = traffic.rows(start, start + 777) & (partition == each)
+            incidents.absorb([traffic.tally(rows)])
+        until = min(START + 1000 * (start + 777), traffic.times[-1])
+        found |= {each.id: each for each in incidents.advance(int(until))}
+        incidents = Incidents(Settings(), incidents.dump())
+    found |= {each.id: each for each in incidents.finish()}
+    assert told(found[id] for id in sorted(found)) == told(traffic.play())
+
+
+def test_the_input_cut_off_at_opened_gives_the_same_incident():
+    traffic = shop(2, 80 * MINUTE)
+    traffic.keep(~traffic.some(traffic.rows(HOUR, DAY), 0.6))
+    (whole,) = traffic.play()
+    traffic.keep(traffic.times < whole.opened)
+    (cut,) = traffic.play()
+    assert (cut.opened, cut.kind, cut.slice) == (whole.opened, whole.kind, whole.slice)
+
+
+def test_late_records_are_counted_and_a_stray_time_changes_nothing():
+    traffic, incidents = shop(2, HOUR), Incidents(Settings())
+    traffic.play(incidents, finish=False)
+    incidents.absorb([traffic.tally(slice(10))])
+    traffic.times[-1] += 3650 * DAY * 1000
+    incidents.absorb([traffic.tally(slice(-1, None))])
+    assert (incidents.late, incidents.finish()) == (10, [])
+
+
+def test_windows_follow_a_stream_that_speeds_up():
+    slow, incidents = shop(1, 30 * MINUTE, season=0), Incidents(Settings())
+    slow.play(incidents, finish=False)
+    assert incidents.window == 60_000
+    fast = shop(250, 7 * MINUTE, season=0)
+    fast.times += 30 * MINUTE * 1000
+    fast.play(incidents)
+    assert incidents.window == 1000
+
+
+def test_series_past_the_cap_are_counted_and_the_broadest_are_kept(monkeypatch):
+    monkeypatch.setattr(series, "MOST_SERIES", 50)
+    traffic, incidents = fleet(100, 2, 60, HOUR), Incidents(Settings())
+    traffic.keep(~traffic.some(traffic.rows(50 * MINUTE, HOUR), 0.7))
+    assert [alert.kind for alert in traffic.play(incidents)][:1] == ["volume"]
+    assert incidents.series == 50
+    assert incidents.dropped > 0
+
+
+def test_a_forgotten_field_leaves_nothing_behind():
+    incidents = Incidents(Settings())
+    two_faults().play(incidents, finish=False)
+    assert b"lima" in incidents.dump()
+    incidents.forget(lambda field: field == "site")
+    assert b"lima" not in incidents.dump() + msgspec.json.encode(incidents.listed)
+
+
+def test_huge_and_negative_numbers_do_no_harm():
+    traffic = shop(2, 80 * MINUTE)
+    traffic.columns.numbers[:, 1] -= 20
+    traffic.columns.numbers[[2000, 3000], 0] = 1e100, -1e100
+    traffic.columns.numbers[traffic.rows(70 * MINUTE, DAY), 1] -= 100
+    (alert,) = (each for each in traffic.play() if "basket_eur" in each.fields)
+    assert alert.observed - alert.expected == pytest.approx(-100, abs=10)
