@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
-from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -24,7 +23,6 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
-from kref.connectors.background import in_background
 from kref.connectors.kafka.client import Commit, Found, Topic, When
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.parts import known
@@ -52,28 +50,12 @@ class ConfluentAdmin:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._admin = config.open(AdminClient, {"socket.timeout.ms": int(config.timeout * 1000)})
-        self._has_controller = False
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         doing, absent = f"look up {', '.join(names)}", {KafkaError.UNKNOWN_TOPIC_OR_PART}
-        if not self._has_controller:
-            listed = self._ask(
-                doing, lambda: {n: in_background(partial(self._list, n)) for n in names}, absent
-            )
-            if not self._has_controller:
-                return listed
-        # Only this call gives topic ids. It goes to the controller, which some stand-ins lack.
         asked = TopicCollection(list(names))
         found = self._ask(doing, lambda: self._admin.describe_topics(asked), absent)
         return {name: _topic(_spelt(t.topic_id), t.partitions) for name, t in found.items()}
-
-    def _list(self, name: str) -> Topic:
-        cluster = self._admin.list_topics(name, timeout=self._config.timeout)
-        being_elected = cluster.controller_id < 0
-        self._has_controller = being_elected or cluster.controller_id in cluster.brokers
-        if error := cluster.topics[name].error:
-            raise KafkaException(error)
-        return _topic(None, cluster.topics[name].partitions.values())
 
     def create(self, name: str, partitions: int, replicas: int, config: Mapping[str, str]) -> None:
         self._ask(
@@ -85,7 +67,7 @@ class ConfluentAdmin:
         )
 
     def config(self, topic: str) -> dict[str, str]:
-        if topic not in self.topics([topic]) or not self._has_controller:
+        if topic not in self.topics([topic]):
             return {}
         resource = ConfigResource(ResourceType.TOPIC, topic)
         found = self._ask(
