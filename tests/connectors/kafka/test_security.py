@@ -1,6 +1,7 @@
 """The broker's own TLS, SASL and ACLs, and one clear message when they refuse."""
 
 import logging
+import time
 
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -159,6 +160,17 @@ def test_a_denied_write_fails_every_flush_from_then_on(least_user, sink):
         output.send("points", [b"refused"], None)
         output.flush()
     with pytest.raises(Unavailable):
+        output.flush()
+
+
+def test_a_user_who_never_could_write_is_told_so_however_late_the_first_write(least_user, sink):
+    user, settings = least_user
+    user.revoke("write", "topic", f"{settings.prefix}.*")
+    output = sink(settings)
+    time.sleep(1.5)  # librdkafka asks for a producer id unprompted, and being refused is fatal.
+
+    with pytest.raises(Unavailable, match="Write on the output topics"):
+        output.send("points", [b"refused"], None)
         output.flush()
 
 

@@ -56,6 +56,8 @@ class ConfluentProducer:
                 rest = map(repeat, (-1, None, None, 0, self._headers))
                 deque(map(self._produce, repeat(topic), values, its_keys, *rest), maxlen=0)
         except KafkaException as error:
+            if error.args[0].code() == KafkaError._FATAL:
+                self.flush()  # It raises the fatal error itself, which names the cause.
             raise self._config.failure(f"write to {topic}", error.args[0]) from None
         except BufferError:
             raise self._config.failure(
