@@ -4,6 +4,8 @@ import random
 import pytest
 
 from tests.support.commands import run
+from tests.support.servers import wait_for
+from tests.support.service import Replica
 
 rng = random.Random(0)
 
@@ -30,3 +32,9 @@ def test_a_map_of_little_is_called_so(command, record, said, tmp_path):
     (path := tmp_path / "in.jsonl").write_text("\n".join(json.dumps(record(n)) for n in range(99)))
     output = run(command, path).output
     assert said in output if said else "Distrust" not in output
+
+
+def test_the_status_says_so_too(tmp_path):
+    with Replica(tmp_path, "--warmup-records", 50) as replica:
+        replica.post("/v1/records", [{"stream": "out"}] * 50)
+        wait_for(lambda: "rests on constants alone" in replica.get("/v1/status")["detail"])

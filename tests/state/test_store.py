@@ -99,3 +99,10 @@ def test_state_in_a_newer_format_is_refused(store):
     store.apply(Change(put={("meta", "identity"): b'{"format": 99}'}))
     with pytest.raises(KrefError, match=r"format 99.*Upgrade kref"):
         claim_id(store)
+
+
+def test_compacting_loses_nothing(store):
+    store.apply(Change(put={A: b"1"}, append={"log": [b"x", b"y"]}))
+    store.apply(Change(trim={"log": 1}))
+    store.compact()
+    assert (store.get(*A), log_of(store)) == (b"1", [(2, b"y")])
