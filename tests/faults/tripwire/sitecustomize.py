@@ -40,8 +40,8 @@ if "kref.runtime.worker.process" in sys.orig_argv:
 
     after(Checkpoint, "offer", "offer")
     after(KafkaSink, "send", "send")
-    after(Checkpoint, "_flush", "flush", when=lambda checkpoint: checkpoint.pending)
-    after(Checkpoint, "_store_summary", "store", when=lambda checkpoint: checkpoint.pending)
+    after(Checkpoint, "_flush", "flush", when=lambda checkpoint, *_: checkpoint.pending)
+    after(Checkpoint, "_store_summary", "store", when=lambda checkpoint, *_: checkpoint.pending)
     after(KafkaSource, "commit", "commit")
 elif "serve" in sys.orig_argv:
     from kref.runtime.leader import leadership
