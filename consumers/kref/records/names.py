@@ -21,6 +21,8 @@ _IDENTITIES = _words(
 _STAMPS = _words("timestamp ts date datetime dt epoch at")
 _DAYS = _words("date day created updated modified expires expiry")
 _TIMES = _STAMPS | _DAYS | _words("time exp iat since when")
+_EVENT_TIMES = _words("timestamp ts time datetime")
+_OF_EVENT_TIMES = _words("event source utc unix epoch ms us ns millis micros nano")
 _DURATIONS = _words("duration elapsed latency took response wait delay cpu timeout")
 _SIZES = _words("bytes byte size mem memory rss heap disk free used capacity volume bits")
 _MEASURES = _words(
@@ -86,6 +88,12 @@ def hints(path: str) -> Hints:
         measure=bool(present & _MEASURES) and not tally,
         tally=tally,
     )
+
+
+def is_event_time(path: str) -> bool:
+    """Whether a name, such as `ts` or `event.time_ms`, can mean only the event's own time."""
+    own = set(words(path))
+    return own <= _EVENT_TIMES | _OF_EVENT_TIMES and not own.isdisjoint(_EVENT_TIMES)
 
 
 def natural(path: str) -> tuple[list[str | tuple[int, str]], str]:

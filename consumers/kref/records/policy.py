@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from kref.records.names import is_event_time
 from kref.records.paths import Paths
 from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text, suspects
 from kref.schemas.fingerprint import fingerprint
@@ -99,7 +100,7 @@ class FieldPolicy:
         if self._stored is None:
             return list(records)
         paths = {path for record in records for path in record}
-        stored = set(filter(self._stored.__contains__, paths))
+        stored = {path for path in paths if path in self._stored or is_event_time(path)}
         named = stored.union(heapq.nsmallest(_OTHER_NAMES, paths - stored, lambda p: (len(p), p)))
         return [
             {

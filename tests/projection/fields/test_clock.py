@@ -56,6 +56,12 @@ def test_a_refit_keeps_the_decision():
     assert clock(passed, created_at=RISING).field is None
 
 
-@pytest.mark.parametrize("settings", [{"time": "none"}, {"ignore": ("ts",)}, {"field": ("ms",)}])
+@pytest.mark.parametrize("settings", [{"time": "none"}, {"ignore": ("ts",)}])
 def test_settings_overrule_it(settings):
     assert clock(settings=settings, ts=RISING).field is None
+
+
+def test_under_field_only_a_plain_name_is_taken():
+    only = {"field": ("ms",)}
+    assert clock(settings=only, seen=iso(RISING), ts=RISING).field == "ts"
+    assert clock(settings=only, seen=iso(RISING)).field is None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kref.records.columns import Floats
-from kref.records.names import hints, words
+from kref.records.names import hints, is_event_time, words
 from kref.records.paths import Paths
 from kref.records.times import epoch_span
 from kref.records.timestamps import doubt_about, to_times
@@ -21,8 +21,6 @@ _JITTER, _JITTER_OF_SPAN = 60_000, 0.05
 """Partitions and producers interleave, so a time may fall by a minute, or this much of the span."""
 _DAY = 86_400_000
 
-_OF_EVENTS = frozenset({"timestamp", "ts", "time", "datetime", "event", "source", "utc", "unix"})
-_UNITS = frozenset({"ms", "us", "ns", "millis", "micros", "nano", "epoch"})
 _OF_THINGS = frozenset({"created", "creation", "inserted", "start", "started", "first"})
 _OTHER_DAYS = frozenset(
     {"expires", "expiry", "exp", "expiration", "due", "deadline", "until", "valid", "next", "birth"}
@@ -44,7 +42,9 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
     out_of_step = set(before.out_of_step if before else ())
     found = []
     for path, count in counts.items():
-        if count < _PRESENT * len(records) or path in ignored or path not in wanted:
+        if count < _PRESENT * len(records) or path in ignored:
+            continue
+        if path not in wanted and not is_event_time(path):  # A service's sample lacks its values.
             continue
         times = _times(path, [record[path] for record in records if path in record], settings)
         if times is None or path in out_of_step or _OTHER_DAYS.intersection(words(path)):
@@ -70,8 +70,7 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
 
 def _rank(path: str) -> int:
     """0 for a name that means the event's own time, 2 for one that is often some older thing's."""
-    own = set(words(path))
-    return 0 if own <= _OF_EVENTS | _UNITS else 2 if own & _OF_THINGS else 1
+    return 0 if is_event_time(path) else 2 if _OF_THINGS.intersection(words(path)) else 1
 
 
 def _times(path: str, values: list[Scalar], settings: Settings) -> Floats | None:
