@@ -19,7 +19,7 @@ from benchmarks.playback import play, run_of
 from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
-from kref.pipeline.summarise import Piece, offer, summarise
+from kref.pipeline.summarise import Selection, offer, summarise
 from kref.projection.projector import Projector
 from kref.records.batch import Batch
 from kref.records.columns import Columns
@@ -165,9 +165,11 @@ def learn(count, rounds):
             for at, (device, numbers) in enumerate(zip(devices.tolist(), values, strict=True))
         ]
         parts = [*parts[-4:], run_of(records, first)]
-        pieces = [Piece.whole(pipeline.process(Batch(parts[-1:], [""])))]
+        selections = [Selection.whole(pipeline.process(Batch(parts[-1:], [""])))]
         size = round(2000 * coordinator.sampling_rate)
-        coordinator.absorb(summarise(pieces, size, random) if first else offer(pieces, random), 0)
+        coordinator.absorb(
+            summarise(selections, size, random) if first else offer(selections, random), 0
+        )
         if fit := coordinator.step(0).fit:
             frame = fit_records(fit.records, settings, fit.previous, fit.learnt)
             coordinator.fitted(fit, frame)
@@ -187,8 +189,8 @@ def work(grouped, plain, parts):
         pipeline.use(decode_frame(data, "the frame"))
 
     def checkpoint(pipeline):
-        pieces = [Piece.whole(pipeline.process(Batch([part], [""]))) for part in parts]
-        msgspec.json.encode(summarise(pieces, 250, random, 60_000))
+        selections = [Selection.whole(pipeline.process(Batch([part], [""]))) for part in parts]
+        msgspec.json.encode(summarise(selections, 250, random, 60_000))
 
     with threadpool_limits(1):
         seconds = np.min(

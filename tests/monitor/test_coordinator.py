@@ -10,7 +10,7 @@ import pytest
 from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
-from kref.pipeline.summarise import Piece, summarise
+from kref.pipeline.summarise import Selection, summarise
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
@@ -57,7 +57,7 @@ class Stream:
         self.offset += len(values)
         run = PartitionBatch(None, offsets, values, times=[self.time] * len(values))
         processed = self.pipeline.process(Batch([run], [""]), with_features=False)
-        summary = summarise([Piece.whole(processed)], sampled, self.random)
+        summary = summarise([Selection.whole(processed)], sampled, self.random)
         summary.partitions[""].caught_up = True
         return summary
 

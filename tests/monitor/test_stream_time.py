@@ -11,7 +11,7 @@ from benchmarks.playback import play
 from kref.monitor.coordinator import Coordinator
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
-from kref.pipeline.summarise import Piece, summarise
+from kref.pipeline.summarise import Selection, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.settings import Settings
@@ -75,8 +75,10 @@ class Service:
             offsets = range(self.offset, self.offset + len(items))
             parts += [PartitionBatch(partition, offsets, encoded(items))] if items else []
             self.offset += len(items)
-        pieces = [Piece.whole(self.pipeline.process(Batch([part], [""]))) for part in parts]
-        summary = summarise(pieces, 0, np.random.default_rng(0), self.coordinator.incidents.window)
+        selections = [Selection.whole(self.pipeline.process(Batch([part], [""]))) for part in parts]
+        summary = summarise(
+            selections, 0, np.random.default_rng(0), self.coordinator.incidents.window
+        )
         for name in map(str, hands):
             report = summary.partitions.setdefault(name, PartitionTime([], False, False))
             report.caught_up = caught_up

@@ -9,7 +9,7 @@ import numpy as np
 
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
-from kref.pipeline.summarise import Piece, choose
+from kref.pipeline.summarise import Selection, choose
 from kref.records.batch import pick
 from kref.records.columns import Columns, Indices
 from kref.schemas.report import FeedChunk
@@ -20,18 +20,18 @@ _CHUNK = 1000
 
 
 def feed_chunks(
-    pieces: Sequence[Piece], size: int, now: int, random: np.random.Generator
+    selections: Sequence[Selection], size: int, now: int, random: np.random.Generator
 ) -> Iterator[bytes]:
     """About `size` of the fresh points, encoded as `FeedChunk`s."""
-    flagged = [piece.anomalies() for piece in pieces]
+    flagged = [selection.anomalies() for selection in selections]
     plain = [
-        np.setdiff1d(piece.points(), rows, assume_unique=True)
-        for piece, rows in zip(pieces, flagged, strict=True)
+        np.setdiff1d(selection.points(), rows, assume_unique=True)
+        for selection, rows in zip(selections, flagged, strict=True)
     ]
     room = max(round(size * _ANOMALY_SHARE), size - sum(map(len, plain)))
     anomalies = list(choose(flagged, room, random))
     ordinary = choose(plain, size - sum(map(len, anomalies)), random)
-    chosen = zip(pieces, map(np.union1d, anomalies, ordinary), strict=True)
+    chosen = zip(selections, map(np.union1d, anomalies, ordinary), strict=True)
     with_points = (pair for pair in chosen if pair[0].processed.points)
     for _, of_one_frame in groupby(with_points, lambda pair: pair[0].processed.frame):
         yield from _chunks(list(of_one_frame), now)
@@ -48,11 +48,15 @@ def _shown(processed: Processed) -> Columns:
     )
 
 
-def _chunks(chosen: list[tuple[Piece, Indices]], now: int) -> Iterator[bytes]:
+def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes]:
     columns = _shown(chosen[0][0].processed)
-    points = [point for piece, rows in chosen for point in pick(piece.processed.points, rows)]
-    values = [row for piece, rows in chosen for row in _shown(piece.processed).take(rows).values()]
-    seen = sum(len(piece.points()) for piece, _ in chosen)
+    points = [
+        point for selection, rows in chosen for point in pick(selection.processed.points, rows)
+    ]
+    values = [
+        row for selection, rows in chosen for row in _shown(selection.processed).take(rows).values()
+    ]
+    seen = sum(len(selection.points()) for selection, _ in chosen)
     for start in range(0, len(points), _CHUNK):
         end = min(start + _CHUNK, len(points))
         chunk = FeedChunk(

@@ -26,14 +26,14 @@ _REASONS = 100
 _RARE = 100
 
 
-class Piece(NamedTuple):
+class Selection(NamedTuple):
     """A processed batch, and which of its messages have not been counted before."""
 
     processed: Processed
     fresh: Mask
 
     @classmethod
-    def whole(cls, processed: Processed) -> "Piece":
+    def whole(cls, processed: Processed) -> "Selection":
         return cls(processed, np.ones(len(processed.batch), np.bool_))
 
     def rows(self) -> Indices:
@@ -51,7 +51,7 @@ class Piece(NamedTuple):
 
 
 def summarise(
-    pieces: Sequence[Piece],
+    selections: Sequence[Selection],
     sample_size: int,
     random: np.random.Generator,
     window: int = FINEST_WINDOW,
@@ -64,19 +64,19 @@ def summarise(
     """
     summary = Summary.of([])
     anomalies: list[Point] = []
-    for piece in pieces:
-        columns, summary.clock = piece.processed.columns, piece.processed.clock
-        add(summary.totals, _totals(piece), frozenset(columns.numeric + columns.nominal))
-        anomalies += map(decode_point, pick(piece.processed.points, piece.anomalies()))
-    summary.population, summary.sample = draw_sample(pieces, sample_size, random)
-    _add_groups(summary, pieces, max(sample_size, _RARE), random)
-    summary.tallies = list(_tallies(pieces, anomalies, window, first))
-    for name, times in times_by_partition(pieces).items():
+    for selection in selections:
+        columns, summary.clock = selection.processed.columns, selection.processed.clock
+        add(summary.totals, _totals(selection), frozenset(columns.numeric + columns.nominal))
+        anomalies += map(decode_point, pick(selection.processed.points, selection.anomalies()))
+    summary.population, summary.sample = draw_sample(selections, sample_size, random)
+    _add_groups(summary, selections, max(sample_size, _RARE), random)
+    summary.tallies = list(_tallies(selections, anomalies, window, first))
+    for name, times in times_by_partition(selections).items():
         spaced = times[: -_LAST_TIMES : len(times) // _SPACED_TIMES + 1]
         summary.partitions[name] = PartitionTime(
             spaced + times[-_LAST_TIMES:], caught_up=False, lost=False
         )
-    summary.reject_reason = _commonest_reason(pieces)
+    summary.reject_reason = _commonest_reason(selections)
     if anomalies:
         summary.totals.anomalies = len(anomalies)
         summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
@@ -84,23 +84,26 @@ def summarise(
     return summary
 
 
-def offer(pieces: Sequence[Piece], random: np.random.Generator) -> Summary:
+def offer(selections: Sequence[Selection], random: np.random.Generator) -> Summary:
     """Records for the first frame. They are counted later, when they are projected."""
-    _, sample = draw_sample(pieces, sum(len(piece.rows()) for piece in pieces), random)
+    _, sample = draw_sample(
+        selections, sum(len(selection.rows()) for selection in selections), random
+    )
     summary = Summary.of(sample)
     summary.partitions = {
-        name: PartitionTime([], caught_up=False, lost=False) for name in times_by_partition(pieces)
+        name: PartitionTime([], caught_up=False, lost=False)
+        for name in times_by_partition(selections)
     }
     return summary
 
 
 def draw_sample(
-    pieces: Sequence[Piece], size: int, random: np.random.Generator
+    selections: Sequence[Selection], size: int, random: np.random.Generator
 ) -> tuple[int, list[Sampled]]:
     """How many fresh records there are, and up to `size` of them in order."""
-    candidates = [piece.rows() for piece in pieces]
+    candidates = [selection.rows() for selection in selections]
     sample: list[Sampled] = []
-    for (processed, _), rows in zip(pieces, choose(candidates, size, random), strict=True):
+    for (processed, _), rows in zip(selections, choose(candidates, size, random), strict=True):
         if len(rows):
             positions = processed.decoded.rows[rows]
             flags = np.isin(positions, processed.positions[processed.flagged]).tolist()
@@ -120,26 +123,26 @@ def choose(groups: Sequence[Indices], size: int, random: np.random.Generator) ->
         start += len(group)
 
 
-def _totals(piece: Piece) -> Totals:
-    processed, rows, points = piece.processed, piece.rows(), piece.points()
+def _totals(selection: Selection) -> Totals:
+    processed, rows, points = selection.processed, selection.rows(), selection.points()
     columns = processed.decoded.columns
     totals = totals_of(columns if len(rows) == len(columns) else columns.take(rows))
     totals.projected = len(points)
-    totals.rejected = int(piece.fresh[list(processed.rejects)].sum())
-    totals.tombstones = int(piece.fresh.sum()) - totals.projected - totals.rejected
+    totals.rejected = int(selection.fresh[list(processed.rejects)].sum())
+    totals.tombstones = int(selection.fresh.sum()) - totals.projected - totals.rejected
     return totals
 
 
 def _tallies(
-    pieces: Sequence[Piece], anomalies: list[Point], window: int, first: int | None
+    selections: Sequence[Selection], anomalies: list[Point], window: int, first: int | None
 ) -> Iterator[Tally]:
     """A record with no time, in a stream that has times, is in no window."""
     points = iter(anomalies)
-    for tallier, group in groupby(pieces, lambda piece: piece.processed.tallier):
+    for tallier, group in groupby(selections, lambda selection: selection.processed.tallier):
         parts, stamps, flagged = list[Columns](), list[int | None](), dict[int, Point]()
-        for piece in group:
-            processed, fresh = piece.processed, piece.points()
-            rows = len(stamps) + np.searchsorted(fresh, piece.anomalies())
+        for selection in group:
+            processed, fresh = selection.processed, selection.points()
+            rows = len(stamps) + np.searchsorted(fresh, selection.anomalies())
             flagged.update(zip(rows.tolist(), points, strict=False))
             whole = len(fresh) == len(processed.columns)
             parts.append(processed.columns if whole else processed.columns.take(fresh))
@@ -154,12 +157,12 @@ def _tallies(
 
 
 def _add_groups(
-    summary: Summary, pieces: Sequence[Piece], size: int, random: np.random.Generator
+    summary: Summary, selections: Sequence[Selection], size: int, random: np.random.Generator
 ) -> None:
     """Sums by group, and up to `size` records that the random sample would mostly miss."""
     batches: dict[str, list[tuple[Grouped, Mask, Mask]]] = defaultdict(list)
     projected, strata = [], [np.zeros(0, np.intp)]
-    for processed, fresh in pieces:
+    for processed, fresh in selections:
         if (projection := processed.projection) and processed.frame:
             counted, unmatched = fresh[processed.positions], projection.unmatched
             summary.unmatched += int(unmatched[counted].sum())
@@ -180,11 +183,11 @@ def _add_groups(
         start = end
 
 
-def times_by_partition(pieces: Sequence[Piece]) -> dict[str, list[int]]:
+def times_by_partition(selections: Sequence[Selection]) -> dict[str, list[int]]:
     """The times of the fresh records that have one, in the order of reading."""
     found: dict[str, list[int]] = defaultdict(list)
-    for piece in pieces:
-        processed, rows = piece.processed, piece.rows()
+    for selection in selections:
+        processed, rows = selection.processed, selection.rows()
         times = pick(processed.times, rows)
         cuts = np.searchsorted(processed.decoded.rows[rows], processed.batch.starts).tolist()
         for part, start, end in zip(processed.batch.parts, cuts, cuts[1:], strict=False):
@@ -192,9 +195,9 @@ def times_by_partition(pieces: Sequence[Piece]) -> dict[str, list[int]]:
     return found
 
 
-def _commonest_reason(pieces: Sequence[Piece]) -> str | None:
+def _commonest_reason(selections: Sequence[Selection]) -> str | None:
     """Reasons that differ only in a number, such as a position, count as one."""
-    reasons = [why for p in pieces for at, why in p.processed.rejects.items() if p.fresh[at]]
+    reasons = [why for p in selections for at, why in p.processed.rejects.items() if p.fresh[at]]
     spaced = reasons[:: len(reasons) // _REASONS + 1]
     kinds = [re.sub(r"\d+", "", reason) for reason in spaced]
     return spaced[kinds.index(mode(kinds))] if spaced else None

@@ -35,14 +35,14 @@ class Survey:
 
 def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
     """Read all the parts. The sample does not depend on how they are cut."""
-    found, lottery, extremes = Survey(), _Lottery(settings.seed), _Extremes()
+    found, reservoir, extremes = Survey(), _Reservoir(settings.seed), _Extremes()
     counters = Counters()
     pipeline = Pipeline(settings)
     for part in _cut(parts, _SEARCHED):
         if part is None:
             # Rates need consecutive readings, which the sample of a long input will lack.
             if not counters.fields:
-                counters = find_counters([r for _, r in lottery.records], settings, counters)
+                counters = find_counters([r for _, r in reservoir.records], settings, counters)
                 pipeline.count(counters)
             continue
         name = part.partition.id_prefix() if part.partition else ""
@@ -52,11 +52,11 @@ def survey(parts: Iterable[PartitionBatch], settings: Settings) -> Survey:
             position, reason = min(processed.rejects.items())
             found.first_reject = f"record {processed.batch.ids[position]}: {reason}"
         if decoded_count := len(processed.decoded.rows):
-            lottery.add(processed.decoded, found.total)
+            reservoir.add(processed.decoded, found.total)
             if settings.scaling == "minmax":
                 extremes.add(processed.decoded, found.total)
             found.total += decoded_count
-    sample = dict([*lottery.records, *extremes.records.values()])
+    sample = dict([*reservoir.records, *extremes.records.values()])
     found.records = list(as_they_came([sample[number] for number in sorted(sample)], counters))
     return found
 
@@ -74,25 +74,25 @@ def _cut(parts: Iterable[PartitionBatch], counts: Iterable[int]) -> Iterator[Par
         seen += size
 
 
-class _Lottery:
-    """Each record draws a lot, and the lowest lots stay. Wide records get fewer places."""
+class _Reservoir:
+    """Each record draws a random key, and the lowest stay. Wide records get fewer places."""
 
     def __init__(self, seed: int) -> None:
         self.records: list[tuple[int, Record]] = []
         self._random = np.random.default_rng(seed)
-        self._lots, self._cutoff, self._places = np.empty(0), 1.0, _MOST
+        self._keys, self._cutoff, self._places = np.empty(0), 1.0, _MOST
 
     def add(self, decoded: Decoded, first: int) -> None:
         drawn = self._random.random(len(decoded.rows))
         rows = np.flatnonzero(drawn <= self._cutoff)
         self.records += zip((first + rows).tolist(), decoded.records(rows), strict=True)
-        self._lots = np.concatenate([self._lots, drawn[rows]])
+        self._keys = np.concatenate([self._keys, drawn[rows]])
         if not first:
             self._places = min(_MOST, max(_FEWEST, _VALUES // max(len(self.records[0][1]), 1)))
-        if len(self._lots) > self._places:
-            kept = np.sort(np.argpartition(self._lots, self._places)[: self._places])
-            self.records, self._lots = [self.records[at] for at in kept], self._lots[kept]
-            self._cutoff = self._lots.max()
+        if len(self._keys) > self._places:
+            kept = np.sort(np.argpartition(self._keys, self._places)[: self._places])
+            self.records, self._keys = [self.records[at] for at in kept], self._keys[kept]
+            self._cutoff = self._keys.max()
 
 
 class _Extremes:

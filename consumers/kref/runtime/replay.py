@@ -12,7 +12,7 @@ from kref.monitor.redaction import check_readable
 from kref.pipeline.delivery import deliver
 from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
-from kref.pipeline.summarise import Piece, offer, summarise
+from kref.pipeline.summarise import Selection, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch, Sink
 from kref.runtime.collector import rare_collections
@@ -73,10 +73,10 @@ class _Player:
         self._now = round(time.time() * 1000)
         self._random = np.random.default_rng(settings.seed)
         self._seen, self._step_ends = 0, min(settings.warmup_records, self.coordinator.stride)
-        self._pieces: list[Piece] = []
+        self._selections: list[Selection] = []
         self._held: list[Batch] = []
         self._timed = False
-        self._unoffered: list[Piece] = []
+        self._unoffered: list[Selection] = []
         if frame:
             check_readable(frame, settings, "Leave that --ignore out, or fit a frame with it.")
             self._use(frame, "given", None)
@@ -101,11 +101,11 @@ class _Player:
         coordinator = self.coordinator
         if self._held and not self._warm_up(last):
             return
-        pieces, self._pieces = self._pieces, []
+        selections, self._selections = self._selections, []
         rate = min(coordinator.sampling_rate, USUAL_RATE if coordinator.pinned else 1)
         first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
         size, window = round(rate * coordinator.stride), coordinator.incidents.window
-        summary = summarise(pieces, size, self._random, window, first)
+        summary = summarise(selections, size, self._random, window, first)
         if last:
             summary.partitions.setdefault("", PartitionTime([], True, False)).caught_up = True
         coordinator.absorb(summary, self._now)
@@ -118,16 +118,16 @@ class _Player:
     def _send(self, batch: Batch) -> None:
         processed = self.pipeline.process(batch, with_features=self._with_features)
         if self.pipeline.frame or not (self._held or len(processed.decoded.rows)):
-            self._pieces.append(Piece.whole(processed))
+            self._selections.append(Selection.whole(processed))
             deliver(processed, self._sink)
         else:
             self._held.append(batch)
-            self._unoffered.append(Piece.whole(processed))
+            self._unoffered.append(Selection.whole(processed))
 
     def _warm_up(self, last: bool) -> bool:
         """Fit the first frame if it is time, and play the held records under it."""
-        pieces, self._unoffered = self._unoffered, []
-        self.coordinator.absorb(offer(pieces, self._random), self._now)
+        selections, self._unoffered = self._unoffered, []
+        self.coordinator.absorb(offer(selections, self._random), self._now)
         if last := last or sum(map(len, self._held)) >= _LONGEST_WARMUP:
             self.coordinator.request("first frame")
         if fit := self.coordinator.step(self._now).fit:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from kref.pipeline.delivery import deliver
 from kref.pipeline.feed import feed_chunks
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.summarise import Piece, offer, summarise
+from kref.pipeline.summarise import Selection, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
 from kref.records.policy import FieldPolicy
@@ -141,7 +141,7 @@ class Checkpoint:
 
     def offer(self, processed: Processed) -> None:
         """Share records for the first frame."""
-        self._journal.append(self._entry(offer([Piece.whole(processed)], self._random)), {})
+        self._journal.append(self._entry(offer([Selection.whole(processed)], self._random)), {})
 
     def _flush(self) -> None:
         """Under a quota checkpoints shrink, so they stay frequent and a stop repeats little."""
@@ -160,9 +160,9 @@ class Checkpoint:
         sampled, shown = self._shares(leader)
         while True:
             stored = {partition: self._stored(partition) for partition in self.offsets}
-            uncounted = self._pieces({p: offsets.counted for p, offsets in stored.items()})
+            uncounted = self._selections({p: offsets.counted for p, offsets in stored.items()})
             # After a rewind, what is sent again is not counted again, but viewers do see it.
-            unseen = self._pieces({p: offsets.position for p, offsets in stored.items()})
+            unseen = self._selections({p: offsets.position for p, offsets in stored.items()})
             entry = self._entry(summarise(uncounted, sampled, self._random, leader.window))
             entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
@@ -193,14 +193,14 @@ class Checkpoint:
             raise Fenced(f"Another worker has found that {partition} has started over.")
         return stored
 
-    def _pieces(self, firsts: Mapping[Partition, int]) -> list[Piece]:
+    def _selections(self, firsts: Mapping[Partition, int]) -> list[Selection]:
         """The pending batches, in which only the messages from these offsets on are fresh."""
-        pieces = list(map(Piece.whole, self.pending))
-        for processed, fresh in pieces:
+        selections = list(map(Selection.whole, self.pending))
+        for processed, fresh in selections:
             for start, part in zip(processed.batch.starts, processed.batch.parts, strict=False):
                 assert part.partition
                 fresh[start : start + bisect_left(part.offsets, firsts[part.partition])] = False
-        return pieces
+        return selections
 
     def _shares(self, leader: LeaderStatus) -> tuple[int, int]:
         """How many of the pending records may go into the sample, and how many into the feed."""

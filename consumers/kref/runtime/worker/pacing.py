@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from statistics import median_low
 
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.summarise import Piece, times_by_partition
+from kref.pipeline.summarise import Selection, times_by_partition
 from kref.records.messages import Partition, PartitionBatch
 from kref.schemas.stored.leader import LeaderStatus
 
@@ -126,7 +126,7 @@ class Pacer:
 
     def remove(self, parts: Sequence[PartitionBatch], processed: Processed) -> None:
         """What `peek` gave has been processed."""
-        times = times_by_partition([Piece.whole(processed)])
+        times = times_by_partition([Selection.whole(processed)])
         for partition in {part.partition for part in parts if part.partition}:
             taken = [part for part in parts if part.partition == partition]
             self._queues[partition].remove(taken, times[str(partition)])
