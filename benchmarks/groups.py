@@ -36,7 +36,7 @@ def kinds():
     for named in True, False:
         random = np.random.default_rng(0)
         weights = 0.89 ** np.arange(30)
-        kind = random.choice(30, 40_000, p=weights / weights.sum())
+        kind = random.choice(30, 30_000, p=weights / weights.sum())
         sizes, spreads = 10 ** random.uniform(0, 4, (30, 5)), random.uniform(0.05, 0.4, (30, 5))
         noise = random.normal(size=(len(kind), 5))
         later = np.arange(len(kind)) >= 10_000
@@ -58,12 +58,12 @@ def kinds():
 
 def fleet():
     print(
-        "60 pumps of 3 models with a daily cycle, every 2 minutes for 2 days; 3 faults of an hour"
+        "30 pumps of 3 models with a daily cycle, every 5 minutes for 2 days; 3 faults of 2 hours"
     )
     row("a message holds", "fault flagged", "right field first", "others flagged", "frames")
-    random, ticks, pumps = np.random.default_rng(1), 1440, 60
+    random, ticks, pumps = np.random.default_rng(1), 576, 30
     model = np.arange(pumps) % 3
-    day = np.sin(2 * np.pi * np.arange(ticks) / 720)[:, None]
+    day = np.sin(2 * np.pi * np.arange(ticks) / 288)[:, None]
     demand = 1 + np.array([0.4, 0.25, 0.05])[model] * day
 
     def measured(sizes, noise):
@@ -74,15 +74,15 @@ def fleet():
     heat = measured([40, 55, 70], 0.02)
     faulty = np.full((ticks, pumps), "", object)
     for name, values, tick, pump, factor in (
-        ("power_kw", power, 950, 0, 5),  # As much as the next model draws.
-        ("litres_total", flow, 1100, 1, 10),
-        ("bearing_temp", heat, 1300, 2, 1.3),
+        ("power_kw", power, 380, 0, 5),  # As much as the next model draws.
+        ("litres_total", flow, 440, 1, 10),
+        ("bearing_temp", heat, 520, 2, 1.3),
     ):
-        values[tick : tick + 30, pump] *= factor
-        faulty[tick : tick + 30, pump] = name
+        values[tick : tick + 24, pump] *= factor
+        faulty[tick : tick + 24, pump] = name
     metrics = {
         "power_kw": power,
-        "litres_total": (120 * flow).cumsum(axis=0).round(),
+        "litres_total": (300 * flow).cumsum(axis=0).round(),
         "bearing_temp": heat,
     }
     layouts = {
@@ -94,7 +94,7 @@ def fleet():
         records, blamed = [], []
         for tick, pump in np.ndindex(ticks, pumps):
             about = {
-                "ts": START + 120 * tick + 2 * pump,
+                "ts": START + 300 * tick + 10 * pump,
                 "unit": f"p{pump}",
                 "model": WORDS[model[pump]],
             }
@@ -128,7 +128,7 @@ def entities():
         "load, s",
         "refit moves",
     )
-    for count, rounds in (10_000, 12), (200_000, 1):
+    for count, rounds in (10_000, 8), (200_000, 1):
         coordinator, batches = learn(count, rounds)
         coordinator.request("a steady refit")
         fit, settings = coordinator.step(0).fit, Settings()

@@ -9,7 +9,6 @@ from kref.projection.groups.fit import MOST_ENTITIES, MOST_SCALES
 from kref.projection.groups.history import Group, History
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.scales import Moments
-from kref.projection.groups.shape import REMEMBERED
 from kref.projection.groups.sums import read_sums
 from kref.projection.groups.tables import Table
 from kref.records.columns import Floats, Indices, Mask
@@ -20,7 +19,7 @@ _FAULTY = 1 / 5
 _PATIENCE = 4.0
 """It ends once it is this many flags short of that."""
 _FEWEST_FLAGS = 3
-_LASTING = 1 / 4
+_LASTING, _LONGEST = 1 / 2, 500
 """It is the group's new normal once it is this long beside its history, and an adoption period."""
 _AFTERMATH = 12.0
 """For this many adoption periods the sample may still hold a run's records, or those before it."""
@@ -108,7 +107,7 @@ class GroupHistory:
     def lasting(self, age: float) -> Mask:
         _, _, flags, began, _ = self._state.T
         history = self._padded(self._known) + self._sums[:, 0, 0].max(axis=1, initial=0)
-        long = flags >= _LASTING * np.minimum(history, REMEMBERED)
+        long = flags >= np.minimum(_LASTING * history, _LONGEST)
         lasting: Mask = long & (age - began >= 1) & self._changed()
         return lasting
 

@@ -65,7 +65,9 @@ def find_levels(kind: Indices, offsets: Floats, spread: Floats, kinds: int) -> L
     then = np.where(wanders[kind] & heard[block], local[block], now[kind])
     now[kind[age == 0]] = then[age == 0]
     lately = moments_by(kind[age < _LATELY], then[age < _LATELY], kinds)
-    return Levels(then, now, _ALLOWANCE * lately.squares / np.maximum(lately.size, 1))
+    # The level is itself a guess, from a few records that may have strayed together.
+    doubt = np.where(wanders, noise * count / total, 0)
+    return Levels(then, now, _ALLOWANCE * (doubt + lately.squares / np.maximum(lately.size, 1)))
 
 
 def deviations(kind: Indices, scaled: Floats, kinds: int) -> Floats:

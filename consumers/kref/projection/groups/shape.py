@@ -17,7 +17,7 @@ from kref.schemas.groups import Groups, Key, Shape
 ENOUGH = 400
 """A shape with this many records in the sample gets a baseline of its own."""
 
-REMEMBERED = 2000
+_REMEMBERED = 2000
 """A group's history weighs no more than this many records, so that it can follow a slow change."""
 _THIN = 8
 """A kind with fewer records borrows its parent's warp, and its spread if that is the less."""
@@ -77,7 +77,7 @@ class ShapeFitter:
         order = np.lexsort([entity, self._of])
         order = order[entity[order] >= 0]
         count, mean, squares = own.take(order)
-        figures = [np.minimum(count, REMEMBERED), mean, np.sqrt(squares / np.maximum(count, 1))]
+        figures = [np.minimum(count, _REMEMBERED), mean, np.sqrt(squares / np.maximum(count, 1))]
         values = (~np.isnan(scaled)).sum(axis=0)
         still = ((np.abs(scaled) > 0.3).sum(axis=0) <= 0.02 * values) & (values >= 50)
         shape = Shape(
