@@ -205,7 +205,8 @@ def test_answers_match_the_published_schemas(running):
             content = document["paths"][path][method]["responses"]["200"]["content"]
             schema = content["application/json"]["schema"]
             assert schema, path
-            response = running.http.request(method, path.format(id=frame), json=[SLOW])
+            id = 1 if "incidents" in path else frame
+            response = running.http.request(method, path.format(id=id), json=[SLOW])
             jsonschema.validate(response.json(), {**schema, "components": document["components"]})
 
 

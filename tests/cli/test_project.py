@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.commands import good_lines, json_lines, run, saved
+from tests.support.traffic import records
 
 KREF = [sys.executable, "-m", "kref.cli"]
 
@@ -210,3 +211,22 @@ def test_a_terminal_shows_progress_and_a_signal_leaves_no_draft(tmp_path, frame)
                 pass
     os.close(ours)
     assert (process.returncode, list(tmp_path.iterdir())) == (128 + signal.SIGTERM, [])
+
+
+def test_incidents_are_written_and_listed_and_need_nothing_after_they_opened(tmp_path):
+    items = records(5000)
+    for at, record in enumerate(items):
+        record["at"] = 1_700_000_040_000 + 1000 * at
+        record["ms"] += 500 * (3600 <= at < 3900)
+
+    def backtest(until):
+        source = saved(tmp_path / "in.jsonl", [json.dumps(r) for r in items if r["at"] <= until])
+        quick = "--placement", "corners", "--axes", "even"
+        result = run("project", source, *quick, "--time", "at", "--incidents", tmp_path / "found")
+        return json_lines((tmp_path / "found").read_text()), result.stderr
+
+    [incident], summary = backtest(math.inf)
+    assert (incident["start"], incident["resolution"]) == (items[3600]["at"], "recovered")
+    assert f"2023-11-14 23:14:00 UTC: {incident['title']} (recovered)" in summary
+    [early], _ = backtest(incident["opened"])
+    assert (early["start"], early["opened"]) == (incident["start"], incident["opened"])

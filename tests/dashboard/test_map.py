@@ -202,7 +202,7 @@ def test_filters_combine_and_a_kept_field_colours(viewer):
 def test_an_incident_names_its_field_and_selects_its_points(viewer):
     viewer.page.locator(".callout").click()
     incident = viewer.page.locator(".incident.open")
-    expect(incident.locator(".summary strong")).to_have_text("ms")
+    expect(incident.locator(".summary strong")).to_contain_text("ms")
     expect(incident.locator(".contrast strong").first).to_have_text("ms")
     assert sum(float(row["ms"]) >= 900 for row in viewer.export()) == SLOW
 

@@ -112,7 +112,7 @@ function Item({ incident }: { incident: Incident }) {
           )}
         </span>
         <strong>{incident.title}</strong>
-        {reason && <span class="muted reason">Such as {reasonText(reason)}</span>}
+        {reason && <span class="muted reason">For example, {reasonText(reason)}</span>}
         {fields.length > 1 && (
           <span class="leaders">
             {fields.map(([field]) => (
