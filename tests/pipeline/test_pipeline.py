@@ -135,4 +135,4 @@ def test_a_quiet_topic_of_text_is_read_beside_a_busy_one_of_json():
     frame = fit_records(pipeline.screen(batch).decoded.records(range(1000)), settings)
     pipeline.use(frame)
     assert not pipeline.process(batch).rejects
-    assert [path for path in (*frame.kinds, *frame.left_out) if "__" in path] == ["__line"]
+    assert "__line" in frame.left_out

@@ -17,7 +17,7 @@ from kref.records.failures import Failures
 from kref.records.times import clock_field
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
-from kref.schemas.record import LINE, TOPIC
+from kref.schemas.record import TOPIC
 from kref.schemas.settings import Settings
 
 
@@ -107,8 +107,6 @@ class Pipeline:
             readings = self._derive(decoded, times)
             rejects = decoded.rejects | batch.faults
             if frame is None:
-                if len(self._settings.topic) > 1 and len(decoded.rows):
-                    decoded.derive(LINE, "topic", list(pick(batch.topics(), decoded.rows)))
                 nowhere = np.zeros(len(decoded.rows), np.bool_)
                 return Processed(batch, decoded, times, nowhere, rejects, Columns.of([], {}))
             columns = decoded.columns.select(frame.numeric, frame.nominal)

@@ -15,7 +15,7 @@ from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text,
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
-from kref.schemas.record import LINE, Record, Scalar
+from kref.schemas.record import LINE, TOPIC, Record, Scalar
 from kref.schemas.settings import FieldSettings
 
 _RULES = 1
@@ -38,7 +38,7 @@ class FieldPolicy:
         self._copied_anyway = Paths(filter(self._ignored.__contains__, self._copied))
         self._stored = None
         if settings.field:
-            needed = [*settings.field, *settings.by, settings.label, settings.time, LINE]
+            needed = [*settings.field, *settings.by, settings.label, settings.time, LINE, TOPIC]
             sources = [*settings.derived(".template"), *settings.derived(".rate")]
             self._stored = Paths(filter(None, [*needed, *sources]))
         self.digest = fingerprint(

@@ -3,10 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kref.schemas.record import LINE, Record
-
-TOPIC = f"{LINE}.topic"
-"""Before the first frame, where there are several topics: the one that a record came from."""
+from kref.schemas.record import LINE, TOPIC, Record
 
 
 def are_records(lines: int, total: int) -> bool:
@@ -15,17 +12,17 @@ def are_records(lines: int, total: int) -> bool:
 
 
 def without_strays(records: Sequence[Record], settled: bool) -> tuple[Sequence[Record], bool]:
-    """A sample without these marks and with its strays emptied, and whether lines are records.
+    """A sample with its strays emptied and other lines unmarked, and whether lines are records.
 
     They are if that is `settled` already, or holds for any one topic.
     """
     totals = Counter(record.get(TOPIC) for record in records)
     lines = Counter(record.get(TOPIC) for record in records if LINE in record)
-    if not lines and totals.keys() <= {None}:
+    if not lines:
         return records, settled
     read = settled or any(are_records(lines[topic], totals[topic]) for topic in lines)
     return [
-        {path: value for path, value in record.items() if path not in (LINE, TOPIC)}
+        {path: value for path, value in record.items() if path != LINE}
         if read or LINE not in record
         else {}
         for record in records
