@@ -49,8 +49,8 @@ def test_topics_with_the_same_fields_are_kinds_of_their_own():
 
 
 def test_more_devices_than_the_sample_holds_each_get_their_own_scale():
-    stream = readings(3000, 9, step=600, key="device_id")
-    wild = range(24_000, 27_000, 80)
+    stream = readings(3000, 7, step=600, key="device_id")
+    wild = range(18_000, 21_000, 80)
     for at in wild:
         stream[at]["cpu"] = 45
     played = Played(stream)
@@ -84,8 +84,14 @@ def test_a_hosts_lasting_change_becomes_its_normal(lasting_fault):
     assert len(lasting_fault.flagged & set(range(7000, 9000, 20))) <= 2
 
 
+def test_a_refit_for_the_groups_alone_moves_no_point(lasting_fault):
+    moves = [e.movement["kref"] for e in lasting_fault.history if "group" in e.reason]
+    assert moves
+    assert min(moves) == 0
+
+
 def test_pods_that_come_and_go_are_no_anomalies():
-    stream = readings(16, 300, key="pod")
+    stream = readings(16, 200, key="pod")
     for at, record in enumerate(stream):
-        record["pod"] += f"-{(at // 16 + 7 * (at % 16)) // 100}"
+        record["pod"] += f"-{(at // 16 + 7 * (at % 16)) // 80}"
     assert len(Played(stream).flagged) < 0.005 * len(stream)

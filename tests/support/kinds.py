@@ -68,7 +68,7 @@ class Played:
         # The map's fit is the slow part, and has no bearing on scores.
         result = replay(records, self, Settings(placement="corners", axes="even", **options))
         self.frame, self.overview = result.frame, result.overview
-        self.reasons = [entry.reason for entry in result.history]
+        self.history = result.history
         self.flagged = {at for at, point in enumerate(self.points) if point["anomaly"]}
 
     def send(self, outlet, values, keys):

@@ -342,7 +342,7 @@ class Coordinator:
 
     def _for_groups(self, widespread: bool) -> Refit | None:
         reason = None if widespread else self.groups.due(self.moment, self.sample.records)
-        return Refit(reason) if reason else None
+        return Refit(reason, keeps_map=True) if reason else None
 
     def _judge(self, summary: Summary, drift: DriftMonitor, began: Moment) -> None:
         """Compare a summary with the frame."""

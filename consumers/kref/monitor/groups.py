@@ -110,7 +110,7 @@ class GroupLearner:
         wide = sum(s.in_runs() for s in self._shapes) >= _WIDE * sum(s.heard for s in self._shapes)
         adopt_all = refit.adopts_surge and wide
         histories = [shape.history(self._age, adopt_all=adopt_all) for shape in self._shapes]
-        return [one.record for one in members], Learnt(histories, extra)
+        return [one.record for one in members], Learnt(histories, extra, refit.keeps_map)
 
     @property
     def settled(self) -> bool:

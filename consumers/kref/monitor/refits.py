@@ -23,6 +23,8 @@ class Refit(NamedTuple):
     """How many records from before it to keep, for each one after."""
     adopts_surge: bool = False
     """Whether quarantined records are fitted too."""
+    keeps_map: bool = False
+    """Whether only the groups' scales called for it."""
 
 
 def no_symptoms() -> Symptoms:

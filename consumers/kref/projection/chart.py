@@ -93,6 +93,24 @@ def fit_chart(
     )
 
 
+def kept_chart(columns: Columns, settings: MapSettings, previous: Frame) -> Chart | None:
+    """The chart of `previous`, unless these records have other fields or bounds."""
+
+    def bounds(field: MapField) -> object:
+        numeric = isinstance(field, NumericField) and (field.low, field.high, field.warp)
+        return field.name, numeric
+
+    if settings.nominal_encoding != "rate":
+        return None
+    fields = fit_fields(columns, settings, previous=previous)
+    if list(map(bounds, fields)) != list(map(bounds, previous.fields)):
+        return None
+    arrays = np.array(previous.references), np.array(previous.axes), np.array(previous.layout)
+    return Chart(
+        previous.fields, *arrays, previous.axes_applied, previous.settings, previous.given_for
+    )
+
+
 class _Fitter:
     def __init__(
         self,

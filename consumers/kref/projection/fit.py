@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from kref.projection.anomaly import fit_baseline
-from kref.projection.chart import fit_chart
+from kref.projection.chart import fit_chart, kept_chart
 from kref.projection.features import Normaliser
 from kref.projection.groups.fit import fit_groups
 from kref.projection.groups.history import Learnt
@@ -59,7 +59,9 @@ def fit_frame(
     if learnt.extra:
         shown = _for_map(columns, learnt.extra)
         columns, labels = columns.take(shown), labels and list(compress(labels, shown))
-    chart = fit_chart(columns, settings, order=order, previous=previous, labels=labels)
+    same = previous and learnt.keeps_map and {*previous.scaled} == {*scaled}
+    chart = kept_chart(columns, settings, previous) if previous and same else None
+    chart = chart or fit_chart(columns, settings, order=order, previous=previous, labels=labels)
     if samples:
         groups, baseline = _with_baselines(groups, samples, columns, settings, counters.rates)
     else:

@@ -34,6 +34,8 @@ class Learnt(NamedTuple):
     histories: Sequence[History] = ()
     extra: Sequence[int] = ()
     """Which records were sampled for being of a rare kind, and not at random."""
+    keeps_map: bool = False
+    """Whether the last frame's map will do, if its fields still suit the records."""
 
 
 def rewarped(moments: Moments, old: Floats, new: Floats) -> Moments:
