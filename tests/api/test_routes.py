@@ -11,6 +11,7 @@ import pytest
 from kref.api import bodies, live, ring
 from kref.api.routes.records import MAX_WAITING_BYTES
 from kref.pipeline.fitting import fit_records
+from kref.runtime.service import MAX_RECORDS
 from kref.schemas.frame import encode_frame
 from kref.schemas.settings import Settings
 from tests.support.servers import LOOPBACK, ROOT, wait_for
@@ -104,7 +105,7 @@ def test_each_event_of_a_message_has_an_id_of_its_own(running):
 
 
 def test_events_count_towards_the_records_in_a_request(running):
-    body = b"\n".join(encoded([[{}] * (bodies.MAX_RECORDS // 2 + 1)] * 2))
+    body = b"\n".join(encoded([[{}] * (MAX_RECORDS // 2 + 1)] * 2))
     assert running.http.post("/v1/records", content=body).status_code == 413
 
 
@@ -216,7 +217,7 @@ def test_the_docs_list_every_route_and_limit(running):
     assert set(re.findall(r"^\| `((?:GET|POST) \S+)`", DOCS, re.M)) == routes
     for limit in [
         f"| {bodies.MAX_BODY_BYTES >> 20} MiB | 413",
-        f"| {bodies.MAX_RECORDS:,} | 413",
+        f"| {MAX_RECORDS:,} | 413",
         f"| {MAX_WAITING_BYTES >> 20} MiB | 503",
         f"| {live.MAX_VIEWERS} | 503",
         f" {ring.SLACK_BYTES >> 20} MiB more",

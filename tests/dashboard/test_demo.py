@@ -23,8 +23,8 @@ def test_simulated_traffic_is_marked_and_its_incident_leads_to_the_cause(visit, 
     with Replica(tmp_path, "--no-open", "--data", "web", command=("demo",)) as replica:
         page = visit(replica).page
         expect(page.get_by_text("Simulated data")).to_be_visible()
-        page.locator(".incident .summary", has_text="db.ms").first.click()
-        expect(page.get_by_label("What sets them apart")).to_contain_text("ap-south")
+        page.locator(".incident .summary", has_text="ap-south").first.click()
+        expect(page.get_by_label("What sets them apart")).to_contain_text("db.ms")
 
 
 def test_a_files_point_has_its_record_number_and_not_the_replays_time(visit, tmp_path):
