@@ -20,7 +20,7 @@ from kref.records.messages import PartitionBatch
 from kref.runtime.replay import replay
 from kref.schemas.settings import Settings
 
-LINES = 200_000
+LINES = 100_000
 
 
 class Points(list):

@@ -41,7 +41,7 @@ _IN_TEXT = {
     "://": re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)"),
     # A text that was cut short ends in `…`.
     "@ %40": re.compile(
-        r"()(?<![\w.+%-])[\w.+%-]+(?:@|%40)[\w-]+(?:[\w.-]*…|(?:\.[\w-]+)*\.[^\W\d_]{2,}\b)"
+        r"()(?<![\w.+%-])[\w.+%-]+(?:@|%40)[\w-]++(?:[\w.-]*+…|(?:\.[\w-]++)*\.[^\W\d_]{2,}\b)"
     ),
     "cookie": _compiled(rf"""(cookie{_QUOTE} ?[:=] ?{_QUOTE})(?!<\*>)[^\s"'][^"'\n]*"""),
     "bearer basic": _compiled(r"(\bbearer |: ?basic )(?=\S*[\d=]|\S{16})[\w.~+/=-]{6,}"),
@@ -66,7 +66,7 @@ _CARD = re.compile(
 def masked(path: str, value: Scalar) -> Scalar:
     """A field's value with `***` for any secret, as told by the field's name or by the value."""
     if type(value) is str:
-        return MASK if holds_secrets(path) else _remembered(value)
+        return MASK if holds_secrets(path) else masked_text(value)
     if type(value) is int and holds_secrets(path, numbers=True):
         return MASK
     return MASK if value is not None and _is_card_number(value) else value
@@ -96,9 +96,6 @@ def masked_text(text: str) -> str:
     ):
         text = rule.sub(rf"\1{MASK}", text)
     return _CARD.sub(lambda card: MASK if _passes_luhn(card[0]) else card[0], text)
-
-
-_remembered = lru_cache(4096)(masked_text)
 
 
 def _is_card_number(number: Any) -> bool:
