@@ -5,6 +5,7 @@ import pytest
 
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
+from kref.projection.derived import with_derived
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.schemas.settings import Settings
@@ -101,3 +102,11 @@ def test_points_take_the_records_own_time_and_else_the_messages():
     later = [{"ms": 50, "at": 1_767_226_000}, {"ms": 50}]
     assert [point["ts"] for point in points(frame, later)] == [1_767_226_000_000, SENT]
     assert [point["ts"] for point in points(frame, later, time="none")] == [SENT, SENT]
+
+
+def test_a_refit_takes_no_template_of_a_template():
+    names = [a + b for a in "ghijklmnop" for b in "ghijklmnop"]
+    lines = [{"log": f"The {name} {name} stopped at {n}"} for n, name in enumerate(names * 5)]
+    first = fit_records(lines, Settings())
+    second = fit_records(with_derived(lines, first), Settings(), first)
+    assert list(first.kinds) == list(second.kinds) == ["log.template"]

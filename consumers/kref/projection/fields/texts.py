@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from kref.projection.fields import verdict
 from kref.projection.fields.values import ENOUGH_TO_COUNT, Past, Values
@@ -21,7 +22,8 @@ def learn_templates(
     named = settings.derived(SUFFIX)
     spaced = Counter(p for r in records for p, v in r.items() if type(v) is str and " " in v)
     enough = min(ENOUGH_TO_COUNT, len(records) / 2)
-    tried = [path for path, count in spaced.most_common(MOST_TEXTS) if count >= enough]
+    own = (path for path, n in spaced.most_common() if n >= enough and not path.endswith(SUFFIX))
+    tried = islice(own, MOST_TEXTS)
     found = {}
     for path in sorted({*named, *known, *tried}):
         texts = [record[path] for record in records if path in record]
