@@ -65,7 +65,7 @@ return found
 _LEASE = """
 local holder = redis.call('GET', KEYS[1])
 if holder and holder ~= ARGV[1] then return 0 end
--- Renewing allocates nothing, so the keeper of a full Redis can still make room in it.
+-- Renewing allocates nothing, so the leader of a full Redis can still make room in it.
 if holder or ARGV[2] == '0' then redis.call('PEXPIRE', KEYS[1], ARGV[2])
 else redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
 return 1
