@@ -30,7 +30,13 @@ _NEEDS: dict[str | None, tuple[str, str]] = {
     "GSSAPI": ("Kerberos (GSSAPI)", "gssapi"),
     "AWS_MSK_IAM": ("AWS_MSK_IAM", "botocore"),
 }
-_VAGUE = (TimeoutError, errors.KafkaTimeoutError, errors.NodeNotReadyError, errors.Cancelled)
+_VAGUE = (
+    TimeoutError,
+    errors.KafkaTimeoutError,
+    errors.NodeNotReadyError,
+    errors.Cancelled,
+    errors.RequestTimedOutError,
+)
 
 
 class _Witness(logging.Handler):
