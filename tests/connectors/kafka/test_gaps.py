@@ -165,6 +165,8 @@ def test_a_log_that_was_cut_short_is_read_on_from_the_cut_with_new_ids(
     """For each client: a worker that runs throughout, and one that stops, with two refills."""
     (broker,) = own_kafka(proxied=1).brokers
     cases = [(c, *how) for c in CLIENTS for how in [(True, 150), (False, 150), (False, 50)]]
+    # That client rides out the restart in its group, and must then notice the cut by itself.
+    lasting = {"session.timeout.ms": "200000"}
     with closing(broker.proxy()) as proxy:
         streams = []
         for client, runs_on, refill in cases:
@@ -177,7 +179,7 @@ def test_a_log_that_was_cut_short_is_read_on_from_the_cut_with_new_ids(
                 brokers=proxy.address,
                 kafka_client=client,
                 broker_timeout=90,
-                kafka_option={"session.timeout.ms": "200000"},
+                kafka_option=lasting if client == "confluent-kafka" else {},
             )
             (running := worker(settings)).sent(300)
             if not runs_on:

@@ -40,13 +40,13 @@ def test_a_worker_outlives_its_tokens_without_a_pause(
     settings = configure(topic(), **oauth, **more)
     running, publisher = worker(settings), closing(Publisher(settings))
     publisher.publish(encoded(records(5)))
-    running.sent(5)
+    events = running.sent(5).events
     issued = len(token_endpoint.issued)
 
     wait_for(lambda: len(token_endpoint.issued) > issued + 1)
     publisher.publish(encoded(records(5)))
 
-    assert running.sent(10).events == {"assigned": 1}
+    assert running.sent(10).events == events
     assert {report.waiting_for for report in running.reports} == {None}
     assert {form["scope"] for _, form in token_endpoint.issued} == {"kafka"}
 

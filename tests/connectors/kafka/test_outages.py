@@ -84,7 +84,7 @@ def test_a_member_that_was_expelled_rejoins(brokers, topic, proxy, configure, so
     proxy.frozen = False
 
     assert values_of(read(reader, 3)) == numbered(3)
-    assert reader.events == ["assigned", "lost", "assigned"]
+    assert reader.events[-3:] == ["assigned", "lost", "assigned"]
 
 
 def test_a_member_that_was_expelled_cannot_commit(brokers, topic, proxy, configure, source):

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import Producer
 
 from kref.connectors.kafka import source as source_module
-from kref.records.messages import Partition
+from kref.records.messages import Disconnected, Partition
 from kref.schemas.errors import Unavailable
 from tests.support.polling import ids_of, numbered, poll_until, read, values_of
 from tests.support.topics import (
@@ -148,6 +148,26 @@ def test_pausing_partitions_in_turn_skips_and_repeats_nothing(brokers, topic, co
             assert paused.isdisjoint(part.partition for part in polled)
 
     assert sorted(ids_of(parts)) == sorted(ids)
+
+
+def test_an_end_that_cannot_be_read_for_a_moment_is_unknown_and_stops_nothing(
+    topic, configure, source, monkeypatch
+):
+    reader = source(configure(topic()))
+    poll_until(reader, lambda _: list(reader.extents().values()) == [(0, 0)] and reader.starts)
+
+    def election(partitions, _):
+        if partitions:
+            raise Disconnected("It has no leader.")
+        return {}
+
+    monkeypatch.setattr(reader.source._admin, "offsets", election)
+
+    poll_until(reader, lambda _: list(reader.extents().values()) == [(0, None)])
+
+    monkeypatch.setattr(source_module, "_ELECTION_SECONDS", 0)
+    with pytest.raises(Disconnected, match="no leader"):
+        poll_until(reader, lambda _: False)
 
 
 def test_polls_grow_to_thousands_of_small_messages(brokers, topic, configure, source):

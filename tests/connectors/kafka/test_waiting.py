@@ -112,7 +112,9 @@ def test_an_idle_worker_says_that_it_has_caught_up(topic, configure, worker):
 
 
 @pytest.mark.parametrize("registry", [None, "http://127.0.0.1:9"])
-def test_a_header_name_that_is_not_utf_8_stops_nothing(brokers, topic, configure, source, registry):
+def test_an_odd_header_stops_nothing_and_a_schema_id_joins_its_value(
+    brokers, topic, configure, source, registry
+):
     producer, name = Producer({"bootstrap.servers": brokers}), topic()
     producer.produce(name, b"odd", headers=[(b"\xff\xfe", b"1")])
     producer.produce(name, b"framed", headers=[("trace", b"1"), ("__value_schema_id", b"\1id")])

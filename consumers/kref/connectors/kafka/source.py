@@ -29,6 +29,8 @@ MOST_BYTES = 8 << 20
 PACE_SECONDS = 0.015
 """Polls that come back less than full are spaced by this much, so that messages come in batches."""
 CHECK_SECONDS = 1.0
+_ELECTION_SECONDS = 20
+"""Longer than Kafka takes, by default, to replace a leader that has died."""
 
 
 def open_source(settings: Settings, *, group: str) -> Source:
@@ -41,7 +43,7 @@ class KafkaSource:
     def __init__(self, client: Client, settings: Settings, group: str) -> None:
         self._settings, self._group = settings, group
         self._limit = 16
-        self._due = self._checked = 0.0
+        self._due = self._checked = self._ends_read = 0.0
         self._forget()
         with contextlib.ExitStack() as opened:
             self._client, self._admin = client, client.admin()
@@ -144,13 +146,23 @@ class KafkaSource:
                 if known and known.startswith(BY_TIME) == found.startswith(BY_TIME):
                     raise Disconnected(f"Topic {partition.topic} was deleted and made again.")
                 same = False
-        self._ends = {
-            p: end.offset for p, end in self._admin.offsets(self._owned, "latest").items()
-        }
+        self._read_ends()
         if not self._positions:
             self._committed = self._resume_points(self._owned)
         self._checked = time.monotonic()
         return same
+
+    def _read_ends(self) -> None:
+        """A change of one partition's leader is no reason to leave the group and stop them all."""
+        try:
+            ends = self._admin.offsets(self._owned, "latest")
+        except Disconnected:
+            if time.monotonic() - self._ends_read > _ELECTION_SECONDS:
+                raise
+            self._ends = {}
+        else:
+            self._ends = {partition: end.offset for partition, end in ends.items()}
+            self._ends_read = time.monotonic()
 
     def _read_topic_ids(self) -> dict[Partition, str | None]:
         self._topics = find_inputs(self._admin, self._settings)

@@ -37,11 +37,13 @@ _PASSING = {
     KafkaError._TIMED_OUT,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_CONTROLLER,
     KafkaError.NOT_COORDINATOR,
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
 }
 
@@ -153,8 +155,8 @@ class ConfluentAdmin:
             futures = request()
             while wait(futures.values(), RETRY_SECONDS).not_done:
                 self._admin.poll(0)
-                trouble = self._config.last_error
-                if time.monotonic() > deadline or (trouble and trouble.code() in _HOPELESS):
+                broken = self._config.last_error
+                if time.monotonic() > deadline or (broken and broken.code() in _HOPELESS):
                     raise self._config.failure(doing)
             errors = {key: future.exception() for key, future in futures.items()}
             for error in filter(None, errors.values()):

@@ -27,7 +27,7 @@ class Config:
         self.settings = settings
         self.timeout = settings.broker_timeout
         self.last_error: KafkaError | None = None
-        """The latest trouble with a connection. It is only updated while the handle is polled."""
+        """The latest failure of a connection. It is only updated while the handle is polled."""
         self.throttled_until = 0.0
 
     def open(self, kind: Callable[[dict[str, Any]], T], own: Mapping[str, object]) -> T:

@@ -62,7 +62,8 @@ class _Witness(logging.Handler):
         """A refused login says more than the attempt that the time limit then cut short."""
         recent = [cause for at, cause in reversed(self.seen.copy()) if at >= since]
         telling = [cause for cause in recent if re.search("authenticat|certificate", cause, re.I)]
-        return next(iter(telling or recent), None)
+        finished = [cause for cause in recent if "timed out" not in cause]
+        return next(iter(telling or finished or recent), None)
 
 
 _witness = _Witness()
