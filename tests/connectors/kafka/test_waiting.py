@@ -102,7 +102,7 @@ def test_no_single_message_stops_a_worker(brokers, topic, configure, worker, mon
 
 def test_an_idle_worker_says_that_it_has_caught_up(topic, configure, worker):
     idle = worker(configure(name := topic(2)))
-    quiet = {"times": [], "caught_up": True}
+    quiet = {"times": [], "caught_up": True, "lost": False}
 
     def said():
         return [entry["summary"]["partitions"] for entry in logged(idle.store, journal.LOG)]
