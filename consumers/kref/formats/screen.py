@@ -13,7 +13,7 @@ from kref.formats import batches, otlp
 from kref.formats.envelopes import may_be_envelope
 from kref.formats.lines import fields_of, may_have_fields
 from kref.formats.shapes import Shape
-from kref.formats.wrappers import BASE64_STARTS, LINE_KEYS, is_type, may_be_pairs
+from kref.formats.wrappers import BASE64_STARTS, LINE_KEYS, SIGNS, is_type, may_be_pairs
 
 _JSON_IN_TEXT = re.compile(rb"(?:\{|\\u007[bB])(?:\s|\\[nrtf])*+\\")
 
@@ -30,6 +30,7 @@ class Screen:
             or may_be_envelope([key for key in keys if key != "source" or not keys[key].scalar])
             or any(_may_be_wrapped(key, inner) for key, inner in keys.items())
         )
+        self._partly_loose = _has_loose_part(shape)
         self._lines = [getters[key] for key in keys if key in LINE_KEYS]
         self._data = getters.get("data")
         self._may_be_batch = any(_may_hold_events(key, inner) for key, inner in keys.items())
@@ -44,6 +45,8 @@ class Screen:
         found: set[int] = set()
         if b"\\" in (joined := b"".join(texts)) and _JSON_IN_TEXT.search(joined):
             found.update(compress(positions, map(_JSON_IN_TEXT.search, texts)))
+        if self._partly_loose:
+            found.update(compress(positions, map(SIGNS.search, texts)))
         for getter in self._lines:
             lines = _as_text(map(getter, documents))
             likely = compress(positions, map(may_have_fields, lines))
@@ -82,12 +85,17 @@ def _as_text(values: Iterable[Any]) -> list[str]:
 
 def _may_be_wrapped(key: str, shape: Shape) -> bool:
     keys = shape.keys or {}
-    if shape.loose or "data" in keys or any(map(is_type, keys)):
+    if "data" in keys or any(map(is_type, keys)):
         return True
     item = shape.item
     if item and (may_be_pairs(key, item.keys or ()) or _may_be_wrapped("*", item)):
         return True
     return any(_may_be_wrapped(name, inner) for name, inner in keys.items())
+
+
+def _has_loose_part(shape: Shape) -> bool:
+    inner = [*(shape.keys or {}).values(), *([shape.item] if shape.item else [])]
+    return shape.loose or any(map(_has_loose_part, inner))
 
 
 def _may_hold_events(key: str, shape: Shape) -> bool:

@@ -59,6 +59,9 @@ _NAMED_PAIRS = frozenset(
 _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"', re.ASCII).match
 BASE64_STARTS = ("eyJ", "H4sI")
 """Of `{"` and of gzip."""
+_TYPE_KEYS = "|".join(map(re.escape, _TYPES)).encode()
+SIGNS = re.compile(rb'\{\s*+"(?:(?:%b)"|[^".]*+\.)|"data"|\[|\\u' % _TYPE_KEYS)
+"""JSON without these has no type around a value, no list and no base64, however it is spelt."""
 
 
 def is_type(key: str) -> bool:
