@@ -202,6 +202,7 @@ def test_a_forgotten_field_leaves_nothing_behind():
     assert b"lima" in incidents.dump()
     incidents.forget(lambda field: field == "site")
     assert b"lima" not in incidents.dump() + msgspec.json.encode(incidents.listed)
+    assert incidents.advance(START + 1000 * 2 * HOUR)[0].kind == "silence"
 
 
 def test_huge_and_negative_numbers_do_no_harm():

@@ -38,7 +38,7 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     if chief.measure in ("flagged", "failures") or (chief.new and incident.severity == "alert"):
         column = BLAME if chief.measure == "flagged" else FAILURE
         for way, _ in records.commonest(column, chief.slice, chief.start).most_common(1):
-            case.subject = names[way]
+            case.subject = names.get(way, case.subject)
     elif not chief.new:
         case.subject = chief.number or "", ""
     fields = Counter({case.subject[0]: incident.count} if case.subject[0] else {})

@@ -51,6 +51,8 @@ class Detector(ABC):
     """Judges all the series of one family at once, a window at a time."""
 
     family: Family
+    volume = 0
+    """Among counts: the slot of the count of all records."""
 
     def __init__(self) -> None:
         self.forecast, self.seasons = Forecast(0), Seasons(0)
@@ -73,7 +75,14 @@ class Detector(ABC):
         seen, age = weight > 0, self.forecast.age
         mean, profiles = total / (weight + TINY), self.seasons.at(phase)
         now = Observation(
-            length, seen, weight, mean, profiles, self.seasons.usual[1], self.seasons.known
+            length,
+            seen,
+            weight,
+            mean,
+            profiles,
+            self.seasons.usual[1],
+            self.seasons.known,
+            float(mean[self.volume]),
         )
 
         told = self._expect(now)
@@ -175,8 +184,6 @@ class CountDetector(Detector):
     def __init__(self) -> None:
         super().__init__()
         self.gaps = Gaps(0)
-        self.volume = 0
-        """The slot of the count of all records."""
         self.shares = self.can_fall = np.zeros(0, np.bool_)
         """A share may move with the volume, or keep its own pace."""
         self.floor = zeros(0)

@@ -23,8 +23,8 @@ _NOVELTY = 5
 """A new value is reported with this evidence, in nats, that it is not just a rare one."""
 _SETTLED = 3
 """A field that has lately gained more values than this is always gaining them."""
-_GONE = 5
-"""A new value has gone after this many of its gaps."""
+_GONE = 10
+"""A new value has gone after this many of its gaps, each taken as two windows at least."""
 _RELEASES = {"version", "release", "build", "revision", "commit", "sha", "image", "variant"}
 
 
@@ -154,7 +154,7 @@ def _read_novelty(finding: Finding, series: Series, slot: int, now: int, length:
     records = max(finding.observed * finding.weight, 1)
     unseen = max(finding.start - series.cut_born[catalogue.cuts[slot]], 1)
     finding.evidence = (records - 1) * math.log(1 + unseen / span)
-    finding.open = now - finding.end <= _GONE * max(span / records, length)
+    finding.open = now - finding.end <= _GONE * max(span / records, 2 * length)
 
 
 def _rounded(span: float) -> int:

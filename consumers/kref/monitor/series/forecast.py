@@ -43,6 +43,8 @@ class Observation(NamedTuple):
     """The same for a series that changes on the hour."""
     days: Reals
     """How many days are behind them."""
+    whole: float
+    """The volume."""
 
 
 class Expectation(NamedTuple):
@@ -73,6 +75,8 @@ class Forecast(PerSeries):
         self.means = zeros(2, size)
         self.profile_means = zeros(3, size)
         """Over the same windows as the slow mean."""
+        self.whole_mean = zeros(size)
+        """The same, of the series that it is a part of."""
         self.errors = zeros(4, size)
         self.usual_weight = zeros(size)
         self.variance = zeros(size)
@@ -107,6 +111,9 @@ class Forecast(PerSeries):
         if shares:
             whole, parts = shares
             usual[-1] *= np.where(parts, (mean[whole] / candidates[:, whole])[best], 1)
+            usual = np.vstack(
+                [usual, np.where(parts, slow / self.whole_mean * mean[whole], expected)]
+            )
         usual = np.where(np.isfinite(usual), usual, expected)
         nearest = usual[np.abs(usual - mean).argmin(axis=0), series]
 
@@ -165,6 +172,7 @@ class Forecast(PerSeries):
         fading = np.minimum(fading, family.information(self.means[1], weight)) * trust
         self.weights += weight - fading * self.weights
         gains = weight / (self.weights + TINY)
+        self.whole_mean += gains[1] * (now.whole - self.whole_mean)
         self.means += gains * (mean - self.means)
         profiles = np.where(np.isnan(profiles), mean, profiles)
         self.profile_means += gains[1] * (profiles - self.profile_means)

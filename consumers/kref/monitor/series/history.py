@@ -1,7 +1,7 @@
 """Which values the records have had together, lately and as a rule."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -47,6 +47,9 @@ class History:
             usual = replace(old.take(first[kept]), starts=starts, counts=counts[kept], examples=[])
             self._parts[:half] = [usual]
             self._rows = sum(map(len, self._parts[1:]))
+
+    def forget(self, unwanted: Callable[[str], bool]) -> None:
+        self._parts = [leaves.without(unwanted) for leaves in self._parts]
 
     def hashes(self) -> Iterator[Keys]:
         return (leaves.values.ravel() for leaves in self._parts)

@@ -127,7 +127,8 @@ class Incidents:
                 self._close(case, "accepted")
         if any(unwanted(field) for field, _ in self._series.names.values()):
             self._series.forget(unwanted)
-            self._history, self._precedents = History(), []
+            self._history.forget(unwanted)
+            self._precedents = []
         self._closed = [i for i in self._closed if not any(map(unwanted, _fields_shown(i)))]
 
     @property
