@@ -17,7 +17,15 @@ _MOST, _FINDINGS = 500, 10
 def remember(precedents: list[Precedent], case: OpenIncident) -> None:
     """Add an incident that has recovered, and drop those that are too old to matter."""
     incident = case.incident
-    precedents.append(Precedent(incident.start, incident.end, case.findings[:_FINDINGS]))
+    # As the profiles learn what recurs, fewer series show it, so it keeps its earlier findings.
+    earlier = [
+        finding
+        for each in (precedents if case.usual_end else ())
+        if any(abs(incident.start - each.start - period) <= HOUR for period in (DAY, WEEK))
+        for finding in each.findings[: _FINDINGS // 2]
+    ]
+    findings = [*earlier, *case.findings][:_FINDINGS]
+    precedents.append(Precedent(incident.start, incident.end, findings))
     oldest = incident.start - _TIMES * WEEK - DAY
     precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest]
 
@@ -27,13 +35,15 @@ def usual_end(
 ) -> int | None:
     """If these findings have come before at this time: by when they should be over."""
     start = min(finding.start for finding in findings)
+    end, slack = max(finding.end for finding in findings), max(_PUNCTUAL, length)
     for period in DAY, WEEK:
         durations = []
         for times in range(1, _TIMES + 1):
             matching = [
                 each.end - each.start
                 for each in precedents
-                if abs(start - times * period - each.start) <= max(_PUNCTUAL, length)
+                if start - slack <= each.end + times * period
+                and each.start + times * period <= end + slack
                 and any(_is_like(new, old, causes) for new in findings for old in each.findings)
             ]
             durations.append(max(matching, default=0))
@@ -44,5 +54,8 @@ def usual_end(
 
 def _is_like(new: Finding, old: Finding, causes: Causes) -> bool:
     change, before = abs(new.observed - new.expected), abs(old.observed - old.expected)
-    similar = before / _LARGER <= change <= before * _LARGER
-    return similar and alike(new, old) and causes.nested(new, old)
+    # Once the day's profile has learnt a level's change, what is left is small, either way.
+    least = before / _LARGER if new.measure == "count" else 0
+    similar = least <= change <= before * _LARGER
+    same = alike(new, old) or (new.measure == "level" and new.number == old.number)
+    return similar and same and causes.nested(new, old)
