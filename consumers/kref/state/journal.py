@@ -46,7 +46,7 @@ class Journal:
             expect={(_TABLE, partition): self._documents.get(partition) for partition in owned},
             put={(_TABLE, partition): document for partition, document in documents.items()},
             append={LOG: [encode(entry)], feed.LOG: chunks},
-            cap={feed.LOG: self._feed_bytes},
+            cap={feed.LOG: self._feed_bytes} if chunks else {},
         )
         if not self._store.apply(change):
             self.refresh()
