@@ -42,6 +42,7 @@ def stream(extra_fields=0):
     fields["zone"] = FieldStats(kind="nominal", count=9, missing=2, categories={"eu": 2}, other=7)
     views = {"kref": 0.9, "pca3": 0.8, "hov3": 0.7, "pca2": 0.6}
     overview = Overview(
+        watermark=1_767_225_600_000,
         stats=Stats(projected=500, fields=fields),
         quality=Quality(
             frame="b",

@@ -83,10 +83,12 @@ def test_an_idle_worker_is_healthy_and_a_stuck_or_dead_one_is_not(tmp_path):
 
 def test_health_metrics_and_the_feed_outlast_a_redis_outage(tmp_path, redis_server):
     with Replica(tmp_path, "--redis", redis_server.url, "--warmup-records", 50) as replica:
-        replica.post("/v1/records", records(50))
+        last = replica.post("/v1/records", records(50))["ids"][-1]
         replica.counted(50)
         with Viewer(replica) as viewer:
-            seen = viewer.until(lambda event: event.name == "points")[-1].id
+            seen = viewer.until(lambda e: last in [p["id"] for p in e.data.get("points", [])])[
+                -1
+            ].id
 
             # A Redis that hangs is the harder outage: no call to it fails at once.
             redis_server.process.send_signal(signal.SIGSTOP)

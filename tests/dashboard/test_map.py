@@ -1,6 +1,7 @@
 """What a viewer can do with a stream that has come to rest."""
 
 import random
+import time
 
 import numpy as np
 import pytest
@@ -35,8 +36,11 @@ def replica(tmp_path_factory):
         replica.post("/v1/records", calm)
         replica.counted(len(calm))
         replica.post("/v1/frames/pin")
-        replica.slowest = replica.post("/v1/records", slow)["ids"][-1]
+        time.sleep(1)  # Among all the calm ones in one window, so few would be no burst.
+        ids = replica.post("/v1/records", slow)["ids"]
         replica.counted(TOTAL)
+        scores = [point["score"] for point in replica.post("/v1/project", slow)]
+        replica.strongest = max(zip(scores, ids, (r["ms"] for r in slow), strict=True))[1:]
         yield replica
 
 
@@ -88,11 +92,13 @@ def test_clicking_a_point_shows_its_values_position_reasons_and_neighbours(viewe
     viewer.page.mouse.click(*place)
 
     page = viewer.page
-    expect(page.locator(".position")).to_have_text(replica.slowest)
-    expect(page.get_by_label("Why").get_by_role("listitem").first).to_contain_text("ms2,000usually")
+    id, ms = replica.strongest
+    expect(page.locator(".position")).to_have_text(id)
+    reason = page.get_by_label("Why").get_by_role("listitem").first
+    expect(reason).to_contain_text(f"ms{ms:,}usually")
     expect(page.get_by_label("Values")).to_contain_text("verbread")
     page.get_by_label("Nearest neighbours").get_by_role("button").first.click()
-    expect(page.locator(".position")).not_to_have_text(replica.slowest)
+    expect(page.locator(".position")).not_to_have_text(id)
     assert 900 <= float(page.locator(".blamed .name").nth(1).text_content()) < 2000
 
 

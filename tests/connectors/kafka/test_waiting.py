@@ -72,6 +72,7 @@ def test_a_worker_commits_before_it_gives_up_a_partition(
     with closing(worker(configure(name))) as two:
         two.placed()
 
+    one.until(lambda report: report.projected)
     assert (one.report.projected, two.report.projected) == (100, 0)
     assert one.report.events["revoked"] >= 1
     assert "lost" not in one.report.events
