@@ -27,6 +27,8 @@ class Redactor:
     def __init__(self, store: Store, frames: Frames, coordinator: Coordinator) -> None:
         self._store, self._frames, self._coordinator = store, frames, coordinator
         self._policy = coordinator.policy
+        if not (len(coordinator.sample) or frames.history().frames):  # Nothing to redact.
+            store.apply(Change(put={_KEY: self._policy.digest.encode()}))
         self._due = self._unsettled = store.get(*_KEY) != self._policy.digest.encode()
         self._since, self._fed = time.monotonic(), 0
         self._finished = False

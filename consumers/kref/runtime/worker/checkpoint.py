@@ -55,7 +55,7 @@ class Checkpoint:
         self._random = np.random.default_rng()
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
-        self._capacity, self._committed_at = _FIRST, 0.0
+        self._capacity, self._opened_at = _FIRST, 0.0
         self.stored_at = 0
         self.abort()
 
@@ -95,7 +95,7 @@ class Checkpoint:
         if self.room <= 0 or self._flush_began:
             return 0
         interval = BUSY_SECONDS if self.pending else IDLE_SECONDS
-        return max(self._committed_at + interval - time.monotonic(), 0)
+        return max(self._opened_at + interval - time.monotonic(), 0)
 
     def batch(self, parts: Sequence[PartitionBatch]) -> Batch:
         """The parts with their ids."""
@@ -104,6 +104,8 @@ class Checkpoint:
 
     def send(self, processed: Processed) -> None:
         """Start delivering a batch's output."""
+        if not self.pending:
+            self._opened_at = time.monotonic()
         self.pending.append(processed)
         try:
             with self._reporter.timed("send"):
@@ -137,7 +139,7 @@ class Checkpoint:
         self.pending = []
         with timed("commit"):
             self._commit_offsets()  # 3
-        self._committed_at = time.monotonic()
+        self._opened_at = time.monotonic()
 
     def offer(self, processed: Processed) -> None:
         """Share records for the first frame."""
@@ -216,7 +218,9 @@ class Checkpoint:
         # A backlog comes faster than the bucket fills, and must be sampled as a replay of it is.
         asked = round(leader.sampling_rate * min(records, leader.stride / writers) / cost)
         sampled = max(self._sampling.take(records, writers, cost), asked)
-        return sampled, self._feeding.take(points, writers, _cost(mapped))
+        # With no point at all on the feed, viewers would not learn that they see only a sample.
+        shown = self._feeding.take(points, writers, _cost(mapped))
+        return sampled, max(shown, min(self._settings.feed_rate, 1))
 
     def _add_progress(self, summary: Summary) -> None:
         for partition, (_, end) in self._source.extents().items():

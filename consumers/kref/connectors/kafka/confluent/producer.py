@@ -67,7 +67,7 @@ class ConfluentProducer:
     def _report(self, index: int, error: KafkaError | None, message: Message) -> None:
         topic = message.topic() or ""
         if error:
-            self._refusal = self._refusal or (topic, error)
+            self._refusal = self._refusal or (f"write to {topic}", error)
         else:
             self._landed[index] = (
                 Partition(topic, message.partition() or 0),
@@ -77,15 +77,14 @@ class ConfluentProducer:
     def flush(self) -> list[Receipt]:
         try:
             drained = drain(self._producer.flush, self._config.timeout)
-        except KafkaException as error:
-            raise self._config.failure(writing_to(self._topics), error.args[0]) from None
-        except SystemError as error:
-            # A fatal error is raised in mid-flush, and the delivery reports then trip over it.
-            if not isinstance(fatal := error.__cause__, KafkaException):
+        except (KafkaException, SystemError) as error:
+            # A fatal error is raised in mid-flush, and the delivery reports may then trip over it.
+            fatal = error.__cause__ if isinstance(error, SystemError) else error
+            if not isinstance(fatal, KafkaException):
                 raise
-            raise self._config.failure(writing_to(self._topics), fatal.args[0]) from None
+            self._refusal = writing_to(self._topics), fatal.args[0]
         if self._refusal:
-            raise self._config.failure(f"write to {self._refusal[0]}", self._refusal[1])
+            raise self._config.failure(*self._refusal)
         if not drained:
             quota = held_by_quota(self._config.settings, self.throttled_until())
             raise quota or self._config.failure(writing_to(self._topics))
