@@ -108,13 +108,20 @@ def scale():
     traffic = fleet(hosts, 20, 60, 60 * windows)
     traffic.times = traffic.times // 60_000 * 60_000
     tallies = [traffic.tally(slice(n * hosts, (n + 1) * hosts)) for n in range(windows)]
+
+    def close_windows():
+        incidents, seconds = Incidents(Settings()), []
+        for n, tally in enumerate(tallies):
+            began = time.process_time()
+            incidents.absorb([tally])
+            incidents.advance(START + 60_000 * (n + 1))
+            seconds.append(time.process_time() - began)
+        return incidents, seconds
+
+    # Tracing slows every allocation, so time and memory each have a run of their own.
+    _, seconds = close_windows()
     tracemalloc.start()
-    incidents, seconds = Incidents(Settings()), []
-    for n, tally in enumerate(tallies):
-        began = time.process_time()
-        incidents.absorb([tally])
-        incidents.advance(START + 60_000 * (n + 1))
-        seconds.append(time.process_time() - began)
+    incidents, _ = close_windows()
     held, peak = tracemalloc.get_traced_memory()
     print(f"{incidents.series:,} series: {statistics.median(seconds[-20:]):.2f} CPU-s a window")
     print(f"{held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at the peak")

@@ -3,7 +3,7 @@
 No frame is fitted, so no record is flagged: whatever is found is found by counts and sums.
 """
 
-from dataclasses import dataclass
+import dataclasses
 
 import numpy as np
 from scipy.signal import lfilter
@@ -12,6 +12,7 @@ from kref.monitor.series import Incidents
 from kref.pipeline.tallies import Tallier
 from kref.records.columns import Columns
 from kref.records.failures import Failures
+from kref.schemas.point import Point, Reason
 from kref.schemas.settings import Settings
 from kref.schemas.tally import FINEST_WINDOW, Layout
 
@@ -27,7 +28,7 @@ SHARES = {
 _PAGE_MS = np.array([90, 20, 45, 300])
 
 
-@dataclass
+@dataclasses.dataclass
 class Traffic:
     """Records in the order of their times. Its methods put faults in; their times are seconds."""
 
@@ -35,6 +36,7 @@ class Traffic:
     columns: Columns
     random: np.random.Generator
     entities: tuple[str, ...] = ()
+    flagged: dict[int, Point] = dataclasses.field(default_factory=dict)
 
     def rows(self, start, end, **slice):
         rows = (self.times >= START + 1000 * start) & (self.times < START + 1000 * end)
@@ -53,6 +55,11 @@ class Traffic:
     def scale(self, rows, number, factor):
         self.columns.numbers[rows, self.columns.numeric.index(number)] *= factor
 
+    def flag(self, rows, number):
+        why = [Reason(number, None, [], 1)]
+        for row in np.flatnonzero(rows).tolist():
+            self.flagged[row] = Point(str(row), "", [], [], 30, True, int(self.times[row]), why)
+
     def keep(self, rows):
         self.times, self.columns = self.times[rows], self.columns.take(rows)
 
@@ -67,7 +74,9 @@ class Traffic:
             numbers=columns.numeric,
         )
         times = self.times[rows].astype(float)
-        return Tallier(layout, failures)(columns.take(rows), times, {}, window)
+        numbers = enumerate(np.arange(len(self.times))[rows].tolist()) if self.flagged else ()
+        flagged = {at: self.flagged[row] for at, row in numbers if row in self.flagged}
+        return Tallier(layout, failures)(columns.take(rows), times, flagged, window)
 
     def play(self, incidents=None, step=4000, finish=True):
         """Every incident in its final state, by id."""

@@ -66,6 +66,15 @@ def test_unrelated_faults_at_one_time_are_an_incident_each():
     assert (rate.kind, rate.slice) == ("rate", {"site": "reno"})
 
 
+def test_a_level_that_moves_long_after_its_records_are_flagged_is_the_same_alert():
+    traffic = shop(2, 2 * HOUR)
+    traffic.flag(traffic.rows(HOUR, 2 * HOUR, site="lima"), "wait_ms")
+    traffic.scale(traffic.rows(90 * MINUTE, 2 * HOUR, site="lima"), "wait_ms", 6)
+    (alert,) = traffic.play()
+    assert (alert.kind, alert.slice) == ("level", {"site": "lima"})
+    assert seconds(alert.opened) < 70 * MINUTE
+
+
 def test_the_same_fault_rings_each_time():
     traffic = shop(100, 200)
     for start in 60, 100, 140, 180:

@@ -123,6 +123,14 @@ class Causes:
                 for slice in (finding.slice | root.slice, finding.slice)
             )
             return inside >= all_ / _CROWD and self._overlap(finding, root)
+        if root.measure == "flagged" and finding.number:
+            # Or long before: a slow leak is flagged before its level is surely out of range.
+            here, everywhere = (
+                self._records.commonest(BLAME, slice, root.start)
+                for slice in (finding.slice | root.slice, root.slice)
+            )
+            if 0 < here[hash_of(finding.number)] >= everywhere.total() / _CROWD:
+                return True
         if {self._is_echo(finding), self._is_echo(root)} == {True, False} and (
             {finding.measure, root.measure} == {"count", "failures"}
         ):
