@@ -41,6 +41,7 @@ def replica(tmp_path_factory):
         replica.counted(TOTAL)
         scores = [point["score"] for point in replica.post("/v1/project", slow)]
         replica.strongest = max(zip(scores, ids, (r["ms"] for r in slow), strict=True))[1:]
+        wait_for(lambda: replica.get("/v1/incidents")["incidents"])
         yield replica
 
 
@@ -195,7 +196,8 @@ def test_filters_combine_and_a_kept_field_colours(viewer):
     page.get_by_label("From", exact=True).fill("1000")
     viewer.button("Apply").click()
     viewer.shows(f"{SLOW - 1} of {TOTAL:,} points")
-    assert not blue(viewer.pixels()[80:-80]).any()
+    below_the_callout = viewer.pixels()[120:-80]
+    assert not blue(below_the_callout).any()
     viewer.page.get_by_role("application").press("s")
     expect(page.locator(".contrast strong").first).to_have_text("ms")
     viewer.button("Remove: ms ≥ 1,000").click()
