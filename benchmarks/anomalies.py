@@ -150,7 +150,7 @@ def after_refits(make, random, count):
         summary = Summary.of(population=len(sample), sample=sample)
         summary.totals.projected, summary.totals.anomalies = len(flags), sum(flags)
         coordinator.absorb(summary, 0)
-        coordinator.request("forced")
+        coordinator.refitter.requested = "forced"
         fit = coordinator.step(0).fit
         coordinator.fitted(fit, fit_records(fit.records, settings, fit.previous))
     return coordinator.frame

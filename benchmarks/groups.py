@@ -130,7 +130,7 @@ def entities():
     )
     for count, rounds in (10_000, 8), (200_000, 1):
         coordinator, batches = learn(count, rounds)
-        coordinator.request("a steady refit")
+        coordinator.refitter.requested = "a steady refit"
         fit, settings = coordinator.step(0).fit, Settings()
         fitting, frame = timed(
             partial(fit_records, fit.records, settings, fit.previous, fit.learnt)
@@ -166,7 +166,7 @@ def learn(count, rounds):
         ]
         parts = [*parts[-4:], run_of(records, first)]
         selections = [Selection.whole(pipeline.process(Batch(parts[-1:], [""])))]
-        size = round(2000 * coordinator.sampling_rate)
+        size = round(2000 * coordinator.refitter.pace.rate)
         coordinator.absorb(
             summarise(selections, size, random) if first else offer(selections, random), 0
         )

@@ -43,7 +43,7 @@ class Stream:
         return np.mean(flagged)
 
     def refit(self):
-        self.coordinator.request("asked for")
+        self.coordinator.refitter.requested = "asked for"
         self._fit(self.coordinator.step(self.time).fit)
 
     def _fit(self, fit):
@@ -118,7 +118,7 @@ def test_a_refit_during_a_surge_does_not_learn_it(stream):
 def test_a_surge_that_has_ended_is_flagged_again_after_a_refit(stream):
     stream.run(60, change=slow, each=100, sampled=100)
     stream.run(60)
-    assert not len(stream.coordinator.recent)
+    assert not len(stream.coordinator.refitter.sampler.recent)
     stream.refit()
     assert stream.run(10, change=slow) == 1
 
@@ -158,7 +158,9 @@ def test_drift_is_reported_for_its_field_alone(stream):
 def test_a_lasting_fall_in_quality_calls_for_a_refit(stream, later, reason):
     coordinator = stream.coordinator
     for pearson in [0.9] * 5 + [later] * 5:
-        coordinator.refits.note_quality(coordinator.progress.symptoms, pearson, coordinator.moment)
+        coordinator.refitter.policy.note_quality(
+            coordinator.progress.symptoms, pearson, coordinator.progress.moment
+        )
     stream.run(28, each=80, sampled=1)
     assert stream.reasons == []
     stream.run(4, each=80, sampled=1)

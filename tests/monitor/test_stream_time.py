@@ -67,7 +67,7 @@ class Service:
         self.state = self.store and LeaderState(self.store)
         self.coordinator = Coordinator(self.settings, self.state and self.state.load())
         self.coordinator.follow(frame())
-        self.coordinator.pinned = True
+        self.coordinator.refitter.pinned = True
 
     def read(self, hands, caught_up=True):
         parts = []

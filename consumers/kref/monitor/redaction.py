@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from kref.monitor.refitter import Refitter
+from kref.monitor.reservoir import Reservoir
 from kref.records.policy import FieldPolicy
 from kref.records.totals import forget
 from kref.schemas.errors import SettingsError
@@ -48,6 +50,15 @@ def redact_progress(progress: Progress, policy: FieldPolicy) -> None:
         progress.symptoms.onsets[symptom] = replace(onset, fields=fields)
     surge = progress.surge
     surge.fields = {name: n for name, n in surge.fields.items() if not policy.hides(name)}
+
+
+def redact_samples(refitter: Refitter, policy: FieldPolicy) -> None:
+    sampler, before = refitter.sampler, list(refitter.sampler.sample)
+    sampler.sample = Reservoir(redacted_sample(sampler.sample, policy))
+    sampler.recent = Reservoir(redacted_sample(sampler.recent, policy))
+    hidden = refitter.reference and any(map(policy.hides, refitter.reference.presence))
+    if hidden or refitter.forbidden or list(sampler.sample) != before:
+        refitter.reference = None
 
 
 def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> list[SampledRecord]:

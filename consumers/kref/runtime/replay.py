@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kref.monitor.coordinator import USUAL_RATE, Coordinator, Fit
+from kref.monitor.coordinator import Coordinator
 from kref.monitor.redaction import check_readable
+from kref.monitor.refitter import Fit
+from kref.monitor.sampling import USUAL_RATE
 from kref.pipeline.delivery import deliver
 from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
@@ -72,7 +74,10 @@ class _Player:
         self._sink, self._settings, self._with_features = sink, settings, with_features
         self._now = round(time.time() * 1000)
         self._random = np.random.default_rng(settings.seed)
-        self._seen, self._step_ends = 0, min(settings.warmup_records, self.coordinator.stride)
+        self._seen, self._step_ends = (
+            0,
+            min(settings.warmup_records, self.coordinator.refitter.pace.stride),
+        )
         self._selections: list[Selection] = []
         self._held: list[Batch] = []
         self._timed = False
@@ -81,7 +86,7 @@ class _Player:
             check_readable(frame, settings, "Leave that --ignore out, or fit a frame with it.")
             self._use(frame, "given", None)
             self.coordinator.follow(frame)
-            self.coordinator.pinned = True
+            self.coordinator.refitter.pinned = True
 
     def play(self, part: PartitionBatch) -> None:
         """Steps end at counts of messages, whatever the lengths of the parts."""
@@ -95,16 +100,16 @@ class _Player:
             if self._seen == self._step_ends:
                 self.end_step(last=False)
                 # Steps double at first, so that a small first frame soon improves.
-                self._step_ends += min(self._seen, self.coordinator.stride)
+                self._step_ends += min(self._seen, self.coordinator.refitter.pace.stride)
 
     def end_step(self, last: bool) -> None:
         coordinator = self.coordinator
         if self._held and not self._warm_up(last):
             return
         selections, self._selections = self._selections, []
-        rate = min(coordinator.sampling_rate, USUAL_RATE if coordinator.pinned else 1)
+        rate = min(coordinator.refitter.pace.rate, USUAL_RATE if coordinator.refitter.pinned else 1)
         first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
-        size, window = round(rate * coordinator.stride), coordinator.incidents.window
+        size, window = round(rate * coordinator.refitter.pace.stride), coordinator.incidents.window
         summary = summarise(selections, size, self._random, window, first)
         if last:
             summary.partitions.setdefault("", PartitionTime([], True, False)).caught_up = True
@@ -129,7 +134,7 @@ class _Player:
         selections, self._unoffered = self._unoffered, []
         self.coordinator.absorb(offer(selections, self._random), self._now)
         if last := last or sum(map(len, self._held)) >= _LONGEST_WARMUP:
-            self.coordinator.request("first frame")
+            self.coordinator.refitter.requested = "first frame"
         if fit := self.coordinator.step(self._now).fit:
             with nullcontext() if last else suppress(KrefError):
                 self._fit(fit)
@@ -143,13 +148,13 @@ class _Player:
         try:
             frame = fit_records(fit.records, self._settings, fit.previous, fit.learnt)
         except KrefError as error:
-            self.coordinator.failed(str(error), self._now)
+            self.coordinator.refitter.failed(str(error), self._now)
             raise
         self.coordinator.fitted(fit, frame)
         self._use(frame, fit.refit.reason, moved(fit.previous, frame, fit.records))
 
     def _use(self, frame: Frame, reason: str, movement: dict[str, float] | None) -> None:
-        time, records = self.coordinator.moment.time or 0, frame.records
+        time, records = self.coordinator.progress.moment.time or 0, frame.records
         entry = FrameEntry(
             id=frame.id, time=time, reason=reason, records=records, movement=movement
         )

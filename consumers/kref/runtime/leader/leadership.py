@@ -8,7 +8,8 @@ from functools import partial
 from typing import NamedTuple
 
 from kref.connectors.background import in_background
-from kref.monitor.coordinator import Coordinator, Fit
+from kref.monitor.coordinator import Coordinator
+from kref.monitor.refitter import Fit
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
 from kref.runtime.leader.redactor import Redactor
@@ -83,7 +84,9 @@ class Leadership:
         changed |= self._redactor.step()
         requests = [] if self._job else refit_requests.unanswered(self._store)
         if not self._job and (requests or self._damaged):
-            self._coordinator.request("requested" if requests else "the stored frame was damaged")
+            self._coordinator.refitter.requested = (
+                "requested" if requests else "the stored frame was damaged"
+            )
         fit, _, step = self._coordinator.step(_now())
         if fit:
             self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
@@ -91,7 +94,7 @@ class Leadership:
 
     def _follow(self, history: FrameHistory) -> bool:
         coordinator = self._coordinator
-        coordinator.pinned = history.pinned
+        coordinator.refitter.pinned = history.pinned
         try:
             frame, self._damaged = self._frames.current(), False
         except Damaged:
@@ -148,7 +151,7 @@ class Leadership:
         if failure := job.result.exception():
             if not isinstance(failure, KrefError):
                 log.error("A fit failed.", exc_info=failure)
-            self._coordinator.failed(error := str(failure) or repr(failure), _now())
+            self._coordinator.refitter.failed(error := str(failure) or repr(failure), _now())
         else:
             frame, movement = job.result.result()
             if published := self._frames.publish(frame, reason, movement, only_if=still_wanted):
@@ -161,7 +164,7 @@ class Leadership:
         refit_requests.answer(self._store, job.requests, error)
 
     def _measure(self) -> bool:
-        drift, quality = self._coordinator.drift, self._quality
+        drift, quality = self._coordinator.refitter.drift, self._quality
         if drift is None:
             return False
         outdated = quality is not None and quality.frame != drift.frame.id
@@ -178,12 +181,12 @@ class Leadership:
         status = LeaderStatus(
             sampled=len(coordinator.sample),
             writers=max(len(self._writers), 1),
-            sampling_rate=coordinator.sampling_rate,
+            sampling_rate=coordinator.refitter.pace.rate,
             window=coordinator.incidents.window,
-            stride=coordinator.stride,
+            stride=coordinator.refitter.pace.stride,
             backlog=coordinator.watermark.backlog,
             folded=self._folded,
-            fitting=coordinator.fitting,
+            fitting=coordinator.refitter.fitting,
             problem=coordinator.problem,
         )
         before, self._status = self._status, status

@@ -42,7 +42,7 @@ class Redactor:
     def step(self) -> bool:
         """Call it before a fit may start. True if the coordinator's state is to be saved."""
         now = time.monotonic()
-        if self._due or self._coordinator.frame_forbidden:
+        if self._due or self._coordinator.refitter.forbidden:
             if not self._unsettled:
                 self._store.apply(Change(put={_KEY: None}))
             self._unsettled, self._since = True, now

@@ -133,6 +133,10 @@ class Progress(Stored):
     rejections: dict[str, int]
     """By reason: the rejects since most records were last usable."""
 
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.records, self.clocks.time)
+
 
 class SeriesStep(Stored, tag=True):
     """All that one step gave the series, in the order in which they take it."""
