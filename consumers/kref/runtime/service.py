@@ -25,6 +25,7 @@ from kref.projection.derived import with_derived
 from kref.projection.feature_space import feature_space
 from kref.projection.fit import with_axes
 from kref.projection.projector import Projector
+from kref.projection.traits import Values, traits_of
 from kref.records.batch import Batch
 from kref.records.columns import Columns
 from kref.records.messages import PartitionBatch
@@ -34,6 +35,7 @@ from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor
 from kref.schemas.errors import KrefError, SettingsError, TooLarge, Unavailable
 from kref.schemas.frame import Frame
+from kref.schemas.incident import Trait
 from kref.schemas.record import Record
 from kref.schemas.report import Incident, Overview, Status, WorkerReport
 from kref.schemas.settings import Settings
@@ -134,6 +136,9 @@ class Service:
 
     def incident(self, id: int) -> Incident | None:
         return read_incident(self._store, id)
+
+    def compare(self, inside: Values, outside: Values) -> list[Trait]:
+        return traits_of(inside, outside)
 
     def ingest(self, values: Sequence[bytes]) -> Accepted:
         """Add records to the stream. They are durable when this returns."""

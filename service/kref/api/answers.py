@@ -11,6 +11,8 @@ from kref.schemas.frame import Axis
 from kref.schemas.point import Point
 from kref.schemas.report import Incident
 
+MOST_COMPARED = 2000
+
 
 class Message(Struct):
     """A sentence for people, such as why a request was refused and what to do about it."""
@@ -52,6 +54,13 @@ class IncidentPage(Struct):
 
     incidents: list[Incident]
     next: Annotated[int | None, Meta(description="Give it as `before` for the next page.")]
+
+
+class Comparison(Struct, forbid_unknown_fields=True):
+    """Two groups of records, each as its values by field. A field of numbers alone is numeric."""
+
+    inside: Annotated[list[dict[str, float | str | None]], Meta(max_length=MOST_COMPARED)]
+    outside: Annotated[list[dict[str, float | str | None]], Meta(max_length=MOST_COMPARED)]
 
 
 class AxesChange(Struct, forbid_unknown_fields=True):

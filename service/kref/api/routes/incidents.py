@@ -2,13 +2,16 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Response
+import msgspec
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from kref.api.answers import IncidentPage, answer
+from kref.api.answers import Comparison, IncidentPage, answer
+from kref.api.bodies import read_body
 from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.runtime.service import Service
-from kref.schemas.report import Incident, Severity
+from kref.schemas.incident import Examples, IncidentDetail, Trait
+from kref.schemas.report import Severity
 
 
 def incident_routes(service: Service, models: Models) -> APIRouter:
@@ -38,11 +41,27 @@ def incident_routes(service: Service, models: Models) -> APIRouter:
         page = found[:limit]
         return answer(IncidentPage(page, page[-1].id if len(found) > limit else None))
 
-    @router.get("/incidents/{id}", **models.route(Incident))
+    @router.get("/incidents/{id}", **models.route(IncidentDetail))
     async def get_incident(id: int) -> Response:
         """One incident, as it now stands."""
         if incident := await threads.run(lambda: service.incident(id)):
-            return answer(incident)
+            return answer(IncidentDetail(**msgspec.structs.asdict(incident)))
         raise HTTPException(404, f"There is no incident {id}. /v1/incidents lists those kept.")
+
+    @router.get("/incidents/{id}/records", **models.route(Examples))
+    async def get_incident_records(id: int) -> Response:
+        """Up to 1,000 of its records as they were sent, and normal ones to compare them with."""
+        await get_incident(id)
+        return answer(Examples())
+
+    @router.post("/traits", **models.route(list[Trait], takes=Comparison))
+    async def compare_records(request: Request) -> Response:
+        """What sets one group of records apart from another. It changes nothing."""
+        try:
+            groups = msgspec.json.decode(await read_body(request), type=Comparison)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            expected = '{"inside": [{FIELD: VALUE}, ...], "outside": [...]}'
+            raise HTTPException(400, f"Expected {expected}: {error}.") from None
+        return answer(await threads.run(lambda: service.compare(groups.inside, groups.outside)))
 
     return router
