@@ -147,6 +147,37 @@ def test_another_leader_takes_over_a_surge_where_it_stood(stream):
     assert stream.reasons == ["adopted a lasting change: ms"]
 
 
+def test_accepting_teaches_the_frame_at_once_and_any_leader_can_undo_it(stream):
+    stream.run(50, every=1, each=60)
+    stream.run(10, every=1, each=60, change=slow)
+    old = stream.coordinator
+    [alert], dump = old.incidents.listed, old.incidents.dump()
+    assert (old.accept(99), old.undo(alert.id)) == (None, None)
+    assert old.accept(alert.id).resolution == "accepted"
+    _, changed, log = old.step(stream.time)
+    assert changed == [alert]
+
+    stream.coordinator = new = Coordinator(SETTINGS, old.snapshot()._replace(series=(dump, [log])))
+    new.follow(old.frame)
+    stream.run(1, every=1, each=60, change=slow)
+    assert stream.run(30, every=1, each=60, change=slow) < 0.02
+    assert [each.resolution for each in new.incidents.listed] == ["accepted"]
+
+    assert new.undo(alert.id).ongoing
+    assert stream.run(30, every=1, each=60, change=slow) > 0.9
+    assert stream.reasons == ["adopted a lasting change: ms", "an accepted change was taken back"]
+    assert [(each.id, each.ongoing) for each in new.incidents.listed] == [(alert.id, True)]
+
+
+def test_damaged_series_are_named_until_they_are_judged_again(stream):
+    snapshot = stream.coordinator.snapshot()._replace(series=(b"\x91\x01", []))
+    frame, stream.coordinator = stream.coordinator.frame, Coordinator(SETTINGS, snapshot)
+    stream.coordinator.follow(frame)
+    assert "stored series are damaged (Expected `object`" in stream.coordinator.problem
+    stream.run(20, every=1, each=60)
+    assert stream.coordinator.problem is None
+
+
 def test_drift_is_reported_for_its_field_alone(stream):
     stream.run(20, each=100, sampled=100, change=lambda r: r | {"kb": r["kb"] * 0.5 + 2.6})
     fields = stream.coordinator.quality().fields

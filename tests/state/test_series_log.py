@@ -13,7 +13,7 @@ def store(connect, monkeypatch):
 
 
 def write(store, log, watermark, dump):
-    step = SeriesStep(False, False, False, [], None, watermark)
+    step = SeriesStep([], False, False, False, [], None, watermark)
     entries, cap = log.write([step], lambda: dump)
     store.apply(Change(append={LOG: entries}, cap=cap))
     return sum(map(len, entries))

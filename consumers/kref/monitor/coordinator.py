@@ -21,6 +21,7 @@ from kref.records.times import clock_field
 from kref.records.totals import add, forget, stats_of
 from kref.schemas.frame import Frame
 from kref.schemas.groups import Groups
+from kref.schemas.incident import Chart
 from kref.schemas.report import Incident, Overview, Quality
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import Progress, SeriesStep, Snapshot, Warmup
@@ -79,7 +80,7 @@ class Coordinator:
         if rejections.total() >= (_MANY_REJECTS if len(self.sample) else 1):
             [(reason, _)] = rejections.most_common(1)
             return f"Records are being rejected. The commonest reason: {reason}"
-        return self.refitter.problem
+        return self.refitter.problem or self._series.damage
 
     def absorb(self, summary: Summary, now: int, inputs: Collection[str] = ()) -> None:
         """Learn from a summary made at `now`. `inputs` are all the partitions, if it knows them."""
@@ -96,6 +97,23 @@ class Coordinator:
         watermark = self.totals.projected if self._untimed else self.watermark.time
         log, incidents = self._series.take(watermark, self.progress.clocks.lost_until)
         return Actions(self.refitter.step(now), incidents, log)
+
+    def accept(self, id: int) -> Incident | None:
+        """Take an incident as normal, in the series and the frame. None if that cannot be done."""
+        was_open = any(each.id == id and each.ongoing for each in self.incidents.listed)
+        incident = self._series.rule(id, accepted=True)
+        if incident and was_open:
+            self.refitter.accept(incident)
+        return incident
+
+    def undo(self, id: int) -> Incident | None:
+        """Take `accept` back. The next step reports each of them as a change."""
+        if incident := self._series.rule(id, accepted=False):
+            self.refitter.take_back(incident)
+        return incident
+
+    def chart(self, id: int) -> Chart | None:
+        return self.incidents.chart(id)
 
     def follow(self, frame: Frame, *, own: bool = False) -> None:
         """Take up a frame from elsewhere: given, imported, rolled back or an earlier leader's."""
@@ -202,4 +220,6 @@ def _beginning() -> Progress:
         symptoms=no_symptoms(),
         surge=calm(),
         rejections={},
+        accepted={},
+        taken_back=None,
     )

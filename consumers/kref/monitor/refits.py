@@ -25,6 +25,8 @@ class Refit(NamedTuple):
     """Whether quarantined records are fitted too."""
     keeps_map: bool = False
     """Whether only the groups' scales called for it."""
+    until: int | None = None
+    """Records from this one on are dropped from the sample."""
 
 
 def no_symptoms() -> Symptoms:

@@ -13,13 +13,14 @@ from kref.projection.derived import with_derived
 from kref.projection.groups.history import Learnt
 from kref.schemas.frame import Frame
 from kref.schemas.record import Record
+from kref.schemas.report import Incident
 from kref.schemas.settings import Settings
 from kref.schemas.settings.shaping import digest, shaping
 from kref.schemas.stored.leader import Moment, Progress, Snapshot, Warmup
 from kref.schemas.stored.summary import Summary
 
 _RETRY = Period(seconds=5, records=1000)
-_STAND_IN = 1000
+_STAND_IN, _ACCEPTED = 1000, 20
 _FEWEST_UNMATCHED = 50
 """Fewer records with none of the frame's fields are no reason to give up the sample."""
 
@@ -90,6 +91,20 @@ class Refitter:
         records, learnt = self.groups.for_fit(self.sampler.for_fit(refit), refit)
         return Fit(refit, records, self.frame, learnt)
 
+    def accept(self, incident: Incident) -> None:
+        """Adopt a surge as soon as there is enough of it to learn, if it is this incident's."""
+        surge, accepted = self._progress.surge, self._progress.accepted
+        if surge.began and (incident.points or surge.fields.keys() & incident.fields):
+            accepted[incident.id] = surge.began.records
+            for old in list(accepted)[:-_ACCEPTED]:
+                del accepted[old]
+
+    def take_back(self, incident: Incident) -> None:
+        """Go back to the records from before, if enough of them are left for a frame."""
+        if (since := self._progress.accepted.pop(incident.id, None)) is not None:
+            older = sum(member.order < since for member in self.sampler.sample)
+            self._progress.taken_back = since if older >= self.policy.fewest_records else None
+
     def follow(self, frame: Frame, *, own: bool) -> None:
         progress = self._progress
         if self.reference is None or self.reference.frame != frame.id:
@@ -103,6 +118,7 @@ class Refitter:
         progress, self.fitting, self._failure = self._progress, False, None
         if in_use:
             self.sampler.fitted(fit.refit)
+            progress.taken_back = None if fit.refit.until is not None else progress.taken_back
             progress.offered = len(fit.records) - len(fit.learnt.extra)
             self.reference, progress.settings = None, self._digest
             progress.warmup = Warmup(None, 0, set())
@@ -111,7 +127,7 @@ class Refitter:
         """No frame came of the fit, so symptoms must last all over again."""
         progress, self.fitting, self._failure = self._progress, False, (self._wall(now), reason)
         progress.symptoms, progress.offered = no_symptoms(), len(self.sampler.sample)
-        progress.surge.began = progress.surge.began and progress.moment
+        progress.surge.began, progress.taken_back = progress.surge.began and progress.moment, None
 
     def _judge(self, summary: Summary, drift: DriftMonitor, began: Moment) -> None:
         frame, totals, progress = drift.frame, summary.totals, self._progress
@@ -158,6 +174,8 @@ class Refitter:
             return Refit("first frame") if self._warm(now) else None
         if self.pinned:
             return None
+        if progress.taken_back is not None:
+            return Refit("an accepted change was taken back", until=progress.taken_back)
         if progress.settings != self._digest or self.forbidden:
             return Refit("the settings changed")
         widespread = self.sampler.quarantine.widespread(progress.surge)
@@ -192,6 +210,8 @@ class Refitter:
         progress, now = self._progress, self._progress.moment
         surge = progress.surge if self.sampler.quarantine.surging(progress.surge) else None
         patience = self.policy.patience(frame, progress.surge, widespread, now, progress.age)
+        if surge and surge.began and surge.began.records in progress.accepted.values():
+            patience = 0
         change = self.policy.for_change(progress.symptoms, surge, widespread, patience, now)
         # Groups follow their own drift meanwhile, so the map can wait for a full sample.
         if change and change.old_per_new and not change.adopts_surge and frame.groups.shapes:

@@ -58,6 +58,8 @@ class Sampler:
         self.recent = Reservoir(member for member in self.recent if not member.quarantined)
 
     def for_fit(self, refit: Refit) -> Reservoir:
+        if refit.until is not None:
+            return Reservoir(member for member in self.sample if member.order < refit.until)
         if refit.since is None:
             return self.sample
         newer = (m for m in self.recent if refit.adopts_surge or not m.quarantined)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from kref.monitor.series import Incidents
@@ -16,28 +15,45 @@ class SeriesFeed:
 
     def __init__(self, settings: Settings, snapshot: Snapshot) -> None:
         self._settings, (dump, steps) = settings, snapshot.series
+        self.damage: str | None = None
         try:
             self.incidents = Incidents(settings, dump, _closed(snapshot.incidents))
-        except msgspec.DecodeError:
+        except (ValueError, KeyError, TypeError) as error:
+            self.damage = f"The stored series are damaged ({error}), and are being learnt again."
             self.incidents, dump = Incidents(settings, None, _closed(snapshot.incidents)), None
         for step in steps if dump else ():
+            for id, accepted in step.verdicts:
+                self._rule(id, accepted)
             self._apply(step)
         self.next, self._watermark = _empty(), 0
+        self.next.edited = bool(self.damage)
+
+    def rule(self, id: int, accepted: bool) -> Incident | None:
+        """Accept an incident or take that back, at once. Returns it, unless that cannot be done."""
+        if not self._rule(id, accepted):
+            return None
+        self.next.verdicts.append((id, accepted))
+        return next(incident for incident in self.incidents.listed if incident.id == id)
 
     def take(
         self, watermark: int | None, lost_until: int
     ) -> tuple[SeriesStep | None, list[Incident]]:
         """The step, unless there was nothing in it, and the incidents that it changed."""
         step, self.next = self.next, _empty()
+        self.damage = None if self.incidents.judging else self.damage
         self._watermark = 0 if step.restart else self._watermark
         if watermark is not None and watermark > self._watermark:
             step.lost_until = min(lost_until, watermark) if lost_until > self._watermark else None
             step.watermark = self._watermark = watermark
         return (None, []) if step == _empty() else (step, self._apply(step))
 
+    def _rule(self, id: int, accepted: bool) -> bool:
+        return self.incidents.accept(id) if accepted else self.incidents.take_back(id)
+
     def _apply(self, step: SeriesStep) -> list[Incident]:
-        closed = []
+        news = self.incidents.news()
         if step.restart:
+            news += _closed([each for each in self.incidents.listed if each.ongoing])
             closed = _closed(self.incidents.listed)
             self.incidents = Incidents(self._settings, None, closed)
         if step.adopted:
@@ -45,13 +61,12 @@ class SeriesFeed:
         self.incidents.absorb(step.tallies)
         if step.lost_until:
             self.incidents.skip(step.lost_until)
-        return closed + (self.incidents.advance(step.watermark) if step.watermark else [])
+        news += self.incidents.advance(step.watermark) if step.watermark else []
+        return list({incident.id: incident for incident in news}.values())
 
 
 def _empty() -> SeriesStep:
-    return SeriesStep(
-        edited=False, restart=False, adopted=False, tallies=[], lost_until=None, watermark=None
-    )
+    return SeriesStep([], False, False, False, [], None, None)
 
 
 def _closed(incidents: Sequence[Incident]) -> list[Incident]:

@@ -12,6 +12,8 @@ from kref.schemas.report import Incident
 class Chart(Struct, kw_only=True):
     """An incident's series before and during it, in the unit of its `observed`. Null is unknown."""
 
+    slice: dict[str, str] = field(default_factory=dict)
+    """The series' own, which may be broader than the incident's, or one of several in it."""
     step: int
     """How long each entry lasts."""
     times: list[int]

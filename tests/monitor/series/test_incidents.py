@@ -1,6 +1,7 @@
 import copy
 
 import msgspec
+import numpy as np
 import pytest
 
 from benchmarks.traffic import START, fleet, shop
@@ -27,6 +28,12 @@ def two_faults():
     traffic = failing(shop(2, 90 * MINUTE), 50 * MINUTE, 65 * MINUTE, site="reno")
     traffic.scale(traffic.rows(50 * MINUTE, 70 * MINUTE, site="lima"), "wait_ms", 6)
     return traffic
+
+
+def between(traffic, start, end):
+    part = copy.copy(traffic)
+    part.keep(traffic.rows(start, end))
+    return part
 
 
 def told(incidents):
@@ -126,12 +133,52 @@ def test_a_lasting_fault_stays_open_until_it_becomes_normal_or_is_accepted():
     (alert,) = traffic.play(Incidents(Settings(normal_after_seconds=15 * MINUTE)))
     assert alert.resolution == "became normal"
 
-    incidents, later = Incidents(Settings()), copy.deepcopy(traffic)
-    traffic.keep(traffic.rows(0, HOUR))
-    later.keep(later.rows(HOUR, DAY))
-    (alert,) = traffic.play(incidents, finish=False)
-    assert incidents.accept(alert.id).resolution == "accepted"
+    incidents, later = Incidents(Settings()), between(traffic, HOUR, DAY)
+    (alert,) = between(traffic, 0, HOUR).play(incidents, finish=False)
+    assert incidents.accept(alert.id)
+    assert [each.resolution for each in incidents.news()] == ["accepted"]
     assert [each.id for each in later.play(incidents) if each.id != alert.id] == []
+
+
+@pytest.mark.parametrize(("end", "resolution"), [(DAY, None), (100 * MINUTE, "recovered")])
+def test_an_acceptance_that_is_taken_back_leaves_the_old_baseline(end, resolution):
+    traffic = failing(shop(2, 130 * MINUTE), 50 * MINUTE, end, site="reno")
+    incidents = Incidents(Settings())
+    (alert,) = between(traffic, 0, HOUR).play(incidents, finish=False)
+    incidents.accept(alert.id)
+    between(traffic, HOUR, 95 * MINUTE).play(incidents, finish=False)
+    incidents = Incidents(Settings(), incidents.dump())
+    assert [incidents.take_back(alert.id), incidents.take_back(alert.id)] == [True, False]
+    (again,) = between(traffic, 95 * MINUTE, DAY).play(incidents)
+    assert (again.id, again.slice, again.resolution) == (alert.id, {"site": "reno"}, resolution)
+    assert again.expected < 0.05
+
+
+def test_what_is_like_an_incident_that_was_accepted_after_its_end_is_a_notice():
+    traffic, incidents = shop(100, 170), Incidents(Settings())
+    for start in 60, 100, 140:
+        traffic.scale(traffic.rows(start, start + 10, page="item"), "wait_ms", 5)
+    (first,) = between(traffic, 0, 90).play(incidents, finish=False)
+    assert incidents.accept(first.id)
+    assert between(traffic, 90, 130).play(incidents, finish=False)[-1].severity == "notice"
+    assert incidents.take_back(first.id)
+    assert between(traffic, 130, DAY).play(incidents)[-1].severity == "alert"
+
+
+def test_a_chart_shows_the_series_leave_its_band_and_stays_small():
+    traffic, incidents = failing(shop(1, 7 * HOUR), HOUR, DAY, site="reno"), Incidents(Settings())
+    traffic.scale(traffic.rows(HOUR, 2 * HOUR, site="lima"), "wait_ms", 6)
+    for alert in traffic.play(incidents):
+        chart = incidents.chart(alert.id)
+        times, observed = seconds(np.array(chart.times)), np.array(chart.observed)
+        before = times + chart.step / 1000 <= HOUR
+        during = (times >= HOUR) & (times < seconds(alert.end) - 10 * MINUTE)
+        assert (chart.slice, len(times) <= 200) == (alert.slice, True)
+        assert times[0] < 40 * MINUTE < seconds(alert.end) - 10 * MINUTE < times[-1]
+        assert np.mean(((chart.low <= observed) & (observed <= chart.high))[before]) > 0.8
+        assert np.mean((observed > chart.high)[during]) > 0.8
+        assert observed[during].mean() == pytest.approx(alert.observed, rel=0.1)
+    assert alert.id == 2
 
 
 def test_what_comes_every_night_rings_twice():

@@ -32,7 +32,7 @@ class Causes:
     """Relates findings by the records that they share."""
 
     def __init__(self, records: Records, now: int, length: int) -> None:
-        self._records, self._now, self.length = records, now, length
+        self.records, self._now, self.length = records, now, length
         self._layout = records.layout
 
     def in_turn(self, findings: Iterable[Finding]) -> list[Finding]:
@@ -80,7 +80,7 @@ class Causes:
     def common_slice(self, findings: Sequence[Finding], names: Names) -> dict[str, str]:
         """What all the findings' records have in common, without what follows from the rest."""
         implied = [
-            self._records.implied(each.slice) | {hash_of(*pair) for pair in each.slice.items()}
+            self.records.implied(each.slice) | {hash_of(*pair) for pair in each.slice.items()}
             for each in findings
         ]
         common = dict(
@@ -92,7 +92,7 @@ class Causes:
         # Kinds go last, and are kept where they only repeat a value: they say what is measured.
         for field in sorted(common, key=lambda f: (f in own, f in self._layout.kinds)):
             rest = {other: value for other, value in common.items() if other != field}
-            if hash_of(field, common[field]) in self._records.implied(rest) and (
+            if hash_of(field, common[field]) in self.records.implied(rest) and (
                 rest or field not in own
             ):
                 common = rest
@@ -103,11 +103,9 @@ class Causes:
         if not alike(finding, root):
             return 0
         if finding.measure == "count":
-            share = self._records.share(
-                root.slice, finding.slice, root.start if root.rise else None
-            )
+            share = self.records.share(root.slice, finding.slice, root.start if root.rise else None)
         else:
-            share = self._records.share(finding.slice, root.slice, max(finding.start, root.start))
+            share = self.records.share(finding.slice, root.slice, max(finding.start, root.start))
         return share * (root.observed - root.expected) / (finding.observed - finding.expected)
 
     def _continues(self, finding: Finding, root: Finding) -> bool:
@@ -119,14 +117,14 @@ class Causes:
         if finding.measure == "flagged" and root.measure != "flagged":
             # Records may be flagged long after a level has begun to move.
             inside, all_ = (
-                self._records.commonest(BLAME, slice, finding.start).total()
+                self.records.commonest(BLAME, slice, finding.start).total()
                 for slice in (finding.slice | root.slice, finding.slice)
             )
             return inside >= all_ / _CROWD and self._overlap(finding, root)
         if root.measure == "flagged" and finding.number:
             # Or long before: a slow leak is flagged before its level is surely out of range.
             here, everywhere = (
-                self._records.commonest(BLAME, slice, root.start)
+                self.records.commonest(BLAME, slice, root.start)
                 for slice in (finding.slice | root.slice, root.slice)
             )
             if 0 < here[hash_of(finding.number)] >= everywhere.total() / _CROWD:
@@ -146,7 +144,7 @@ class Causes:
 
     def nested(self, finding: Finding, root: Finding) -> bool:
         """Whether either one's slice lies within the other's."""
-        share = self._records.share
+        share = self.records.share
         return max(share(finding.slice, root.slice), share(root.slice, finding.slice)) >= _NESTED
 
     def _together(self, finding: Finding, root: Finding) -> bool:
@@ -155,7 +153,7 @@ class Causes:
         return root.start >= finding.start - slack
 
     def _overlap(self, finding: Finding, other: Finding) -> bool:
-        return self._records.share(finding.slice, other.slice) > 0
+        return self.records.share(finding.slice, other.slice) > 0
 
     def _sibling(self, finding: Finding, other: Finding) -> bool:
         return finding.slice.keys() == other.slice.keys()

@@ -23,9 +23,9 @@ _PEER = 0.1
 """A finding with less than this share of the chief one's evidence has no say in the slice."""
 
 
-def describe(case: OpenIncident, causes: Causes, records: Records, names: Names) -> None:
-    """Say what is now known of an incident."""
-    incident = case.incident
+def describe(case: OpenIncident, causes: Causes, names: Names) -> Finding:
+    """Say what is now known of an incident. Returns the finding of its chief series."""
+    incident, records = case.incident, causes.records
     causes.find_roots(case.findings)
     peers = _account(case, causes, records, names)
     chief = peers[0]
@@ -49,6 +49,7 @@ def describe(case: OpenIncident, causes: Causes, records: Records, names: Names)
     example = causes.common_slice([chief], names) if len(peers) > 1 or chief.new else {}
     incident.title = title(incident, " ".join(filter(None, case.subject)), example, len(peers) - 1)
     _add_examples(incident, records)
+    return next(finding for finding in case.findings if finding.key == chief.key)
 
 
 def _account(case: OpenIncident, causes: Causes, records: Records, names: Names) -> list[Finding]:

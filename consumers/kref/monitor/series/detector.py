@@ -65,8 +65,8 @@ class Detector(ABC):
 
     def observe(
         self, start: int, end: int, weight: Reals, total: Reals, plain: Reals, series: int
-    ) -> None:
-        """Judge and learn one window. A series with no weight has nothing to say in it."""
+    ) -> Reals:
+        """Judge and learn one window, and return it for the trail. No weight means no news."""
         length, runs, episodes = end - start, self.runs, self.episodes
         hour, phase = divmod((start + min(length, HOUR) / 2) / HOUR, 1)
         if self.hour is not None and hour != self.hour:
@@ -116,6 +116,12 @@ class Detector(ABC):
         self.seasons.add(weight, total, calm)
         runs.usual_idle += seen * (runs.idle - runs.usual_idle) / np.clip(age, 1, _STALE)
         runs.idle *= ~seen
+        figures = [weight, plain / (weight + TINY), told.expected, *told.edges[::-1, 0]]
+        return np.where(age > 2, np.array(figures, np.float32), np.float32(0))
+
+    def skew_of(self, slot: int) -> float:
+        """What to add to the cube of a level's forecast to make it a plain mean."""
+        return 0
 
     def end(self, slots: Indices) -> None:
         """These series are back in range."""
@@ -155,6 +161,9 @@ class LevelDetector(Detector):
     def __init__(self) -> None:
         super().__init__()
         self.extremes, self.skew = Extremes(0), Skew(0)
+
+    def skew_of(self, slot: int) -> float:
+        return float(self.skew.offset[slot])
 
     def _learn(
         self, plain: Reals, now: Observation, told: Expectation, calm: Reals, trust: Reals

@@ -25,16 +25,18 @@ def remember(precedents: list[Precedent], case: OpenIncident) -> None:
         for finding in each.findings[: _FINDINGS // 2]
     ]
     findings = [*earlier, *case.findings][:_FINDINGS]
-    precedents.append(Precedent(incident.start, incident.end, findings))
+    precedents.append(
+        Precedent(incident.id, incident.start, incident.end, findings, accepted=False)
+    )
     oldest = incident.start - _TIMES * WEEK - DAY
-    precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest]
+    precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest or each.accepted]
 
 
 def usual_end(
-    precedents: Sequence[Precedent], findings: Sequence[Finding], causes: Causes, length: int
+    precedents: Sequence[Precedent], findings: Sequence[Finding], causes: Causes
 ) -> int | None:
-    """If these findings have come before at this time: by when they should be over."""
-    start = min(finding.start for finding in findings)
+    """If the like has come before at this time, or was accepted: by when it should be over."""
+    length, start = causes.length, min(finding.start for finding in findings)
     end, slack = max(finding.end for finding in findings), max(_PUNCTUAL, length)
     for period in DAY, WEEK:
         durations = []
@@ -42,9 +44,9 @@ def usual_end(
             matching = [
                 each.end - each.start
                 for each in precedents
-                if start - slack <= each.end + times * period
-                and each.start + times * period <= end + slack
-                and any(_is_like(new, old, causes) for new in findings for old in each.findings)
+                if each.accepted
+                or start - slack - each.end <= times * period <= end + slack - each.start
+                if any(_is_like(new, old, causes) for new in findings for old in each.findings)
             ]
             durations.append(max(matching, default=0))
         if all(durations):

@@ -1,6 +1,6 @@
 """All of a stream's series: feeds each window to the detector, and reads findings from it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kref.monitor.series.leaves import BLAME, FAILURE, Leaves, Names, hash_of
 from kref.monitor.series.table import Table
 from kref.monitor.series.windows import Window
 from kref.records.columns import Floats, Indices, Mask
-from kref.schemas.stored.series import Finding, Measure, StoredAllSeries
+from kref.schemas.stored.series import Arrays, Finding, Measure, StoredAllSeries
 from kref.schemas.tally import Layout
 
 MOST_SERIES = 250_000
@@ -98,16 +98,32 @@ class Series:
 
     def accept(self, finding: Finding) -> None:
         """Relearn every series of a finding's measure that may share records with it."""
-        table = self.table(finding.measure)
-        catalogue = table.catalogue
+        self.table(finding.measure).detector.accept(np.flatnonzero(self._sharing(finding)))
+
+    def save(self, findings: Sequence[Finding], incident: int) -> tuple[Arrays, Arrays]:
+        """What an incident's counts and levels, and those that would relearn with them, know."""
+        tables = self.table("count"), self.table("level")
+        taught = {table: table.catalogue.incidents == incident for table in tables}
+        for finding in findings:
+            taught[self.table(finding.measure)] |= self._sharing(finding)
+        counts, levels = (table.save(np.flatnonzero(taught[table])) for table in tables)
+        return counts, levels
+
+    def restore(self, counts: Arrays, levels: Arrays) -> None:
+        self.counts.restore(counts)
+        self.levels.restore(levels)
+        self._counted = None
+
+    def _sharing(self, finding: Finding) -> Mask:
+        catalogue = self.table(finding.measure).catalogue
         measure = hash_of(finding.number) if finding.number else measure_hash(finding.measure)
-        sharing = catalogue.keys - catalogue.values.sum(axis=0) == np.uint64(measure)
+        sharing: Mask = catalogue.keys - catalogue.values.sum(axis=0) == np.uint64(measure)
         for field, value in finding.slice.items():
             cut_by = np.array([field in cut.fields for cut in self.cuts])[catalogue.cuts]
             sharing &= ~cut_by | (catalogue.values == np.uint64(hash_of(field, value))).any(axis=0)
         # A count in a slice is a small part of those that it overlaps, which stay on watch.
-        if finding.measure != "count" or not finding.slice:
-            table.detector.accept(np.flatnonzero(sharing & (catalogue.incidents == 0)))
+        broad = finding.measure != "count" or not finding.slice
+        return np.asarray(sharing & (catalogue.incidents == 0) & broad)
 
     def renew(self, slots: Indices, now: int) -> None:
         """Treat some counts' values as if they had just appeared."""
@@ -173,7 +189,7 @@ class Series:
         np.multiply(seconds, window.whole * length / 1000, out=weight, where=counted)
         total *= weight > 0
         table.detector.can_fall = table.catalogue.seen >= established
-        table.detector.observe(window.start, window.end, weight, total, total, len(table))
+        table.observe(window.start, window.end, weight, total, total)
 
     def _classify(self, cutter: Cutter) -> tuple[Mask, Mask, Indices]:
         """By slot: whether it is a count, whether it is counted now, and from when it can fall."""
@@ -203,7 +219,7 @@ class Series:
         else:
             weight, total, plain = np.zeros((3, table.slots), np.float32)
         if len(table):
-            table.detector.observe(window.start, window.end, weight, total, plain, len(table))
+            table.observe(window.start, window.end, weight, total, plain)
 
     def _enter(
         self,

@@ -5,11 +5,12 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from kref.monitor.series.arrays import Keys, PerSeries, packed
+from kref.monitor.series.arrays import Keys, PerSeries, Reals, packed, unpacked
 from kref.monitor.series.catalogue import UNKNOWN, Catalogue, Lookup
+from kref.monitor.series.charts import Trail
 from kref.monitor.series.detector import Detector
 from kref.records.columns import Indices
-from kref.schemas.stored.series import StoredSeries
+from kref.schemas.stored.series import Arrays, StoredSeries
 
 Judge = TypeVar("Judge", bound=Detector, covariant=True)
 
@@ -19,6 +20,7 @@ class Table(Generic[Judge]):
 
     def __init__(self, detector: Judge, stored: StoredSeries | None = None) -> None:
         self.catalogue, self.detector = Catalogue(0), detector
+        self.trail = Trail(stored.trail if stored else None)
         if stored:
             self.detector.hour = stored.hour
             for name, part in self._parts().items():
@@ -34,7 +36,30 @@ class Table(Generic[Judge]):
 
     def stored(self) -> StoredSeries:
         arrays = {name: packed(vars(part)) for name, part in self._parts().items()}
-        return StoredSeries(self.detector.hour, arrays)
+        return StoredSeries(self.detector.hour, arrays, self.trail.stored())
+
+    def observe(self, start: int, end: int, weight: Reals, total: Reals, plain: Reals) -> None:
+        rows = self.detector.observe(start, end, weight, total, plain, len(self))
+        if weight.any():
+            self.trail.add(end, rows)
+
+    def save(self, slots: Indices) -> Arrays:
+        """All that these series would lose by learning afresh."""
+        return {
+            name: packed({key: array[..., slots] for key, array in vars(part).items()})
+            for name, part in self._parts().items()
+            if part is not self.detector.seasons
+        }
+
+    def restore(self, saved: Arrays) -> None:
+        """Put back what `save` gave, for the series that are still there."""
+        slots = self.find(unpacked(saved["catalogue"]["keys"]))
+        known = slots != UNKNOWN
+        for name, arrays in saved.items():
+            for key, array in arrays.items():
+                if key != "seen":
+                    held = getattr(self._parts()[name], key)
+                    held[..., slots[known]] = unpacked(array)[..., known]
 
     def enter(
         self,

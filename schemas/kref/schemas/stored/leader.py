@@ -132,6 +132,10 @@ class Progress(Stored):
     surge: Surge
     rejections: dict[str, int]
     """By reason: the rejects since most records were last usable."""
+    accepted: dict[int, int]
+    """By incident: the record at which the surge began that was accepted with it."""
+    taken_back: int | None
+    """The sample is to lose the records from this one on, as such an acceptance was undone."""
 
     @property
     def moment(self) -> Moment:
@@ -141,6 +145,8 @@ class Progress(Stored):
 class SeriesStep(Stored, tag=True):
     """All that one step gave the series, in the order in which they take it."""
 
+    verdicts: list[tuple[int, bool]]
+    """Incidents that were accepted or, with False, taken back."""
     edited: bool
     """They were changed in a way that no step repeats, so they must be dumped again."""
     restart: bool

@@ -18,6 +18,10 @@ class Array(Stored):
     data: bytes
 
 
+Arrays = dict[str, dict[str, Array]]
+"""By owner and name. Each has a last axis of series."""
+
+
 class StoredLeaves(Stored):
     """Records added up by leaf."""
 
@@ -42,10 +46,12 @@ class StoredWindows(Stored):
 
 
 class StoredSeries(Stored):
-    """One family of series. Each array has a last axis of series, and is named by its owner."""
+    """One family of series."""
 
     hour: int | None
-    arrays: dict[str, dict[str, Array]]
+    arrays: Arrays
+    trail: dict[str, Array]
+    """The latest windows, by their ends."""
 
 
 class StoredAllSeries(Stored):
@@ -98,6 +104,8 @@ class OpenIncident(Stored):
     usual_end: int | None
     """For one that recurs: the time at which it has lasted too long to be what was seen before."""
     described: int
+    since: int
+    """When its wait to become normal began."""
     active: int
     """When any of its series was last out of range."""
     adopted: bool
@@ -107,10 +115,43 @@ class OpenIncident(Stored):
 class Precedent(Stored):
     """An incident that recovered, and may come again at the same time of day or week."""
 
+    id: int
     start: int
     end: int
     findings: list[Finding]
     """The strongest."""
+    accepted: bool
+
+
+class Trace(Stored):
+    """What an incident's chart is drawn from."""
+
+    finding: Finding
+    dispersion: float
+    start: int
+    end: int
+    step: int
+    steps: list[list[float]]
+    """Each has its weight, and that times the observed, expected, low and high."""
+
+
+class Acceptance(Stored):
+    """An incident that was accepted while open, and what its series knew until then."""
+
+    case: OpenIncident
+    counts: Arrays
+    levels: Arrays
+
+
+class Cases(Stored):
+    """The incidents, and what is remembered of them."""
+
+    open: list[OpenIncident]
+    closed: list[Incident]
+    traces: dict[int, Trace]
+    precedents: list[Precedent]
+    acceptances: list[Acceptance]
+    last_id: int
 
 
 class StoredIncidents(Stored):
@@ -119,7 +160,4 @@ class StoredIncidents(Stored):
     windows: StoredWindows
     series: StoredAllSeries
     history: list[StoredLeaves]
-    open: list[OpenIncident]
-    closed: list[Incident]
-    precedents: list[Precedent]
-    last_id: int
+    cases: Cases
