@@ -26,6 +26,7 @@ Distance = Literal["euclidean", "manhattan"]
 Coordinate = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
 Value = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Axis = tuple[Coordinate, Coordinate]
+Vector = tuple[Value, Value, Value]
 
 
 class Warp(Struct, frozen=True):
@@ -73,6 +74,30 @@ class Clock(Struct, frozen=True, kw_only=True):
     out_of_step: Annotated[list[str], Meta(description="Times that are not the events' own.")] = []
 
 
+class Mix(Struct, frozen=True, kw_only=True):
+    """kRef's three coordinates, as weighted sums of features and distances to reference points."""
+
+    linear: Annotated[list[Vector], Meta(description="The weights of each feature.")]
+    weights: Annotated[list[Vector], Meta(description="Those of each distance.")]
+    offset: Vector
+    height: Annotated[Value, Meta(description="The least third coordinate of an anomaly.")]
+
+
+class Cluster(Struct, frozen=True, kw_only=True):
+    """Records that lie together on the kRef map, with a gap between them and all others."""
+
+    id: Annotated[int, Meta(ge=1, lt=2**31, description="It lasts as long as the cluster does.")]
+    name: Annotated[str, Meta(description="What sets it apart.")]
+    share: Annotated[float, Meta(ge=0, le=1, description="Of the frame's sample.")]
+    kref: Annotated[list[Value], Meta(description="Its centre.")]
+    hov3: tuple[Value, Value]
+    cells: Annotated[
+        list[list[Value]],
+        Meta(min_length=1, description="A record is in the cluster of the nearest of these."),
+    ]
+    reach: Annotated[Value, Meta(description="Unless it is farther from that than this.")]
+
+
 class Frame(Struct, frozen=True, kw_only=True):
     """An immutable snapshot. A point is a pure function of its record and its frame."""
 
@@ -85,6 +110,9 @@ class Frame(Struct, frozen=True, kw_only=True):
     references: Annotated[
         list[list[Coordinate]], Meta(min_length=3, description="kRef's reference points.")
     ]
+    mix: Annotated[Mix | None, Meta(description="Without one, kRef is the distances.")] = None
+    clusters: Annotated[list[Cluster], Meta(description="Largest first.")] = []
+    last_cluster: Annotated[int, Meta(ge=0, description="The highest id ever given to one.")] = 0
     axes: Annotated[list[Axis], Meta(description="HOV³'s axis for each feature.")]
     layout: Annotated[
         list[Axis], Meta(description="The axes before any measure, scale, rotation or edit.")
@@ -139,6 +167,11 @@ class Frame(Struct, frozen=True, kw_only=True):
     def features(self) -> list[str]:
         """The name of each element of a point's `features`."""
         return [name for field in self.fields for name in feature_names(field)]
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a point's `kref`."""
+        return 3 if self.mix else len(self.references)
 
     @property
     def calibrated(self) -> bool:
@@ -218,12 +251,17 @@ def _faults(frame: Frame) -> Iterator[str]:
         yield f"not every reference point has {width} coordinates, one for each feature"
     if len(frame.axes) != width or len(frame.layout) != width:
         yield f"its axes or their layout do not number {width}, one for each feature"
+    mix = frame.mix
+    if mix and (len(mix.linear), len(mix.weights)) != (width, len(frame.references)):
+        yield "its mix is for other features or reference points"
+    if any(len(p) != frame.dimensions for c in frame.clusters for p in (c.kref, *c.cells)):
+        yield f"not every place in its clusters has {frame.dimensions} coordinates"
     scored, point = frame.baseline.fields, frame.baseline.point
     numbers = {field.name for field in scored.numbers}
     categories = {field.name for field in scored.categories}
     if not (numbers <= set(frame.numeric) and categories <= set(frame.nominal)):
         yield "its baseline scores a field that it lacks"
-    if point and len(point.numbers) != len(frame.references):
+    if point and len(point.numbers) != frame.dimensions:
         yield "its baseline is for another number of reference points"
     if frame.id != (expected := identified(frame).id):
         yield f"its id is {frame.id!r} but its content hashes to {expected!r}, so it was edited"

@@ -28,7 +28,7 @@ class Point(Struct, omit_defaults=True, gc=False):
         Meta(description="`topic:partition:offset[:event]`, or a file's record number."),
     ]
     frame: Annotated[str, Meta(description="The frame that placed and scored the record.")]
-    kref: Annotated[list[float], Meta(description="Distances to the frame's reference points.")]
+    kref: Annotated[list[float], Meta(description="The 3D view. An anomaly's third is raised.")]
     hov3: Annotated[list[float], Meta(description="The features times the frame's axes.")]
     score: Annotated[float, Meta(description="Grows with strangeness; comparable across frames.")]
     anomaly: bool
@@ -43,6 +43,9 @@ class Point(Struct, omit_defaults=True, gc=False):
     kind: Annotated[
         dict[str, str] | None, Meta(description="For an anomaly: the kind that it was judged as.")
     ] = None
+    cluster: Annotated[int | None, Meta(description="The id of one of the frame's clusters.")] = (
+        None
+    )
 
 
 class Reject(Struct, omit_defaults=True, kw_only=True):
