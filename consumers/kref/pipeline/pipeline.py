@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Raw
 
 from kref.formats import Decoded, Decoder
 from kref.pipeline.derive import Deriver
+from kref.pipeline.originals import Originals
 from kref.pipeline.points import encode_points
 from kref.pipeline.tallies import Tallier
 from kref.projection.projector import Projection, Projector
@@ -45,11 +47,17 @@ class Processed:
     tallier: Tallier | None = None
     clock: str | None = None
     """The field that `times` are from."""
+    originals: Originals | None = None
 
     @property
     def positions(self) -> Indices:
         """By point: the message that it came from."""
         return self.decoded.rows[self.placed]
+
+    def sent(self, points: Indices) -> list[Raw]:
+        """The records of some points, as JSON. It runs Python for each of their values."""
+        events = map(self.batch.values.__getitem__, self.positions[points].tolist())
+        return list(map(self.originals, events)) if self.originals else []
 
 
 class Pipeline:
@@ -73,6 +81,7 @@ class Pipeline:
         self._failures = Failures(settings.failure)
         self._projector: Projector | None = None
         self._tallier: Tallier | None = None
+        self._originals: Originals | None = None
 
     @property
     def frame(self) -> Frame | None:
@@ -83,6 +92,7 @@ class Pipeline:
         if self.frame is None or self.frame.id != frame.id:
             self._projector = Projector(frame)
             self._tallier = Tallier.of(frame, self._failures)
+            self._originals = Originals(self._settings, frame)
             self._derive.use(frame)
 
     def count(self, counters: Counters) -> None:
@@ -147,7 +157,12 @@ class Pipeline:
                 with_features=with_features,
             )
         return replace(
-            screened, points=points, flagged=flagged, projection=projection, tallier=self._tallier
+            screened,
+            points=points,
+            flagged=flagged,
+            projection=projection,
+            tallier=self._tallier,
+            originals=self._originals,
         )
 
     def process_within(self, batch: Batch, largest: int) -> Processed:

@@ -36,7 +36,7 @@ class FieldPolicy:
         self._ignored, self._named = Paths(settings.ignore), Paths(settings.named)
         self._copied = [name for name in (*settings.keep, settings.label, settings.time) if name]
         self._copied_anyway = Paths(filter(self._ignored.__contains__, self._copied))
-        self._stored = None
+        self._stored, self._kept = None, Paths(self._copied)
         if settings.field:
             needed = [*settings.field, *settings.by, settings.label, settings.time, LINE, TOPIC]
             sources = [*settings.derived(".template"), *settings.derived(".rate")]
@@ -100,7 +100,7 @@ class FieldPolicy:
         if self._stored is None:
             return list(records)
         paths = {path for record in records for path in record}
-        stored = {path for path in paths if path in self._stored or is_event_time(path)}
+        stored = set(filter(self._samples, paths))
         named = stored.union(heapq.nsmallest(_OTHER_NAMES, paths - stored, lambda p: (len(p), p)))
         return [
             {
@@ -121,6 +121,11 @@ class FieldPolicy:
             items = ((item, f"{prefix}{index}") for index, item in enumerate(value))
             return [self.document(it, at) if self._stays(at, it) else None for it, at in items]
         return self.value(path, value) if type(value) in (str, int, float) else value
+
+    def record(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A whole record as it may be stored. With `--field`, only what samples and points hold."""
+        shown: dict[str, Any] = self.document(record)
+        return shown if self._stored is None else self._chosen(shown, "") or {}
 
     def point(self, point: Point) -> Point:
         """A stored point without what may no longer be shown."""
@@ -154,6 +159,19 @@ class FieldPolicy:
             or any(self.forbids(name, category) for name, category in listed)
             or any(masked_text(name) != name for name in frame.left_out)
         )
+
+    def _chosen(self, value: Any, path: str) -> Any:
+        prefix = path and f"{path}."
+        if type(value) is dict:
+            inner = {key: self._chosen(item, f"{prefix}{key}") for key, item in value.items()}
+            return {key: item for key, item in inner.items() if item is not None} or None
+        if type(value) is list:
+            items = [self._chosen(item, f"{prefix}{at}") for at, item in enumerate(value)]
+            return items if any(item is not None for item in items) else None
+        return value if path in self._kept or self._samples(path) else None
+
+    def _samples(self, path: str) -> bool:
+        return self._stored is None or path in self._stored or is_event_time(path)
 
     def _may_give(self, reason: Reason) -> bool:
         shown = (reason.value, *reason.usual)

@@ -1,8 +1,6 @@
 """What is kept with an incident: its chart, its records, and what sets them apart."""
 
-from typing import Any
-
-from msgspec import Struct, field
+from msgspec import Raw, Struct, field
 
 from kref.schemas.point import Point
 from kref.schemas.record import Kind
@@ -54,10 +52,11 @@ class Example(Struct, kw_only=True):
     """A record, with its point."""
 
     point: Point
-    record: Any
-    """As it was sent, after the field policy. Integers are exact, however large."""
+    record: Raw
+    """As it was sent, after the field policy, or null if it is over 64 KiB. Integers are exact."""
     values: dict[str, float | str]
     """Those that it has in the fields of its point's frame."""
+    failed: bool
 
 
 class Examples(Struct, kw_only=True):
@@ -65,6 +64,9 @@ class Examples(Struct, kw_only=True):
 
     records: list[Example] = field(default_factory=list)
     normal: list[Example] = field(default_factory=list)
+    """Drawn evenly from the whole stream."""
+    before: list[Example] = field(default_factory=list)
+    """Normal ones of its own slice, from before it began."""
 
 
 class IncidentDetail(Incident, kw_only=True):

@@ -81,7 +81,7 @@ def test_profiles_name_what_sets_a_cluster_apart():
     for record in records:
         record["ms"] += rng.random() / 1000
     columns = Columns.of(records, {"noise": "numeric", "ms": "numeric", "zone": "nominal"})
-    zone, ms = traits(columns, labels, 1)
-    assert zone[:4] == ("zone", "us", 1, 0)
+    ms, zone = traits(columns, labels, 1)
+    assert (zone.field, zone.category, zone.inside, zone.outside) == ("zone", "us", 1, 0)
     assert (ms.field, round(ms.inside), round(ms.outside)) == ("ms", 101, 11)
     assert deciding_fields(columns, labels) == ["zone"]

@@ -10,10 +10,11 @@ import numpy as np
 from kref.cli.exploring.finding import Finding
 from kref.cli.loading import flag_of
 from kref.cli.terminal import counted
-from kref.projection.exploration.profiles import Trait, deciding_fields, traits
+from kref.projection.exploration.profiles import deciding_fields, traits
 from kref.projection.exploration.search import FEWEST, Exploration, Grouping, View
 from kref.projection.exploration.validity import spreads
 from kref.records.columns import Floats, Indices, as_category
+from kref.schemas.incident import Trait
 from kref.schemas.settings import Settings
 from kref.schemas.settings.fields import FieldSettings
 from kref.schemas.settings.map import MapSettings
@@ -172,9 +173,12 @@ def _profiles(finding: Finding, found: Grouping) -> Iterator[str]:
 
 
 def _trait(trait: Trait) -> str:
-    if trait.category is None:
-        return f"{trait.field} {trait.inside:.6g} ({trait.outside:.6g})"
-    return f"{trait.field}={trait.category} {trait.inside:.0%} ({trait.outside:.0%})"
+    if trait.kind == "numeric":
+        ours, theirs = (
+            "missing" if x is None else f"{x:.6g}" for x in (trait.inside, trait.outside)
+        )
+        return f"{trait.field} {ours} ({theirs})"
+    return f"{trait.field}={trait.category or 'missing'} {trait.inside:.0%} ({trait.outside:.0%})"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
