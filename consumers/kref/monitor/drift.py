@@ -1,18 +1,14 @@
 """Per-field drift: how far recent windows of records are from those that the frame saw."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kref.records.columns import MISSING, Columns, Floats
 from kref.schemas.record import Kind, Record
 from kref.schemas.stored.leader import Reference
-
-if TYPE_CHECKING:
-    from river.drift import PageHinkley
 
 _EDGES = 9
 _BINS = 2 * _EDGES + 2
@@ -53,7 +49,7 @@ class Drift:
         self.reference = reference
         self.distance = dict.fromkeys(fields, 0.0)
         self.drifting: set[str] = set()
-        self._detectors: dict[str, PageHinkley] = {}
+        self._detectors: dict[str, _PageHinkley] = defaultdict(_PageHinkley)
 
     def observe(self, window: Columns) -> None:
         for name, distance in zip(self.distance, self._distances(window).tolist(), strict=True):
@@ -62,10 +58,7 @@ class Drift:
                 if self.distance[name] < _MATTERS / 2:
                     self.drifting.remove(name)
                 continue
-            if name not in self._detectors:
-                self._detectors[name] = _detector()
-            self._detectors[name].update(distance)
-            if self._detectors[name].drift_detected:
+            if self._detectors[name].has_risen(distance):
                 del self._detectors[name]
                 self.drifting.add(name)
 
@@ -91,14 +84,18 @@ class Drift:
         return distances
 
 
-def _detector() -> "PageHinkley":
-    from river.drift import PageHinkley  # Slow to import, and short files never need it.
+class _PageHinkley:
+    """Page's test for a rise over a series' own mean. river has one, but takes a second to load."""
 
-    detector = PageHinkley(min_instances=1, delta=_MATTERS / 2, threshold=0.25, mode="up")
-    # It watches for a rise over its own past, so it needs a past in which nothing had drifted.
-    for _ in range(30):
-        detector.update(0.0)
-    return detector
+    def __init__(self) -> None:
+        # It starts from a past in which nothing had drifted.
+        self._count, self._mean, self._excess = 30, 0.0, 0.0
+
+    def has_risen(self, distance: float) -> bool:
+        self._count += 1
+        self._mean += (distance - self._mean) / self._count
+        self._excess = max(self._excess + distance - self._mean - _MATTERS / 2, 0)
+        return self._excess > 0.25
 
 
 def _shares(columns: Columns, edges: list[list[float]], categories: list[list[str]]) -> Floats:
