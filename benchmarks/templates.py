@@ -11,10 +11,12 @@ import gzip
 import json
 import re
 from collections import Counter, defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.speed.in_process import in_turns, worker_speed
+from benchmarks.speed.in_process import frame_for, worker_speed
+from benchmarks.speed.result import in_turns
 from benchmarks.speed.workloads import as_json, flat_records
 from kref.records.messages import PartitionBatch
 from kref.runtime.replay import replay
@@ -72,7 +74,8 @@ def main():
 
     logs = as_json({"message": line} for each in zip(*lines, strict=True) for line in each)
     flat = as_json(flat_records())
-    speed, usual = in_turns(lambda: worker_speed(logs, LINES), lambda: worker_speed(flat, LINES))
+    timed = (partial(worker_speed, each, LINES, frame_for(each[:4000])) for each in (logs, flat))
+    speed, usual = in_turns(*timed)
     print(f"\nA worker: {speed:,.0f} lines a CPU-second, {speed / usual:.2f} of flat JSON's.")
 
 

@@ -1,25 +1,17 @@
-"""Bytes to bytes, with no broker."""
+"""A real worker with no broker, and the river transformer."""
 
+import gc
 import itertools
-import multiprocessing
-import subprocess
-import sys
 import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
-from statistics import median
-
-from threadpoolctl import threadpool_limits
 
 from benchmarks.speed import workloads
-from benchmarks.speed.peers import river_bytes_to_bytes
-from benchmarks.speed.result import Result, compared
+from benchmarks.speed.result import costlier, in_turns
 from kref.connectors.inbox import FeedOnly
 from kref.connectors.kafka.source import MOST_BYTES, MOST_MESSAGES
-from kref.pipeline.fitting import fit_records
-from kref.pipeline.survey import survey
 from kref.records.messages import UNREAD, Partition, PartitionBatch, Start
 from kref.runtime.collector import rare_collections
 from kref.runtime.replay import replay
@@ -28,9 +20,7 @@ from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
 from kref.state.frames import Frames
 from kref.state.sqlite_store import SqliteStore
-from tests.support.registry import FakeRegistry
 
-ROUNDS = 3
 PARTITION = Partition("events", 0)
 
 
@@ -73,108 +63,76 @@ class Backlog:
         return None
 
 
-def worker_speed(messages, count, **chosen):
-    """Records per CPU-second of a real worker, with its statistics, sample and feed in SQLite.
-
-    It has a process to itself, as in a service, and a frame fitted to the first 4,000 messages.
-    """
-    settings = Settings(**chosen)
-    first = survey(
-        [PartitionBatch(None, range(4000), list(workloads.repeated(messages, 4000)))], settings
-    )
-    frame = fit_records(first.records, settings)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(run_worker, messages, count, settings, frame).result()
+def frame_for(messages):
+    """The last frame of a replay of them."""
+    part = PartitionBatch(None, range(1, len(messages) + 1), messages)
+    return replay([part], FeedOnly(), Settings()).frame
 
 
-def run_worker(messages, count, settings, frame):
+def worker_speed(messages, count, frame):
+    """Events per CPU-second, with the statistics, the sample and the feed stored in SQLite."""
     source, reports = Backlog(messages, count), []
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1), rare_collections():
+    gc.collect()
+    with tempfile.TemporaryDirectory() as folder, rare_collections():
         store = SqliteStore(Path(folder), "events")
         Frames(store).publish(frame, "fitted")
         reporter = Reporter(reports.append)
-        worker = Worker(settings, store, lambda _: (source, FeedOnly()), reporter, source.stop)
+        worker = Worker(Settings(), store, lambda _: (source, FeedOnly()), reporter, source.stop)
         start = time.process_time()
         worker.run()
         seconds = time.process_time() - start
     assert source.committed == count
     assert reports[-1].projected >= 0.98 * count
-    return count / seconds
+    return reports[-1].projected / seconds
 
 
-def replay_speed(messages, count, **settings):
-    """Records per CPU-second of a file replay, which also warms up, watches drift and refits."""
-
-    def parts():
-        source = workloads.repeated(messages, count)
-        for first in range(1, count + 1, 5000):
-            values = list(itertools.islice(source, 5000))
-            yield PartitionBatch(None, range(first, first + len(values)), values)
-
-    start = time.process_time()
-    stats = replay(parts(), FeedOnly(), Settings(**settings)).overview.stats
-    assert stats.projected + stats.rejected == count
-    assert stats.projected >= 0.98 * count
-    return count / (time.process_time() - start)
-
-
-def river_speed(messages, count):
-    batch, start = list(workloads.repeated(messages, count)), time.process_time()
-    river_bytes_to_bytes(batch)
-    return count / (time.process_time() - start)
-
-
-def in_turns(*measures):
-    """The median of each, taking turns so that a change in the machine's load hits all alike."""
-    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
-    return [median(speeds) for speeds in zip(*rounds, strict=True)]
-
-
-def bytes_to_bytes(_):
+def broken():
     messages = workloads.as_json(workloads.flat_records())
-    broken = workloads.with_broken(messages)
-    clean, damaged, replayed, river = in_turns(
-        lambda: worker_speed(messages, 1_000_000),
-        lambda: worker_speed(broken, 1_000_000),
-        lambda: replay_speed(messages, 1_000_000),
-        lambda: river_speed(messages, 30_000),
-    )
-    names = ("kref, bytes to bytes", "river, bytes to bytes")
-    yield compared("Bytes to bytes in a worker, against river", clean, river, 10, names)
-    yield compared("Bytes to bytes in a file replay, with refits, against river", replayed, river)
-    yield compared("1% of the messages broken, against none", damaged, clean, 0.7)
+    speed = partial(worker_speed, count=100_000, frame=frame_for(messages[:2000]))
+    speeds = in_turns(partial(speed, workloads.with_broken(messages)), partial(speed, messages))
+    yield costlier("A worker with 1% of the messages broken, against none", *speeds, 1.4)
 
 
-def other_data(options):
-    records = workloads.flat_records()
-    with FakeRegistry() as registry:
-        speed = worker_speed(workloads.as_avro(records, registry), 300_000, registry=registry.url)
-    yield Result("Bytes to bytes, the same records in Avro", f"{speed:,.0f}", "per CPU-second")
-    if options.data:
-        messages = workloads.nsl_kdd(options.data)
-        ours, river = worker_speed(messages, 300_000), river_speed(messages, 15_000)
-        yield compared("Bytes to bytes, nsl-kdd (41 fields), against river", ours, river)
-        speed = worker_speed(workloads.earthquakes(options.data), 300_000)
-        yield Result("Bytes to bytes, nested earthquake events", f"{speed:,.0f}", "per CPU-second")
+# What grows, from what to what, the most that an event may then cost, and the events to time.
+GROWTH = {
+    "Fields in a record": (workloads.wide_json, 100, 1000, 12, 5000),
+    "Fields in JSON that is nested in a string": (workloads.nested_text, 20, 200, 12, 10_000),
+    "Words in a log line": (workloads.wordy_lines, 10, 100, 12, 30_000),
+    "Keys in a map that is keyed by data": (workloads.keyed_maps, 5, 50, 12, 20_000),
+    "Spans in a message of OTLP": (workloads.otlp_spans, 100, 1000, 1.2, 20_000),
+    "Entities": (workloads.devices, 100, 10_000, 1.2, 150_000),
+}
 
 
-def width(_):
-    narrow, wide = (
-        1e6 / worker_speed(workloads.as_json(workloads.flat_records(5000, n - 4)), 100_000)
-        for n in (100, 1000)
-    )
-    what, detail = (
-        "Time per record, 1,000 fields against 100",
-        f"{wide:.1f} against {narrow:.1f} µs",
-    )
-    yield Result(what, f"{wide / narrow:.1f}×", detail, "≤ 12×", wide / narrow <= 12)
+def growth():
+    for what, (make, usual, large, target, events) in GROWTH.items():
+        speeds = []
+        for size in large, usual:
+            messages = make(size)
+            count = events // size if make is workloads.otlp_spans else events
+            speeds.append(worker_speed(messages, count, frame_for(messages)))
+        yield costlier(f"{what}, {large:,} against {usual:,}", *speeds, target)
 
 
-def help_time(_):
-    def once():
-        start = time.perf_counter()
-        subprocess.check_output([Path(sys.executable).with_name("kref"), "--help"])
-        return time.perf_counter() - start
+def transformer():
+    from river import anomaly, preprocessing
 
-    seconds = median(once() for _ in range(9))
-    yield Result("`kref --help`", f"{seconds:.2f} s", "wall time", "< 0.3 s", seconds < 0.3)
+    from kref.projection import KRef
+
+    records = [
+        {name: value for name, value in record.items() if isinstance(value, float)}
+        for record in workloads.flat_records(20_000, 12)
+    ]
+
+    def speed(model, use, records):
+        start = time.process_time()
+        for record in records:
+            use(model, record)
+            model.learn_one(record)
+        return len(records) / (time.process_time() - start)
+
+    scaler = preprocessing.MinMaxScaler()
+    scaled = [scaler.learn_one(record) or scaler.transform_one(record) for record in records]
+    trees = speed(anomaly.HalfSpaceTrees(seed=0), anomaly.HalfSpaceTrees.score_one, scaled)
+    ours = speed(KRef(), KRef.transform_one, records)
+    yield costlier("`KRef`'s learn and transform, against HalfSpaceTrees' two", ours, trees, 1)

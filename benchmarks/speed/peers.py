@@ -3,7 +3,6 @@
 It imports nothing of kref's, since Quix Streams needs an environment of its own.
 """
 
-import json
 import sys
 
 
@@ -31,15 +30,23 @@ def river_pipeline():
 
 
 def river_bytes_to_bytes(messages):
+    import orjson
+
     step = river_pipeline()
-    return [json.dumps(step(json.loads(message))).encode() for message in messages]
+    return [orjson.dumps(step(orjson.loads(message))) for message in messages]
 
 
-def quix(brokers, topic, step):
+def quix(brokers, topic):
     from quixstreams import Application
 
-    app = Application(brokers, consumer_group=topic, auto_offset_reset="earliest", loglevel="ERROR")
-    app.dataframe(app.topic(topic)).apply(step).to_topic(app.topic(f"{topic}.points"))
+    app = Application(
+        brokers,
+        consumer_group=topic,
+        auto_offset_reset="earliest",
+        loglevel="ERROR",
+        producer_extra_config={"linger.ms": 20},
+    )
+    app.dataframe(app.topic(topic)).apply(three_floats).to_topic(app.topic(f"{topic}.points"))
     app.run()
 
 
@@ -57,26 +64,7 @@ def bare_kafka_python(brokers, topic):
                 producer.send(output, message.value, message.key)
 
 
-def bare_confluent(brokers, topic):
-    from confluent_kafka import Consumer, Producer
-
-    config = {"bootstrap.servers": brokers, "log_level": 0}
-    consumer = Consumer({**config, "group.id": topic, "auto.offset.reset": "earliest"})
-    consumer.subscribe([topic])
-    producer = Producer({**config, "partitioner": "murmur2_random"})
-    output = f"{topic}.points"
-    while True:
-        for message in consumer.consume(1000, 0.005):
-            producer.produce(output, message.value(), message.key())
-        producer.poll(0)
-
-
-PEERS = {
-    "quix-parse": lambda *where: quix(*where, three_floats),
-    "quix-river": lambda *where: quix(*where, river_pipeline()),
-    "bare-kafka-python": bare_kafka_python,
-    "bare-confluent": bare_confluent,
-}
+PEERS = {"quix": quix, "bare-kafka-python": bare_kafka_python}
 
 if __name__ == "__main__":
     PEERS[sys.argv[1]](*sys.argv[2:])

@@ -36,7 +36,7 @@ def quix_python():
     folder = ROOT / ".tools" / "quix"
     if not (folder / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        install = [folder / "bin" / "pip", "install", "--quiet", "quixstreams==3.28.1", "river"]
+        install = [folder / "bin" / "pip", "install", "--quiet", "quixstreams==3.28.1"]
         subprocess.run(install, check=True)
         (folder / "ready").touch()
     return folder / "bin" / "python"
@@ -74,10 +74,15 @@ class Rig(ExitStack):
         self.callback(self._ends.close)
         return self
 
-    def fill(self, messages, count):
-        """Write the input beforehand, so that writing it takes no core from what is measured."""
+    def fill(self, messages, count, rate=None):
+        """Write the input beforehand, so that writing it takes no core from what is measured.
+
+        With `rate`, the messages are stamped as if that many had come each second until now.
+        """
+        now = time.time()
         for number, message in enumerate(workloads.repeated(messages, count)):
-            self.producer.produce(self.topic, message, b"%d" % (number % 1000))
+            stamp = round(1000 * (now - (count - number) / rate)) if rate else 0
+            self.producer.produce(self.topic, message, b"%d" % (number % 1000), timestamp=stamp)
             if number % 50_000 == 0:
                 self.producer.flush()
         self.producer.flush()
@@ -88,7 +93,7 @@ class Rig(ExitStack):
 
     @contextmanager
     def peer(self, name):
-        python = quix_python() if name.startswith("quix") else sys.executable
+        python = quix_python() if name == "quix" else sys.executable
         command = [python, "-P", peers.__file__, name, self.brokers, self.topic]
         with subprocess.Popen(command, cwd=self.folder) as process:
             try:

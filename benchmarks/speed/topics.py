@@ -6,12 +6,12 @@ import socket
 from functools import cache
 
 from benchmarks.speed import workloads
-from benchmarks.speed.in_process import in_turns
-from benchmarks.speed.result import Result, compared
+from benchmarks.speed.result import Result, costlier, faster, in_turns
 from benchmarks.speed.rig import Rig
+from tests.support.registry import FakeRegistry
 from tests.support.servers import LOOPBACK
 
-COUNT = 1_500_000
+COUNT = 600_000
 VIEWERS = 50
 
 
@@ -20,9 +20,9 @@ def messages():
     return workloads.as_json(workloads.flat_records())
 
 
-def kref_speed(count, *options):
+def kref_speed(values, *options, count=COUNT, rate=None):
     with Rig() as rig:
-        rig.fill(messages(), count)
+        rig.fill(values, count, rate)
         with rig.kref(*options) as replica:
             stretch = rig.stretch(replica.process, count)
     return stretch.points / stretch.cpu
@@ -36,28 +36,37 @@ def peer_speed(name, count):
     return stretch.points / stretch.cpu
 
 
-def against_quix(_):
-    ours, parsing = in_turns(lambda: kref_speed(COUNT), lambda: peer_speed("quix-parse", 400_000))
-    for theirs, what, target in (
-        (parsing, "only parsing", 2),
-        (peer_speed("quix-river", 150_000), "running river", 6),
-    ):
-        names = ("kref with fast, topic to topic", f"Quix Streams {what}")
-        title = f"Topic to topic with `fast`, against Quix Streams {what}"
-        yield compared(title, ours, theirs, target, names)
+@cache
+def json_and_quix():
+    return in_turns(lambda: kref_speed(messages()), lambda: peer_speed("quix", 200_000), rounds=2)
 
 
-def standard_client(_):
-    ours = kref_speed(400_000, "--kafka-client", "kafka-python")
-    names = ("kref with kafka-python", "kafka-python only passing through")
+def against_quix():
+    yield faster("Topic to topic with `fast`, against Quix Streams", *json_and_quix(), 2.5)
+
+
+def schemas():
+    for name, encode in ("Avro", workloads.as_avro), ("Protobuf", workloads.as_protobuf):
+        with FakeRegistry() as registry:
+            values = encode(workloads.flat_records(), registry)
+            speed = kref_speed(values, "--registry", registry.url)
+        yield costlier(f"A topic of {name}, against JSON", speed, json_and_quix()[0], 1.2)
+
+
+def slow_backlog():
+    speed = kref_speed(messages(), rate=20)
+    yield costlier("A backlog of eight hours, against one of seconds", speed, json_and_quix()[0])
+
+
+def standard_client():
+    ours = kref_speed(messages(), "--kafka-client", "kafka-python", count=120_000)
     what = "Topic to topic with kafka-python, against its bare pass-through"
-    yield compared(what, ours, peer_speed("bare-kafka-python", 400_000), 0.75, names)
+    yield faster(what, ours, peer_speed("bare-kafka-python", 120_000), 0.75)
 
 
-def two_workers(_):
-    one, two = 1e6 / kref_speed(COUNT), 1e6 / kref_speed(COUNT, "--workers", 2)
-    what, detail = "Cost per record, two workers against one", f"{two:.2f} against {one:.2f} µs"
-    yield Result(what, f"{two / one:.2f}×", detail, "≤ 1.15×", two / one <= 1.15)
+def two_workers():
+    speed = kref_speed(messages(), "--workers", 2)
+    yield costlier("Two workers, against one", speed, json_and_quix()[0], 1.15)
 
 
 def watch(port, received):
@@ -72,7 +81,7 @@ def watch(port, received):
                 received.value += ready.fileobj.recv_into(buffer)
 
 
-def viewers(_):
+def viewers():
     """By the clock, so it also pays for the cores that the viewers themselves take."""
     speeds, received = [], multiprocessing.get_context("spawn").RawValue("q")
     for watched in (False, True):
