@@ -104,6 +104,8 @@ def test_a_session_does_not_let_another_site_in(guarded):
         for origin, status in (guarded.url, 200), ("http://127.0.0.1:9", 403):
             response = signed_in.post("/v1/frames/unpin", headers={"origin": origin})
             assert response.status_code == status
+        assert signed_in.delete("/").status_code == 204
+        assert signed_in.get("/v1/status").status_code == 401
 
 
 def test_an_allowed_origin_may_read_with_the_token_and_change_nothing(guarded):

@@ -187,6 +187,18 @@ def test_axes_go_onto_the_current_frame_if_it_has_the_same_features(tmp_path):
         (point,) = replica.post("/v1/project?with_features=true", [SLOW])
         assert point["hov3"] == pytest.approx(point["features"][:2], abs=1e-5)
 
+        assert apply([[1, 0], [0, 1], [0, 0]]).json() == history
+        status, detail = refusal(apply([[2, 0], [0, 1], [0, 0]]))
+        assert status == 409 and "Someone else" in detail
+        restored = replica.http.delete("/v1/frames/axes").json()
+        assert (restored["current"], restored["pinned"]) == (newer["id"], False)
+
+        # Two viewers each change one axis of the same frame.
+        first = replica.get(f"/v1/frames/{drawn_on}")["axes"]
+        apply([[1, 0], *first[1:]])
+        apply([*first[:2], [0, 1]])
+        assert replica.get("/v1/frame")["axes"] == [[1, 0], newer["axes"][1], [0, 1]]
+
         narrower = fit_records([{"ms": r["ms"]} for r in records(50)], Settings())
         imported = replica.http.post("/v1/frames", content=encode_frame(narrower))
         assert imported.json().get("current") == narrower.id, imported.text

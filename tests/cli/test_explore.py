@@ -178,7 +178,7 @@ def test_serve_shows_the_subset_under_the_view_that_was_found(source, tmp_path):
         assert frame.settings["measure"] == '"std"'
         assert frame.features == ["http.kb", "http.ms", "kind", "retries"]
         assert replica.get("/v1/frames")["pinned"]
-        assert "with std on even axes: it parts clusters" in replica.get("/v1/status")["stream"]
+        assert replica.get("/v1/frame")["settings"]["measure"] == '"std"'
         assert "not to keep distances" in replica.log
         kept = []
         with replica.http.stream("GET", "/v1/live") as live:

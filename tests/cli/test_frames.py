@@ -52,8 +52,8 @@ def test_a_frame_is_exported_replaced_and_rolled_back_to(run, tmp_path):
     assert decode_frame(run("export", exported.id).stdout_bytes, "the export") == exported
 
     assert f"{exported.id} is pinned" in run("rollback").stderr
-    *_, pinned, newest = run("list").stdout.splitlines()
-    assert pinned.split()[:2] == ["pinned", exported.id]
+    *_, newest, pinned = run("list").stdout.splitlines()
+    assert pinned.split()[:2] == ["pinned", exported.id] and pinned.endswith("rolled back")
     assert newest.split()[0] == other.id and newest.endswith("%  imported")
 
 

@@ -41,6 +41,8 @@ def test_rollback_steps_back_and_pins(store, some):
     frames.rollback()
     frames.rollback()
     assert (frames.current(), frames.history().pinned) == (some[0], True)
+    told = [(entry.id, entry.reason) for entry in frames.history().frames[3:]]
+    assert told == [(some[1].id, "rolled back"), (some[0].id, "rolled back")]
     with pytest.raises(KrefError, match="oldest"):
         frames.rollback()
     assert not frames.publish(some[3], "drift", only_if=lambda history: not history.pinned)

@@ -48,19 +48,20 @@ class Drift:
     def __init__(self, reference: Reference, fields: Sequence[str]) -> None:
         self.reference = reference
         self.distance = dict.fromkeys(fields, 0.0)
-        self.drifting: set[str] = set()
         self._detectors: dict[str, _PageHinkley] = defaultdict(_PageHinkley)
+        self.drifting: dict[str, int | None] = {}
+        """By field: the stream time since which it has."""
 
-    def observe(self, window: Columns) -> None:
+    def observe(self, window: Columns, began: int | None = None) -> None:
         for name, distance in zip(self.distance, self._distances(window).tolist(), strict=True):
             self.distance[name] += _SMOOTHING * (max(distance, 0) - self.distance[name])
             if name in self.drifting:
                 if self.distance[name] < _MATTERS / 2:
-                    self.drifting.remove(name)
+                    del self.drifting[name]
                 continue
             if self._detectors[name].has_risen(distance):
                 del self._detectors[name]
-                self.drifting.add(name)
+                self.drifting[name] = began
 
     def worst(self) -> list[str]:
         """The fields whose drift matters, the farthest first."""

@@ -72,7 +72,7 @@ class DriftMonitor:
         if reference is None or len(columns) < _WINDOW / 2:
             return None
         self._drift = self._drift or Drift(reference, list(self.frame.kinds))
-        self._drift.observe(columns)
+        self._drift.observe(columns, self._began.time)
         self._windows += 1
         pearson = None
         if self._windows <= _FIRST_WINDOWS or self._windows % _MEASURE_EVERY == 0:
@@ -85,7 +85,7 @@ class DriftMonitor:
         if not len(columns):
             return None
         distance = self._drift.distance if self._drift else {}
-        drifting = self._drift.drifting if self._drift else set()
+        drifting = self._drift.drifting if self._drift else {}
         return Quality(
             frame=self.frame.id,
             records=len(columns),
@@ -93,7 +93,10 @@ class DriftMonitor:
             views=measure_quality(self._projector, columns),
             fields={
                 name: FieldHealth(
-                    drift=distance.get(name, 0), drifting=name in drifting, out_of_bounds=share
+                    drift=distance.get(name, 0),
+                    drifting=name in drifting,
+                    drifting_since=drifting.get(name),
+                    out_of_bounds=share,
                 )
                 for name, share in self._projector.out_of_bounds(columns).items()
             },

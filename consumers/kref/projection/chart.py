@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from kref.projection.axes import measure_vector, star_axes, steer
 from kref.projection.encoding import overlap_field, rate_field, vdm_field
@@ -91,6 +92,14 @@ def fit_chart(
     return Chart(
         fields, fitter.references(), axes, layout, applied, fitter.chosen, fitter.given_for
     )
+
+
+def weighted_layout(frame: Frame, columns: Columns) -> Floats:
+    """The axes that a frame's own settings give it, measured on these records."""
+    given = {name: json.loads(value) for name, value in frame.settings.items()}
+    unedited = replace(frame, axes_applied=False)
+    fitter = _Fitter(columns, frame.fields, MapSettings(**given), unedited)
+    return fitter.axes(np.array(frame.layout))[0]
 
 
 def kept_chart(columns: Columns, settings: MapSettings, previous: Frame) -> Chart | None:

@@ -7,12 +7,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from kref.projection.anomaly import fit_baseline
-from kref.projection.chart import fit_chart, kept_chart
+from kref.projection.chart import fit_chart, kept_chart, weighted_layout
 from kref.projection.features import Normaliser
 from kref.projection.groups.fit import fit_groups
 from kref.projection.groups.history import Learnt
 from kref.projection.groups.shape import ENOUGH
 from kref.projection.groups.tables import Grouper, with_scaled
+from kref.projection.projector import Projector
 from kref.projection.references import distances
 from kref.records.columns import Columns, Mask
 from kref.schemas.baseline import Baseline
@@ -133,3 +134,11 @@ def with_axes(frame: Frame, axes: Sequence[Sequence[float]]) -> Frame:
         raise KrefError(f"Axes must be numbers within ±{FARTHEST:g}, and not all 0.")
     applied = [(float(x), float(y)) for x, y in axes]
     return identified(replace(frame, axes=applied, axes_applied=True))
+
+
+def with_fitted_axes(frame: Frame, sample: Columns) -> Frame:
+    """The frame without a user's own axes."""
+    if not frame.axes_applied:
+        return frame
+    axes = weighted_layout(frame, Projector(frame).project(sample).mapped)
+    return identified(replace(frame, axes=[(x, y) for x, y in axes.tolist()], axes_applied=False))

@@ -23,7 +23,7 @@ from kref.pipeline.pipeline import Pipeline, Processed
 from kref.pipeline.storable import storable
 from kref.projection.derived import with_derived
 from kref.projection.feature_space import feature_space
-from kref.projection.fit import with_axes
+from kref.projection.fit import with_axes, with_fitted_axes
 from kref.projection.projector import Projector
 from kref.projection.traits import Values, traits_of
 from kref.records.batch import Batch
@@ -33,11 +33,11 @@ from kref.records.strays import are_records
 from kref.runtime.leader.election import Election
 from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor
-from kref.schemas.errors import KrefError, SettingsError, TooLarge, Unavailable
-from kref.schemas.frame import Frame
+from kref.schemas.errors import Conflict, KrefError, SettingsError, TooLarge, Unavailable
+from kref.schemas.frame import Axis, Frame
 from kref.schemas.incident import Trait
 from kref.schemas.record import Record
-from kref.schemas.report import Incident, Overview, Status, WorkerReport
+from kref.schemas.report import Incident, Overview, Status, Tick, WorkerReport
 from kref.schemas.settings import Settings
 from kref.state.documents import Damaged
 from kref.state.feed import Feed
@@ -45,7 +45,14 @@ from kref.state.frame_file import read_frame
 from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import read_offsets
-from kref.state.leader import read_incident, read_incidents, read_overview, read_sample, read_status
+from kref.state.leader import (
+    read_incident,
+    read_incidents,
+    read_overview,
+    read_past,
+    read_sample,
+    read_status,
+)
 from kref.state.opening import claim_id, open_store
 from kref.state.refit_requests import request_refit
 
@@ -76,10 +83,10 @@ class Projected(NamedTuple):
 class Service:
     """It runs while it is entered. Its methods block, and are thread-safe."""
 
-    def __init__(self, settings: Settings, *, file: bool = False) -> None:
-        """`file` says that the records are a file's, and not a stream."""
+    def __init__(self, settings: Settings, *, number_field: str | None = None) -> None:
+        """With a `number_field`, the records are a file's, and it holds the number of each."""
         check_source(settings)
-        self.settings, self._file = settings, file
+        self.settings, self._number_field = settings, number_field
         self._pipeline, self._pipeline_turn = (
             Pipeline(settings, consecutive=False),
             threading.Lock(),
@@ -100,7 +107,8 @@ class Service:
             self._check_fixed_frame(seed)
             if seed:
                 self.frames.publish(seed, "seeded", only_if=lambda history: not history.current)
-            self._election = Election(self._store, store_id, self.frames, settings, self._file)
+            file = self._number_field is not None
+            self._election = Election(self._store, store_id, self.frames, settings, file)
             self._election.start()
             self._workers: list[Supervisor] = []
             opened.callback(self._stop)
@@ -113,7 +121,7 @@ class Service:
         self._opened.close()
 
     def status(self) -> Status:
-        return status_of(self.settings, self._election, self._workers, self._file)
+        return status_of(self.settings, self._election, self._workers, self._number_field)
 
     def unhealthy(self) -> str | None:
         """Why a restart would help. An outage elsewhere is no such reason."""
@@ -130,6 +138,12 @@ class Service:
 
     def overview(self) -> Overview:
         return read_overview(self._store)
+
+    def timeline(self, since: int | None) -> list[Tick]:
+        ticks = self.overview().timeline
+        if since is not None and not (ticks and ticks[0].time <= since):
+            ticks = [*read_past(self._store), *ticks]
+        return [tick for tick in ticks if tick.time >= (since or 0)]
 
     def incidents(self) -> list[Incident]:
         return read_incidents(self._store)
@@ -185,17 +199,40 @@ class Service:
 
     def feature_space(self) -> dict[str, list[float]]:
         frame = self._frame()
-        sample = with_derived(self._sample(), frame)
-        return feature_space(Projector(frame), Columns.of(sample, frame.kinds))
+        return feature_space(Projector(frame), self._sample_under(frame))
 
     def adopt(self, frame: Frame, reason: str) -> None:
         """Switch every replica to this frame. If the last one was pinned, so is this."""
         check_readable(frame, self.settings, "Fit one without it.")
         self.frames.publish(frame, reason, moved(self._election.frame, frame, self._sample()))
 
-    def apply_axes(self, frame: Frame, axes: Sequence[Sequence[float]]) -> None:
-        """Switch every replica to this frame with a user's own HOV³ axes."""
-        self.adopt(with_axes(frame, axes), "axes applied")
+    def apply_axes(self, drawn_on: Frame, axes: Sequence[Axis]) -> None:
+        """Give the current frame those of a user's HOV³ axes that differ from `drawn_on`'s.
+
+        So neither a refit nor another user's change, made while they were drawn, is undone.
+        """
+        axes = with_axes(drawn_on, axes).axes
+
+        def merged(frame: Frame) -> Frame:
+            if drawn_on.features != frame.features:
+                raise Conflict(
+                    f"These axes are for frame {drawn_on.id}, but the current frame {frame.id} "
+                    "has other fields. Draw them again on the current frame."
+                )
+            result = list(frame.axes)
+            for at, (old, new, now) in enumerate(zip(drawn_on.axes, axes, frame.axes, strict=True)):
+                if new == old:
+                    continue
+                if frame.axes_applied and now not in (old, new, frame.layout[at]):
+                    raise Conflict(f"Someone else has just changed the axis {frame.features[at]}.")
+                result[at] = new
+            return with_axes(frame, result)
+
+        self._edit_frame(merged, "axes applied")
+
+    def restore_axes(self) -> None:
+        """Give the current frame the axes that a fit gives it, in place of a user's."""
+        self._edit_frame(lambda f: with_fitted_axes(f, self._sample_under(f)), "axes as fitted")
 
     def refit(self) -> None:
         """Have the leader fit a frame to the sample now, and switch every replica to it."""
@@ -204,6 +241,13 @@ class Service:
         if not read_status(self._store).sampled:
             raise Unavailable("There are no records to fit a frame to yet. Send some first.")
         request_refit(self._store)
+
+    def _edit_frame(self, edit: Callable[[Frame], Frame], reason: str) -> None:
+        """Publish the edited frame, unless it is the same. If another came first, edit that."""
+        while (new := edit(old := self._frame())).id != old.id:
+            movement = moved(old, new, self._sample())
+            if self.frames.publish(new, reason, movement, only_if=lambda h: h.current == old.id):
+                return
 
     def _check_fixed_frame(self, seed: Frame | None) -> None:
         """Any other frame that uses an ignored field is refitted."""
@@ -222,6 +266,9 @@ class Service:
 
     def _sample(self) -> list[Record]:
         return Reservoir(read_sample(self._store)).records()
+
+    def _sample_under(self, frame: Frame) -> Columns:
+        return Columns.of(with_derived(self._sample(), frame), frame.kinds)
 
     def _strays(self, values: Sequence[bytes]) -> dict[int, str]:
         """In warm-up: the lines of text that the first frame will reject, by the stream so far."""

@@ -10,7 +10,7 @@ from kref.state.opening import stream_name
 
 
 def status_of(
-    settings: Settings, election: Election, workers: Sequence[Supervisor], file: bool
+    settings: Settings, election: Election, workers: Sequence[Supervisor], number_field: str | None
 ) -> Status:
     frame, target = election.frame, settings.warmup_records
     state, detail = _state(settings, election, workers)
@@ -18,7 +18,10 @@ def status_of(
         state=state,
         detail=detail,
         stream=stream_name(settings),
-        file=file,
+        store=election.store_id,
+        file=number_field is not None,
+        number_field=number_field,
+        guarded=settings.token is not None,
         frame=frame.id if frame else None,
         pinned=election.pinned,
         warmup_records=target if frame else min(election.leader.sampled, target),
@@ -46,7 +49,7 @@ def _state(
         )
     if not frame.calibrated:
         return "calibrating", problem or (
-            f"Calibrating: {frame.records:,} records are too few to tell anomalies from chance, "
-            f"so none are flagged yet. {frame.doubt or ''}".rstrip()
+            f"{frame.records:,} records are too few to tell anomalies from chance, so none are "
+            f"flagged yet. {frame.doubt or ''}".rstrip()
         )
     return "running", problem or frame.doubt or f"Projecting under frame {frame.id}."

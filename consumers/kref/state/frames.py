@@ -18,6 +18,7 @@ KEPT = 20
 
 _TABLE = "frames"
 _HISTORY = ("meta", "frames")
+_ROLLED_BACK, _CHOSEN = "rolled back", "pinned again"
 
 
 class Frames:
@@ -52,7 +53,7 @@ class Frames:
             return known[1]
         document = self._store.get(_TABLE, id)
         if document is None:
-            _position(self.history(), id)
+            _kept(self.history(), id)
         try:
             return decode_frame(document or b"", f"The stored frame {id}")
         except NewerFormat:
@@ -66,40 +67,34 @@ class Frames:
         reason: str,
         movement: dict[str, float] | None = None,
         *,
+        since: int | None = None,
         only_if: Callable[[FrameHistory], bool] = lambda _: True,
     ) -> bool:
         """Make a frame current, if the history as it stands passes `only_if`."""
 
         def with_frame(history: FrameHistory) -> FrameHistory | None:
-            entry = FrameEntry(
-                id=frame.id,
-                time=round(time.time() * 1000),
-                reason=reason,
-                records=frame.records,
-                replaced=history.current,
-                movement=movement,
-            )
-            frames = [*(e for e in history.frames if e.id != frame.id), entry][-KEPT:]
-            return replace(history, current=frame.id, frames=frames) if only_if(history) else None
+            return _switched(history, frame, reason, movement, since) if only_if(history) else None
 
         return self._update(with_frame, frame)
 
     def pin(self, id: str | None = None) -> None:
         """Stop refits, on the current frame or a kept one."""
-        self._pin(lambda history: _position(history, id or history.current))
+        self._pin(lambda history: _kept(history, id or history.current), _CHOSEN)
 
     def rollback(self) -> None:
         """Go back to the frame that this one replaced, and pin it, or it would be refitted."""
 
-        def before_current(history: FrameHistory) -> int:
-            if (position := _position(history, history.current)) == 0:
-                raise KrefError(f"Frame {history.current} is the oldest that is kept.")
+        def before_current(history: FrameHistory) -> str:
+            current = _kept(history, history.current)
+            # A return to a frame is no step forward, or two rollbacks would cancel out.
+            steps = [e for e in history.frames if e.reason not in (_ROLLED_BACK, _CHOSEN)]
+            at = max((at for at, entry in enumerate(steps) if entry.id == current), default=0)
+            if not (earlier := [entry.id for entry in steps[:at] if entry.id != current]):
+                raise KrefError(f"Frame {current} is the oldest that is kept.")
             # The frame listed just before it may be one that was itself rolled back.
-            earlier = [entry.id for entry in history.frames[:position]]
-            replaced = history.frames[position].replaced
-            return earlier.index(replaced) if replaced in earlier else position - 1
+            return next((id for id in earlier if id == steps[at].replaced), earlier[-1])
 
-        self._pin(before_current)
+        self._pin(before_current, _ROLLED_BACK)
 
     def unpin(self) -> None:
         self._update(lambda history: replace(history, pinned=False) if history.pinned else None)
@@ -143,10 +138,12 @@ class Frames:
     def _listed(self) -> FrameList:
         return _decoded(self._store.get(*_HISTORY))
 
-    def _pin(self, choose: Callable[[FrameHistory], int]) -> None:
+    def _pin(self, choose: Callable[[FrameHistory], str], reason: str) -> None:
         def pinned(history: FrameHistory) -> FrameHistory:
-            frame = self.get(history.frames[choose(history)].id)
-            return replace(history, current=frame.id, pinned=True)
+            frame = self.get(choose(history))
+            if frame.id != history.current:
+                history = _switched(history, frame, reason)
+            return replace(history, pinned=True)
 
         self._update(pinned)
 
@@ -180,10 +177,29 @@ def _public(listed: FrameList) -> FrameHistory:
     return msgspec.convert(listed, FrameHistory, from_attributes=True)
 
 
-def _position(history: FrameHistory, id: str | None) -> int:
+def _switched(
+    history: FrameHistory,
+    frame: Frame,
+    reason: str,
+    movement: dict[str, float] | None = None,
+    since: int | None = None,
+) -> FrameHistory:
+    entry = FrameEntry(
+        id=frame.id,
+        time=round(time.time() * 1000),
+        reason=reason,
+        records=frame.records,
+        replaced=history.current,
+        movement=movement,
+        since=since,
+    )
+    return replace(history, current=frame.id, frames=[*history.frames, entry][-KEPT:])
+
+
+def _kept(history: FrameHistory, id: str | None) -> str:
     if id is None:
         raise Unavailable("There is no frame yet. Send records, or import a frame.")
-    ids = [entry.id for entry in history.frames]
+    ids = dict.fromkeys(entry.id for entry in history.frames)
     if id not in ids:
         raise KrefError(f"There is no frame {id!r}. Those kept are: {', '.join(ids) or 'none'}.")
-    return ids.index(id)
+    return id

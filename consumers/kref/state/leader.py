@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from kref.schemas.report import Incident, Overview
+from kref.schemas.report import Incident, Overview, Tick
 from kref.schemas.stored.leader import (
     LeaderStatus,
     Progress,
@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 STATUS = ("meta", "status")
 OVERVIEW = ("meta", "overview")
+PAST = ("meta", "timeline")
 _VERSION = ("meta", "version")
 _TOTALS = ("meta", "totals")
 _PROGRESS = ("meta", "progress")
@@ -138,6 +139,11 @@ def no_status() -> LeaderStatus:
 
 def read_overview(store: Store) -> Overview:
     return _read(store.get(*OVERVIEW), Overview, "overview") or Overview()
+
+
+def read_past(store: Store) -> list[Tick]:
+    """The timeline before the overview's."""
+    return _read(store.get(*PAST), list[Tick], "timeline") or []
 
 
 def _read_table(store: Store, table: str) -> dict[str, SampledRecord | None]:

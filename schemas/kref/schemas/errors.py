@@ -19,3 +19,7 @@ class TooLarge(KrefError):
 
 class Unavailable(KrefError):
     """A broker, store or registry is out of reach or refuses for now. Trying again is safe."""
+
+
+class Conflict(KrefError):
+    """A sound request that another change has overtaken."""

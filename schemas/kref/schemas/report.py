@@ -69,6 +69,8 @@ class FieldHealth(Struct, kw_only=True):
     drift: float
     """From 0 (as the frame expects) to 1 (nothing in common)."""
     drifting: bool
+    drifting_since: int | None = None
+    """In stream time, if the stream has times."""
     out_of_bounds: float
     """The share of values beyond the frame's bounds, or in categories that it does not know."""
 
@@ -122,9 +124,10 @@ class Incident(Struct, kw_only=True):
 
 
 class Tick(Struct, kw_only=True):
-    """One second of the timeline, by the service's clock."""
+    """One stretch of the timeline, by the service's clock."""
 
     time: int
+    seconds: int = 1
     records: int
     anomalies: int
     rejects: int
@@ -133,7 +136,7 @@ class Tick(Struct, kw_only=True):
 
 
 class FrameEntry(Struct, kw_only=True):
-    """One line of the history of frames."""
+    """One change of frame. A frame that was gone back to has more than one."""
 
     id: str
     time: int
@@ -144,6 +147,8 @@ class FrameEntry(Struct, kw_only=True):
     """The frame that was current until then."""
     movement: dict[str, float] | None = None
     """By view: the median move of a point from that frame, in RMS radii of the cloud."""
+    since: int | None = None
+    """The stream time at which the change that it was fitted for began."""
 
 
 class FrameHistory(Struct, kw_only=True):
@@ -186,8 +191,14 @@ class Status(Struct, kw_only=True):
     detail: str
     """A sentence for people, such as what the replica is waiting for."""
     stream: str
+    store: str = ""
+    """The id of its state. A new one means that ids and totals have started over."""
     file: bool = False
     """It shows a file, so no more records will come."""
+    number_field: str | None = None
+    """For a file: the kept field that holds each record's number."""
+    guarded: bool = False
+    """It asks for a token."""
     frame: str | None
     pinned: bool
     warmup_records: int

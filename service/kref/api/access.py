@@ -127,6 +127,8 @@ class Guard:
             return None
         if request.method == "POST" and path in _PAGES:
             return await _sign_in(request, self._token)
+        if (request.method, path) == ("DELETE", "/"):
+            return _sign_out(request)
         if _carries(request, self._token):
             return None
         if path in _PAGES:
@@ -190,4 +192,10 @@ async def _sign_in(request: Request, token: Token) -> Response:
         samesite="lax",  # A link in an alert opens the page; nothing else crosses sites.
         secure=request.headers.get("origin", "").startswith("https:"),
     )
+    return response
+
+
+def _sign_out(request: Request) -> Response:
+    response = Response(status_code=204)
+    response.delete_cookie(_cookie_name(request))
     return response

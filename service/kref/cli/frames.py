@@ -63,8 +63,9 @@ def list_frames(remote: Remote, as_json: bool) -> None:
         say("There is no frame yet: the service is warming up.")
         return
     show(f"{'':8}{'FRAME':14}{'PUBLISHED':21}{'RECORDS':>7}{'MOVED':>8}  REASON")
+    in_use = {entry.id: entry for entry in history.frames}.get(history.current or "")
     for entry in history.frames:
-        mark = ("pinned" if history.pinned else "current") if entry.id == history.current else ""
+        mark = ("pinned" if history.pinned else "current") if entry is in_use else ""
         time = f"{datetime.fromtimestamp(entry.time / 1000):%Y-%m-%d %H:%M:%S}"
         moved = f"{entry.movement['kref']:.1%}" if entry.movement else "-"
         line = f"{mark:8}{entry.id:14}{time:21}{entry.records:7,}{moved:>8}  {entry.reason}"

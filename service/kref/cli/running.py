@@ -25,7 +25,7 @@ def run_service(
     feeder: Feeder | None = None,
     *,
     open_browser: bool = False,
-    file: bool = False,
+    number_field: str | None = None,
 ) -> None:
     """Blocks until SIGTERM or SIGINT."""
     set_up_logs(settings.log_format)
@@ -38,7 +38,7 @@ def run_service(
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with listen(settings) as socket, Service(settings, file=file) as service:
+    with listen(settings) as socket, Service(settings, number_field=number_field) as service:
         feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
         feeding.start()
         threading.Thread(target=_log_recoveries, args=[service, stop], daemon=True).start()
@@ -53,12 +53,12 @@ def run_service(
 
 
 def run_briefly(
-    settings: Settings, feeder: Feeder, *, open_browser: bool, file: bool = False
+    settings: Settings, feeder: Feeder, *, open_browser: bool, number_field: str | None = None
 ) -> None:
     """The same, with state that is thrown away afterwards."""
     with tempfile.TemporaryDirectory(prefix="kref-") as folder:
         passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
-        run_service(passing, feeder, open_browser=open_browser, file=file)
+        run_service(passing, feeder, open_browser=open_browser, number_field=number_field)
 
 
 def _set_up(settings: Settings) -> str:

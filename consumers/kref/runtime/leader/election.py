@@ -42,7 +42,7 @@ class Election:
         self.waiting_for: str | None = None
         self._failure: str | None = None
         self._stepped_at, self._slowest = time.monotonic(), 0.0
-        self._store, self._store_id = store, store_id
+        self._store, self.store_id = store, store_id
         self._frames, self._settings, self._file = frames, settings, file
         self._holder = secrets.token_hex(8)
         self._leadership: Leadership | None = None
@@ -110,7 +110,7 @@ class Election:
         """Give an emptied or damaged store back what this replica knows, and seek the lease."""
         now = time.monotonic()
         if now >= self._inspect_at or self.waiting_for or self._frames.is_behind():
-            claim_id(self._store, self._store_id)
+            claim_id(self._store, self.store_id)
             if self._frames.restore():
                 log.warning(
                     "The store had lost the current frame or pin, and has it back from here."

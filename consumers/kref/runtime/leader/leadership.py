@@ -10,24 +10,24 @@ from typing import NamedTuple
 from kref.connectors.background import in_background
 from kref.monitor.coordinator import Coordinator
 from kref.monitor.refitter import Fit
+from kref.monitor.timeline import Timeline
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
 from kref.runtime.leader.redactor import Redactor
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
-from kref.schemas.report import FrameHistory, Tick
+from kref.schemas.report import FrameHistory
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus, SeriesStep
 from kref.schemas.stored.summary import Entry
 from kref.state import refit_requests
 from kref.state.documents import Damaged
 from kref.state.frames import Frames
-from kref.state.leader import OVERVIEW, STATUS, LeaderState, read_overview
-from kref.state.store import Store
+from kref.state.leader import OVERVIEW, PAST, STATUS, LeaderState, read_overview, read_past
+from kref.state.store import Key, Store
 
 log = logging.getLogger(__name__)
 
-_TIMELINE = 900
 _QUALITY_MS = 10_000
 _WRITER_MS = 3000
 
@@ -50,7 +50,8 @@ class Leadership:
         if file:  # It is sent at no pace of its own, and its end is no silence.
             self._coordinator.watermark.lose(until=2**62)
         overview = read_overview(store)
-        self._quality, self._timeline = overview.quality, overview.timeline
+        self._quality, self._saved_past = overview.quality, read_past(store)
+        self._timeline = Timeline(self._saved_past, overview.timeline)
         self._job: _Job | None = None
         self._damaged = self._unmeasured = False
         self._writers: dict[str, int] = {}
@@ -115,17 +116,8 @@ class Leadership:
         self._unmeasured = True
         if frame is None or not totals.projected + totals.rejected:
             return
-        second = entry.time // 1000 * 1000
-        if not self._timeline or self._timeline[-1].time < second:
-            tick = Tick(time=second, records=0, anomalies=0, rejects=0, quality=None, frame="")
-            self._timeline = [*self._timeline, tick][-_TIMELINE:]
-        tick = self._timeline[-1]
-        tick.records += totals.projected
-        tick.anomalies += totals.anomalies
-        tick.rejects += totals.rejected
-        tick.frame = frame.id
-        if self._quality and "kref" in self._quality.views:
-            tick.quality = self._quality.views["kref"].pearson
+        kref = self._quality.views.get("kref") if self._quality else None
+        self._timeline.add(entry.time, totals, frame.id, kref.pearson if kref else None)
 
     def _fit(self, fit: Fit) -> tuple[Frame, dict[str, float] | None]:
         # The sample never holds ignored fields, so only `kref check` can check their names.
@@ -154,7 +146,8 @@ class Leadership:
             self._coordinator.refitter.failed(error := str(failure) or repr(failure), _now())
         else:
             frame, movement = job.result.result()
-            if published := self._frames.publish(frame, reason, movement, only_if=still_wanted):
+            published = self._frames.publish(frame, reason, movement, only_if=still_wanted)
+            if published:
                 log.info(
                     "Frame %s, fitted to %d records: %s", frame.id, len(job.fit.records), reason
                 )
@@ -195,8 +188,10 @@ class Leadership:
         if not (changed or steps) and status == before:
             return True
         overview = coordinator.overview(self._quality)
-        overview.timeline = self._timeline
-        published = {OVERVIEW: overview, STATUS: status}
+        overview.timeline = self._timeline.recent
+        published: dict[Key, object] = {OVERVIEW: overview, STATUS: status}
+        if self._timeline.past is not self._saved_past:
+            published[PAST] = self._saved_past = self._timeline.past
         return self._state.save(
             coordinator.snapshot(), published, steps, coordinator.incidents.dump
         )

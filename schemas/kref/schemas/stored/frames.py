@@ -12,6 +12,7 @@ class ListedFrame(Stored):
     records: int
     replaced: str | None
     movement: dict[str, float] | None
+    since: int | None
 
 
 class FrameList(Stored):

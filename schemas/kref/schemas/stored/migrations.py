@@ -13,7 +13,7 @@ Tables = dict[str, dict[str, Any]]
 def _list_frames_with_a_revision(tables: Tables) -> None:
     if listed := tables["meta"].get("frames"):
         listed["revision"] = 1
-        listed["frames"] = [{"replaced": None, **entry} for entry in listed["frames"]]
+        listed["frames"] = [{"replaced": None, "since": None} | entry for entry in listed["frames"]]
 
 
 def _split_the_leaders_books(tables: Tables) -> None:

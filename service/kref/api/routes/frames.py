@@ -11,7 +11,7 @@ from kref.api.bodies import read_body
 from kref.api.openapi import Models
 from kref.api.threads import Threads
 from kref.runtime.service import Service
-from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.errors import Conflict, KrefError, Unavailable
 from kref.schemas.frame import Frame, decode_frame, encode_frame
 from kref.schemas.report import FrameHistory
 
@@ -88,7 +88,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
 
     @router.post("/frames/axes", **models.route(FrameHistory, takes=AxesChange))
     async def apply_axes(request: Request) -> Response:
-        """Publish the current frame with other HOV³ axes."""
+        """Give the current frame those HOV³ axes that differ from the named frame's."""
         body = await read_body(request)
 
         def adopt() -> None:
@@ -97,27 +97,26 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 expected = '{"frame": ID, "axes": [[x, y], ...]}'
                 raise HTTPException(400, f"Expected {expected}: {error}.") from None
-            # A refit while the viewer was dragging must not be undone by their older frame.
-            frame = current()
-            if kept(wanted.frame).features != frame.features:
-                raise KrefError(
-                    f"These axes are for frame {wanted.frame}, but the current frame {frame.id} "
-                    "has other fields. Draw them again on the current frame."
-                )
+            drawn_on = kept(wanted.frame)
             with _refusing(400):
-                service.apply_axes(frame, wanted.axes)
+                service.apply_axes(drawn_on, wanted.axes)
 
         return await change(adopt)
+
+    @router.delete("/frames/axes", **models.route(FrameHistory))
+    async def restore_axes() -> Response:
+        """Go back from applied axes to fitted ones."""
+        return await change(service.restore_axes)
 
     return router
 
 
 @contextmanager
 def _refusing(status: int) -> Iterator[None]:
-    """Answer a KrefError with this status. An outage stays an outage."""
+    """Answer a KrefError with this status. An outage or a conflict stays what it is."""
     try:
         yield
-    except Unavailable:
+    except (Unavailable, Conflict):
         raise
     except KrefError as error:
         raise HTTPException(status, str(error)) from None

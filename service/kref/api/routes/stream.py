@@ -43,9 +43,12 @@ def stream_routes(service: Service, broadcast: Broadcast, models: Models) -> API
         return answer(Anomalies(overview.incidents, overview.recent))
 
     @router.get("/timeline", **models.route(list[Tick]))
-    async def get_timeline() -> Response:
-        """Records, anomalies, quality and frame, second by second."""
-        return answer((await threads.run(service.overview)).timeline)
+    async def get_timeline(since: int | None = None) -> Response:
+        """Records, anomalies, quality and frame, second by second.
+
+        With `since` it starts there, up to 30 days back, and older entries cover more `seconds`.
+        """
+        return answer(await threads.run(lambda: service.timeline(since)))
 
     @router.get("/feature-space", **models.route(dict[str, list[float]]))
     async def get_feature_space() -> Response:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from kref.cli.exploring.finding import Finding
-from kref.cli.exploring.report import is_slanted, view_name
 from kref.formats import Decoder
 from kref.pipeline.fitting import fit_records
 from kref.records.messages import PartitionBatch
@@ -76,9 +75,6 @@ class Showing:
         if len(self._held) < self.total:
             name += f", {len(self._held):,} of {self.total:,} records"
         name += "".join(f", cluster {wanted + 1}" for _, wanted in trail)
-        if is_slanted(finding.exploration):
-            view = view_name(finding.exploration.view)
-            name += f". 2D is {view}: it parts clusters, and bends distances"
 
         def feed(service: "Service", stop: threading.Event) -> None:
             service.adopt(frame, "fitted to the file")
@@ -98,7 +94,8 @@ class Showing:
             "feed_rate": 1_000_000,
             "feed_history_mb": 128,
         }
-        run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser, file=True)
+        settings = settings.model_copy(update=changes)
+        run_briefly(settings, feed, open_browser=open_browser, number_field=number)
 
 
 def _unused(name: str, taken: set[str]) -> str:
