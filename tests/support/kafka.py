@@ -28,6 +28,7 @@ SMALL_AND_QUICK = {
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
     "transaction.state.log.min.isr": 1,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 300,
     "num.network.threads": 1,
     "num.io.threads": 2,
     "background.threads": 2,

@@ -3,12 +3,12 @@
 import copy
 import json
 import threading
-from functools import cache, partial
+from functools import cache
 
 from kref.connectors import kafka
 from kref.pipeline.fitting import fit_records
 from kref.runtime.worker.loop import Worker
-from kref.runtime.worker.process import connect
+from kref.runtime.worker.process import connector
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.report import WorkerReport
 from kref.schemas.settings import Settings
@@ -29,7 +29,7 @@ class RunningWorker:
         kafka.prepare_topics(settings, store_id=store_id, stored=journal.read_offsets(store))
         Frames(store).publish(frame(), "fitted", only_if=lambda history: not history.current)
         self._stop = threading.Event()
-        opening = partial(connect, settings, store, store_id)
+        opening = connector(settings, store, store_id)
         worker = Worker(settings, store, opening, Reporter(self._hear), self._stop)
         self._thread = threading.Thread(target=worker.run, daemon=True)
         self._thread.start()

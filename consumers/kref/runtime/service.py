@@ -328,3 +328,7 @@ def check_source(settings: Settings) -> None:
         raise SettingsError("--brokers needs a topic to read. Add --topic NAME.")
     if settings.topic and not settings.brokers:
         raise SettingsError("--topic needs brokers to read it from. Add --brokers HOST:PORT.")
+    if settings.exactly_once and not settings.brokers:
+        raise SettingsError(
+            "--exactly-once is for Kafka's transactions. Add --brokers and --topic."
+        )

@@ -53,6 +53,8 @@ class Checkup:
             self._report("redis", self._check_eviction)
         self._report("kafka", self._check_kafka)
         self._report("rights", self._check_rights)
+        if self._settings.exactly_once:
+            self._report("once", self._check_transactions)
         self._report("outputs", self._check_outputs)
         self._report("registry", self._check_registry)
         self._report("records", self._check_records)
@@ -124,6 +126,13 @@ class Checkup:
         if doubts := kafka.check_rights(self._settings, group):
             raise Risky("; ".join(doubts))
         return f"this user may read the input in group {group}, and write the outputs"
+
+    def _check_transactions(self) -> str:
+        if not (self._topic_found and self._store_id):
+            raise Skipped("this needs both the topic and the state")
+        group = kafka.group_name(self._settings, store_id=self._store_id)
+        kafka.check_transactions(self._settings, group)
+        return f"this user may write in transactions, with ids that start with {group}"
 
     def _check_outputs(self) -> str:
         if not (self._topic_found and self._store_id):

@@ -4,10 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from kref.connectors.kafka import check_transactions
 from kref.connectors.kafka.confluent.admin import ConfluentAdmin
 from kref.connectors.kafka.standard.admin import StandardAdmin
 from kref.records.messages import Partition
-from kref.schemas.errors import Unavailable
+from kref.schemas.errors import KrefError, Unavailable
 from tests.support.polling import numbered, poll_until, read, values_of
 from tests.support.topics import create_topic, delete_records, delete_topic, produce
 from tests.support.traffic import encoded, records
@@ -117,3 +118,9 @@ def test_a_running_worker_keeps_its_ids_as_the_topic_gains_a_first_message_and_a
     ids += produce(brokers, name, encoded(records(5)))
 
     assert (running.sent(10).projected, fed(running.store)) == (10, ids)
+
+
+def test_exactly_once_is_refused_on_brokers_that_may_be_too_old(topic, configure, topic_ids):
+    topic_ids.given = False
+    with pytest.raises(KrefError, match=r"needs Kafka 2\.8"):
+        check_transactions(configure(topic(), exactly_once=True), "group")

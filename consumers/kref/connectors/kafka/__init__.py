@@ -7,13 +7,16 @@ from kref.connectors.kafka.preparing import check_topics, group_name, prepare_to
 from kref.connectors.kafka.publisher import Publisher
 from kref.connectors.kafka.sink import open_sink
 from kref.connectors.kafka.source import open_source
+from kref.connectors.kafka.transactions import check_transactions, new_transactional_id
 
 __all__ = [
     "Publisher",
     "check_rights",
     "check_topics",
+    "check_transactions",
     "client_name",
     "group_name",
+    "new_transactional_id",
     "open_sink",
     "open_source",
     "output_risks",

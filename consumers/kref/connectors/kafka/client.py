@@ -8,9 +8,12 @@ from typing import Literal, NamedTuple, Protocol
 
 from kref.connectors.kafka.parts import WithHeaders
 from kref.records.messages import Disconnected, Partition, PartitionBatch, RebalanceListener
+from kref.schemas.errors import Unavailable
 
 When = Literal["earliest", "latest"] | int
 """An end of a partition, or a time in epoch milliseconds."""
+
+Isolation = Literal["read_committed", "read_uncommitted"]
 
 Header = tuple[str, bytes]
 
@@ -20,6 +23,16 @@ Receipt = tuple[Partition, int]
 
 class OutOfRange(Disconnected):
     """Retention has passed the consumer, or the log was cut short behind it."""
+
+
+class Undecided(Unavailable):
+    """An open transaction holds offsets of the group. That is no reason to connect afresh."""
+
+    def __init__(self, group: str) -> None:
+        super().__init__(
+            f"A worker of group {group} has left a transaction open. Its partitions go on once "
+            "Kafka has ended that, soon after transaction.timeout.ms."
+        )
 
 
 class Topic(NamedTuple):
@@ -59,11 +72,18 @@ class Admin(Protocol):
     def config(self, topic: str) -> dict[str, str]:
         """The topic's settings, if the broker will tell."""
 
-    def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+    def offsets(
+        self, partitions: Collection[Partition], when: When, isolation: Isolation = "read_committed"
+    ) -> dict[Partition, Found]:
         """A partition with no message at or after a given time is left out."""
 
-    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, Commit]:
-        """Partitions without a commit are left out."""
+    def committed(
+        self, group: str, partitions: Collection[Partition], stable: bool = False
+    ) -> dict[Partition, Commit]:
+        """Partitions without a commit are left out.
+
+        If they must be `stable`, it raises `Undecided` while a transaction may still move one.
+        """
 
     def commit(self, group: str, commits: Mapping[Partition, Commit]) -> bool:
         """Commit from outside the group. False if that is refused because it has members."""
@@ -72,7 +92,7 @@ class Admin(Protocol):
 
 
 class Consumer(Protocol):
-    """Reads committed messages, and commits only when told to. It belongs to one thread."""
+    """Reads messages, and commits only when told to. It belongs to one thread."""
 
     def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
         """Join the group. `fetch` calls the listener, and each rebalance ends all reading."""
@@ -88,6 +108,9 @@ class Consumer(Protocol):
 
     def commit(self, commits: Mapping[Partition, Commit]) -> None:
         """It raises `Fenced` if the group has moved on without this member."""
+
+    def membership(self) -> object:
+        """Its member id and generation, as they are now, for `Producer.commit`."""
 
     def throttled_until(self) -> float:
         """When the brokers' latest delay for a quota ends, by `time.monotonic`."""
@@ -111,6 +134,17 @@ class Producer(Protocol):
         If a quota is what holds them up, it raises a plain `Unavailable`, and they stay queued.
         """
 
+    def begin(self) -> None:
+        """Open a transaction."""
+
+    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+        """Commit the flushed transaction with these offsets, or raise `Fenced`.
+
+        After another `Disconnected`, only the group's stable offsets tell whether it was done.
+        """
+
+    def abort(self) -> None: ...
+
     def throttled_until(self) -> float:
         """When the brokers' latest delay for a quota ends, by `time.monotonic`."""
 
@@ -122,8 +156,22 @@ class Client(Protocol):
 
     def admin(self) -> Admin: ...
 
-    def consumer(self, group: str | None, values: WithHeaders | None = None) -> Consumer:
+    def consumer(
+        self,
+        group: str | None,
+        values: WithHeaders | None = None,
+        isolation: Isolation = "read_committed",
+    ) -> Consumer:
         """Without a group, it reads whatever it is told to."""
 
-    def producer(self, size_limit: int, header: Header | None, receipts: bool) -> Producer:
-        """No batch exceeds `size_limit` bytes, and every message carries `header`."""
+    def producer(
+        self,
+        size_limit: int,
+        header: Header | None,
+        receipts: bool,
+        transactional_id: str | None = None,
+    ) -> Producer:
+        """No batch exceeds `size_limit` bytes, and every message carries `header`.
+
+        Taking a `transactional_id` ends whatever transaction its last holder left open.
+        """

@@ -12,6 +12,8 @@ from kref.schemas.settings.kafka import KafkaSettings
 _THROTTLE_NOTICE_SECONDS = 15
 """Brokers measure a rate over some ten seconds, so their delays come and go."""
 
+STARTING = "start transactions"
+
 _DENIED = r"authorization"
 _LOGIN = r"authenticat|mechanism"
 _OAUTH_REMEDY = (
@@ -19,6 +21,10 @@ _OAUTH_REMEDY = (
     "--oauth-scope or an --oauth-extension."
 )
 _REMEDIES = {
+    r"transactional.?id.?authorization": (
+        "For --exactly-once, this user needs Write on the transactional ids that start with the "
+        "name of the consumer group."
+    ),
     _DENIED: (
         "This user needs Read on the input topics and on the consumer group, and Create, Read and "
         "Write on the output topics."
@@ -31,6 +37,11 @@ _REMEDIES = {
         "brokers as their certificates do."
     ),
     _LOGIN: "Check --sasl-username, --sasl-password and --sasl-mechanism.",
+    r"transaction.?timeout": "Set --kafka-option transaction.timeout.ms to a value that they allow.",
+    r"producer.?fenced|producer.?epoch|old epoch|fenced by": (
+        "A transaction has outlasted its time, and its records are read again. If this goes on, "
+        "raise --kafka-option transaction.timeout.ms."
+    ),
     r"resol|dns|refused": (
         "Check --brokers, that Kafka is running, and that this machine can reach the addresses in "
         "its advertised.listeners."
@@ -64,6 +75,11 @@ def unavailable(
         else f"Check --brokers, that Kafka is running, and that it expects {settings.protocol} "
         "there (--security-protocol)."
     )
+    if doing == STARTING:
+        usual = (
+            "--exactly-once needs transactions, and so as many running brokers as their "
+            "transaction.state.log.replication.factor, which is 3 by default."
+        )
     known = _REMEDIES | {_LOGIN: _OAUTH_REMEDY} if settings.oauth else _REMEDIES
     remedies = (remedy for sign, remedy in known.items() if re.search(sign, account, re.I))
     kind = Denied if re.search(_DENIED, account, re.I) else Disconnected
@@ -74,7 +90,8 @@ def unavailable(
 
 
 def fenced(group: str | None) -> Fenced:
-    return Fenced(f"Group {group} has refused a commit, since it has moved on without this worker.")
+    who = f"Group {group}" if group else "The group"
+    return Fenced(f"{who} has refused a commit, since it has moved on without this worker.")
 
 
 def throttle_notice(

@@ -12,7 +12,6 @@ COMMON = {"client.id": "kref", "reconnect.backoff.max.ms": 1000, "allow.auto.cre
 
 CONSUMER = {
     "enable.auto.commit": False,
-    "isolation.level": "read_committed",
     # A killed replica's partitions wait this long for a new owner.
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 2000,
@@ -37,10 +36,8 @@ _REFUSED = {
         "request.required.acks",
         "delivery.report.only.error",
     ),
-    "kref reads only committed transactions, and writes none": (
-        "isolation.level",
-        "transactional.id",
-    ),
+    "kref reads only committed transactions": ("isolation.level",),
+    "use --exactly-once": ("transactional.id",),
     "kref's workers share partitions in one way, whichever client they use": (
         "group.instance.id",
         "group.protocol",
@@ -60,6 +57,18 @@ _REFUSED = {
 }
 
 
+def producer(settings: KafkaSettings, transactional_id: str | None) -> Mapping[str, object]:
+    if transactional_id is None:
+        return PRODUCER
+    return PRODUCER | {
+        "transactional.id": transactional_id,
+        # A killed worker's transaction holds up its partitions, and their readers, for this long.
+        "transaction.timeout.ms": round(max(10, 2 * settings.broker_timeout) * 1000),
+        # A transaction's first request is refused until the brokers have finished the one before.
+        "retry.backoff.ms": 10,
+    }
+
+
 def passed_through(settings: KafkaSettings) -> dict[str, str]:
     """The user's own client settings. Their values may be secrets, so no message shows them."""
     options = {
@@ -71,6 +80,8 @@ def passed_through(settings: KafkaSettings) -> dict[str, str]:
             # librdkafka also takes some names with this prefix.
             if name in refused or name.removeprefix("topic.") in refused:
                 raise SettingsError(f"--kafka-option cannot set {name}: {reason}.")
+    if settings.exactly_once and options.get("enable.idempotence", "true").lower() != "true":
+        raise SettingsError("--exactly-once needs enable.idempotence, which --kafka-option unsets.")
     if "SASL" in settings.protocol and not mechanism(settings, options):
         raise SettingsError(
             f"--security-protocol {settings.protocol} needs --sasl-username and its password, or "

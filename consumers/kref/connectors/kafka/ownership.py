@@ -3,8 +3,9 @@
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import get_args
 
-from kref.connectors.kafka.client import Admin, Client
+from kref.connectors.kafka.client import Admin, Client, Isolation
 from kref.connectors.kafka.errors import Denied, unavailable
 from kref.connectors.kafka.parts import Headers, Values
 from kref.connectors.kafka.peeking import Peeker
@@ -20,18 +21,22 @@ _LOCK_SECONDS = 30
 
 
 def last_writer(client: Client, admin: Admin, settings: KafkaSettings) -> tuple[str, str] | None:
-    """The output with the newest message, and its store's id, or nothing if it is not kref's."""
-    outputs = admin.topics(settings.outputs.values())
-    with closing(Peeker(client, settings, _writers)) as peeker:
-        lasts = [
-            ((part.times and part.times[-1]) or 0, partition.topic, part.values[-1] or b"")
-            for partition, kept in kept_offsets(admin, partitions_of(outputs)).items()
-            for part in peeker.last(partition, kept, 1)
-        ]
-    if not lasts:
-        return None
-    _, topic, store_id = max(lasts)
-    return topic, store_id[:32].decode(errors="replace")
+    """The output with the newest message, and its store's id, or nothing if it is not kref's.
+
+    Only where none is committed does one count that is not: it may be about to be.
+    """
+    partitions = partitions_of(admin.topics(settings.outputs.values()))
+    for isolation in get_args(Isolation):
+        with closing(Peeker(client, settings, _writers, isolation)) as peeker:
+            lasts = [
+                ((part.times and part.times[-1]) or 0, partition.topic, part.values[-1] or b"")
+                for partition, kept in kept_offsets(admin, partitions, isolation).items()
+                for part in peeker.last(partition, kept, 1)
+            ]
+        if lasts:
+            _, topic, store_id = max(lasts)
+            return topic, store_id[:32].decode(errors="replace")
+    return None
 
 
 def check_owner(client: Client, admin: Admin, settings: KafkaSettings, own: str) -> bool:

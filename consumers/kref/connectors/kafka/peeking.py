@@ -3,8 +3,9 @@
 import contextlib
 import time
 from bisect import bisect_left
+from functools import partial
 
-from kref.connectors.kafka.client import Client, Consumer, Position
+from kref.connectors.kafka.client import Client, Consumer, Isolation, Position
 from kref.connectors.kafka.errors import unavailable
 from kref.connectors.kafka.libraries import choose_client
 from kref.connectors.kafka.parts import WithHeaders, values_for
@@ -37,16 +38,20 @@ class Peeker:
     """Reads by offset. Many offsets may have no message, after compaction or transactions."""
 
     def __init__(
-        self, client: Client, settings: KafkaSettings, values: WithHeaders | None = None
+        self,
+        client: Client,
+        settings: KafkaSettings,
+        values: WithHeaders | None = None,
+        isolation: Isolation = "read_committed",
     ) -> None:
-        self._client, self._settings, self._values = client, settings, values
+        self._settings, self._open = settings, partial(client.consumer, None, values, isolation)
         self._consumer: Consumer | None = None
 
     def first(self, partition: Partition, span: range, count: int) -> list[PartitionBatch]:
         """The first `count` messages in `span`, or all that it has."""
         if not (span and count):
             return []
-        consumer = self._consumer = self._consumer or self._client.consumer(None, self._values)
+        consumer = self._consumer = self._consumer or self._open()
         consumer.read_from({partition: Position(span.start, None)})
         parts: list[PartitionBatch] = []
         position, deadline = span.start, time.monotonic() + self._settings.broker_timeout

@@ -16,6 +16,7 @@ from kref.connectors.kafka.topics import (
     offsets_at,
     partitions_of,
 )
+from kref.connectors.kafka.transactions import check_transactions
 from kref.records.messages import UNREAD, Partition
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
@@ -46,6 +47,8 @@ def prepare_topics(settings: Settings, *, store_id: str, stored: Mapping[str, Of
     """Check the topics, create missing outputs, and place a new group."""
     check_topics(settings, store_id=store_id)
     client, group = choose_client(settings), group_name(settings, store_id=store_id)
+    if settings.exactly_once:
+        check_transactions(settings, group)
     with contextlib.closing(client.admin()) as admin:
         create_outputs(admin, settings)
         if settings.start == "earliest" and not settings.take_over:

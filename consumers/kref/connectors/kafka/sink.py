@@ -17,7 +17,8 @@ from kref.connectors.kafka.topics import (
     is_compacted,
     size_limit,
 )
-from kref.records.messages import Outlet, Sink
+from kref.connectors.kafka.transactions import Transaction
+from kref.records.messages import Outlet
 from kref.schemas.settings.kafka import KafkaSettings
 
 MOST_IN_FLIGHT = 48 << 20
@@ -26,12 +27,16 @@ MESSAGE_OVERHEAD = 500
 _LONGEST_ID = 300
 
 
-def open_sink(settings: KafkaSettings, *, store_id: str) -> Sink:
-    return KafkaSink(choose_client(settings), settings, store_id)
+def open_sink(
+    settings: KafkaSettings, *, store_id: str, transactional_id: str | None = None
+) -> "KafkaSink":
+    return KafkaSink(choose_client(settings), settings, store_id, transactional_id)
 
 
 class KafkaSink:
-    def __init__(self, client: Client, settings: KafkaSettings, store_id: str) -> None:
+    def __init__(
+        self, client: Client, settings: KafkaSettings, store_id: str, transactional_id: str | None
+    ) -> None:
         self._topics = settings.outputs
         self._client, self._settings, self._store_id = client, settings, store_id
         with contextlib.closing(client.admin()) as admin:
@@ -41,7 +46,9 @@ class KafkaSink:
         self._compacted = {outlet for outlet, config in configs.items() if is_compacted(config)}
         limit = min(USUAL_SIZE_LIMIT, size_limit(configs.values()))
         self.largest = limit - FRAMING - (_LONGEST_ID if self._compacted else 0)
-        self._producer = client.producer(limit, (STORE_HEADER, store_id.encode()), receipts=False)
+        header = STORE_HEADER, store_id.encode()
+        self._producer = client.producer(limit, header, False, transactional_id)
+        self.transaction = Transaction(self._producer) if transactional_id else None
         self._in_flight = 0
 
     def send(
@@ -68,6 +75,8 @@ class KafkaSink:
         if self._in_flight + size > MOST_IN_FLIGHT:
             self.flush()
         self._in_flight += size
+        if self.transaction:
+            self.transaction.begin()
         self._producer.send(self._topics[outlet], values, keys)
 
     def flush(self) -> None:

@@ -12,6 +12,7 @@ from kref.connectors.kafka.parts import values_for
 from kref.connectors.kafka.peeking import Peeker
 from kref.connectors.kafka.resuming import BY_TIME, Log, commit_of, resume
 from kref.connectors.kafka.topics import find_inputs, kept_offsets, partitions_of
+from kref.connectors.kafka.transactions import Transaction
 from kref.records.messages import (
     Disconnected,
     Extent,
@@ -33,15 +34,19 @@ _ELECTION_SECONDS = 20
 """Longer than Kafka takes, by default, to replace a leader that has died."""
 
 
-def open_source(settings: Settings, *, group: str) -> Source:
-    return KafkaSource(choose_client(settings), settings, group)
+def open_source(
+    settings: Settings, *, group: str, transaction: Transaction | None = None
+) -> Source:
+    return KafkaSource(choose_client(settings), settings, group, transaction)
 
 
 class KafkaSource:
     """A member of the group. The client never chooses an offset: only `seek` does."""
 
-    def __init__(self, client: Client, settings: Settings, group: str) -> None:
-        self._settings, self._group = settings, group
+    def __init__(
+        self, client: Client, settings: Settings, group: str, transaction: Transaction | None
+    ) -> None:
+        self._settings, self._group, self._transaction = settings, group, transaction
         self._limit = 16
         self._due = self._checked = self._ends_read = 0.0
         self._forget()
@@ -62,6 +67,8 @@ class KafkaSource:
         stale, self._admin = self._admin, self._client.admin()
         stale.close()
         self._owned: list[Partition] = list(partitions)
+        # Once expelled, a client has no member id, and the brokers fence nobody who gives none.
+        self._membership = self._consumer.membership()
         self._checked = 0.0
         self._listener.on_assign(partitions)
 
@@ -74,6 +81,8 @@ class KafkaSource:
         self._forget()
 
     def _forget(self) -> None:
+        if self._transaction:
+            self._transaction.abort()
         self._owned = []
         self._paused: set[Partition] = set()
         self._topic_ids: dict[Partition, str | None] = {}
@@ -84,7 +93,7 @@ class KafkaSource:
     def seek(self, stored: Mapping[Partition, Offsets | None]) -> dict[Partition, Start]:
         admin, owned = self._admin, self._owned
         self._topic_ids = self._read_topic_ids()
-        commits = admin.committed(self._group, owned)
+        commits = admin.committed(self._group, owned, stable=True)
         firsts, ends = admin.offsets(owned, "earliest"), admin.offsets(owned, "latest")
         starts = {}
         with contextlib.closing(Peeker(self._client, self._settings)) as peeker:
@@ -185,7 +194,11 @@ class KafkaSource:
         }
 
     def commit(self, offsets: Mapping[Partition, Offsets]) -> None:
-        self._consumer.commit({partition: commit_of(its) for partition, its in offsets.items()})
+        commits = {partition: commit_of(its) for partition, its in offsets.items()}
+        if self._transaction and self._transaction.is_open:
+            self._transaction.commit(commits, self._membership)
+        else:
+            self._consumer.commit(commits)
 
     def pause(self, partitions: Collection[Partition]) -> None:
         if self._paused != set(partitions):

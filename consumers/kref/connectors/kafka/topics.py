@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Mapping
 
-from kref.connectors.kafka.client import Admin, Topic, When
+from kref.connectors.kafka.client import Admin, Isolation, Topic, When
 from kref.connectors.kafka.timeouts import RETRY_SECONDS
 from kref.records.messages import Disconnected, Partition
 from kref.schemas.settings.kafka import KafkaSettings
@@ -53,8 +53,11 @@ def offsets_at(admin: Admin, partitions: list[Partition], when: When) -> dict[Pa
     return {partition: at.offset for partition, at in found.items()}
 
 
-def kept_offsets(admin: Admin, partitions: Collection[Partition]) -> dict[Partition, range]:
-    firsts, ends = admin.offsets(partitions, "earliest"), admin.offsets(partitions, "latest")
+def kept_offsets(
+    admin: Admin, partitions: Collection[Partition], isolation: Isolation = "read_committed"
+) -> dict[Partition, range]:
+    firsts = admin.offsets(partitions, "earliest")
+    ends = admin.offsets(partitions, "latest", isolation)
     return {
         partition: range(firsts[partition].offset, ends[partition].offset) for partition in ends
     }

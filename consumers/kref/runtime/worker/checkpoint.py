@@ -55,7 +55,8 @@ class Checkpoint:
         self._random = np.random.default_rng()
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
-        self._capacity, self._opened_at = _FIRST, 0.0
+        # A transaction that a quota holds up for too long is lost, so the next must be smaller.
+        self._capacity, self._opened_at = _FEWEST if settings.exactly_once else _FIRST, 0.0
         self.stored_at = 0
         self.abort()
 
@@ -126,7 +127,7 @@ class Checkpoint:
 
         1. Points, anomalies and rejects are acknowledged.
         2. Their summary is stored, together with the offsets that it counts.
-        3. The offsets are committed.
+        3. The offsets are committed, and with them the transaction, if there is one.
 
         `waits` tells the leader that the worker reads no further until it hears from it.
         """
@@ -140,6 +141,13 @@ class Checkpoint:
         with timed("commit"):
             self._commit_offsets()  # 3
         self._opened_at = time.monotonic()
+
+    def finish(self) -> None:
+        """Commit before a stop, and let the store know that the last transaction went through."""
+        if self.pending:
+            self.commit()
+        if self._settings.exactly_once and self.offsets:
+            self._store_summary(waits=False)
 
     def offer(self, processed: Processed) -> None:
         """Share records for the first frame."""
@@ -169,12 +177,19 @@ class Checkpoint:
             entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
             chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
-            for partition, own in self._moved().items():
-                stored[partition] = _advanced(stored[partition], own.position, own.epoch)
-            owned = {str(partition): offsets for partition, offsets in stored.items()}
+            owned = {str(p): self._to_store(p, offsets) for p, offsets in stored.items()}
             changed = {p: its for p, its in owned.items() if its != self._journal.offsets.get(p)}
             if self._journal.append(entry, changed, owned, chunks):
                 return
+
+    def _to_store(self, partition: Partition, stored: Offsets) -> Offsets:
+        """The store's position stands in for a commit that has expired, so it is of delivered
+        messages only. Those in a transaction are counted now, but may yet be aborted."""
+        own, committed = self.offsets[partition], self.committed[partition]
+        offsets = _advanced(stored, own.position, own.epoch)
+        if self._settings.exactly_once:
+            return replace(offsets, position=max(stored.position, committed))
+        return offsets
 
     def _commit_offsets(self) -> None:
         if moved := self._moved():

@@ -120,8 +120,7 @@ class Worker:
             reporter.throttled(sink.throttle() or source.throttle())
             if working:
                 reporter.working(recovered=time.monotonic() > self._doubt_until)
-        if self._checkpoint.pending:
-            self._checkpoint.commit()
+        self._checkpoint.finish()
 
     def _patience(self) -> float:
         if self._pacer or self._warm_up.parts:

@@ -10,8 +10,8 @@ import pickle
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 
 import msgspec
 
@@ -56,18 +56,26 @@ def main() -> None:
             stop.wait(1)
             continue
         with closing(store), rare_collections():
-            opening = partial(connect, settings, store, store_id)
-            Worker(settings, store, opening, reporter, stop).run()
+            Worker(settings, store, connector(settings, store, store_id), reporter, stop).run()
 
 
-def connect(
-    settings: Settings, store: Store, store_id: str, opened: ExitStack
-) -> tuple[Source, Sink]:
-    if not settings.brokers:
-        return opened.enter_context(closing(InboxSource(store))), FeedOnly()
-    sink = opened.enter_context(closing(kafka.open_sink(settings, store_id=store_id)))
+def connector(
+    settings: Settings, store: Store, store_id: str
+) -> Callable[[ExitStack], tuple[Source, Sink]]:
+    """Opens a worker's source and sink, as often as it is called."""
     group = kafka.group_name(settings, store_id=store_id)
-    return opened.enter_context(closing(kafka.open_source(settings, group=group))), sink
+    # Under the same id, each connection ends the transaction that the one before left open.
+    id = kafka.new_transactional_id(group) if settings.exactly_once else None
+
+    def connect(opened: ExitStack) -> tuple[Source, Sink]:
+        if not settings.brokers:
+            return opened.enter_context(closing(InboxSource(store))), FeedOnly()
+        sink = kafka.open_sink(settings, store_id=store_id, transactional_id=id)
+        opened.callback(sink.close)
+        source = kafka.open_source(settings, group=group, transaction=sink.transaction)
+        return opened.enter_context(closing(source)), sink
+
+    return connect
 
 
 def _stop_at_end_of_input(stop: threading.Event) -> None:

@@ -30,6 +30,8 @@ class KafkaSettings(Group):
     """The consumer group; by default kref.PREFIX. Without Redis, the state's id is added to it."""
     start_from: str = "earliest"
     """Where a new group starts: earliest, latest, or a time such as 2026-01-31T09:00Z."""
+    exactly_once: bool = False
+    """Write in Kafka transactions, so that a `read_committed` reader sees each point once."""
     kafka_client: Literal["auto", "kafka-python", "confluent-kafka"] = "auto"
     """The client library. `auto` takes confluent-kafka if it is installed."""
     broker_timeout: float = Field(5, ge=0.5, le=120)

@@ -1,6 +1,6 @@
 """The fast client: confluent-kafka, on librdkafka."""
 
-from kref.connectors.kafka.client import Header
+from kref.connectors.kafka.client import Header, Isolation
 from kref.connectors.kafka.confluent.admin import ConfluentAdmin
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.confluent.consumer import ConfluentConsumer
@@ -16,8 +16,21 @@ class ConfluentClient:
     def admin(self) -> ConfluentAdmin:
         return ConfluentAdmin(Config(self._settings))
 
-    def consumer(self, group: str | None, values: WithHeaders | None = None) -> ConfluentConsumer:
-        return ConfluentConsumer(Config(self._settings), group, values)
+    def consumer(
+        self,
+        group: str | None,
+        values: WithHeaders | None = None,
+        isolation: Isolation = "read_committed",
+    ) -> ConfluentConsumer:
+        return ConfluentConsumer(Config(self._settings), group, values, isolation)
 
-    def producer(self, size_limit: int, header: Header | None, receipts: bool) -> ConfluentProducer:
-        return ConfluentProducer(Config(self._settings), size_limit, header, receipts)
+    def producer(
+        self,
+        size_limit: int,
+        header: Header | None,
+        receipts: bool,
+        transactional_id: str | None = None,
+    ) -> ConfluentProducer:
+        return ConfluentProducer(
+            Config(self._settings), size_limit, header, receipts, transactional_id
+        )

@@ -23,7 +23,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
-from kref.connectors.kafka.client import Commit, Found, Topic, When
+from kref.connectors.kafka.client import Commit, Found, Isolation, Topic, Undecided, When
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.parts import known
 from kref.connectors.kafka.timeouts import RETRY_SECONDS
@@ -80,7 +80,9 @@ class ConfluentAdmin:
         entries = found.get(resource, {})
         return {name: entry.value for name, entry in entries.items() if entry.value}
 
-    def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+    def offsets(
+        self, partitions: Collection[Partition], when: When, isolation: Isolation = "read_committed"
+    ) -> dict[Partition, Found]:
         if not partitions:
             return {}
         specs: Any = OffsetSpec
@@ -89,7 +91,7 @@ class ConfluentAdmin:
             "look up offsets",
             lambda: self._admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
-                isolation_level=IsolationLevel.READ_COMMITTED,
+                isolation_level=IsolationLevel[isolation.upper()],
             ),
         )
         # Where a leader died during the request, librdkafka gives no offset, and no error.
@@ -104,14 +106,20 @@ class ConfluentAdmin:
             if answer.offset >= 0
         }
 
-    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, Commit]:
+    def committed(
+        self, group: str, partitions: Collection[Partition], stable: bool = False
+    ) -> dict[Partition, Commit]:
         if not partitions:
             return {}
         doing = f"read the offsets of group {group}"
         asked = ConsumerGroupTopicPartitions(group, [TopicPartition(*p) for p in partitions])
-        found = self._ask(doing, lambda: self._admin.list_consumer_group_offsets([asked]))
+        found = self._ask(
+            doing, lambda: self._admin.list_consumer_group_offsets([asked], require_stable=stable)
+        )
         commits = {}
         for answer in found[group].topic_partitions:
+            if answer.error and answer.error.code() == KafkaError.UNSTABLE_OFFSET_COMMIT:
+                raise Undecided(group)
             if answer.error:
                 raise self._config.failure(doing, answer.error)
             if answer.offset >= 0:

@@ -10,14 +10,14 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Commit, OutOfRange, Position
+from kref.connectors.kafka.client import Commit, Isolation, OutOfRange, Position
 from kref.connectors.kafka.confluent.config import Config
 from kref.connectors.kafka.errors import fenced
 from kref.connectors.kafka.parts import Headers, WithHeaders, make_part
 from kref.connectors.kafka.timeouts import TimedCalls
 from kref.records.messages import Partition, PartitionBatch, RebalanceListener
 
-_FENCED = {
+FENCED = {
     KafkaError._ASSIGNMENT_LOST,
     KafkaError.ILLEGAL_GENERATION,
     KafkaError.REBALANCE_IN_PROGRESS,
@@ -43,10 +43,12 @@ _TUNING = {
 
 
 class ConfluentConsumer:
-    def __init__(self, config: Config, group: str | None, values: WithHeaders | None) -> None:
+    def __init__(
+        self, config: Config, group: str | None, values: WithHeaders | None, isolation: Isolation
+    ) -> None:
         self._config, self._group, self._values = config, group, values
         # librdkafka wants a group's name even of a consumer that joins none.
-        own = {"group.id": group or config.settings.group_stem}
+        own = {"group.id": group or config.settings.group_stem, "isolation.level": isolation}
         quick = {} if group else {"fetch.wait.max.ms": options.PEEK_WAIT_MS}
         self._consumer = config.open(Consumer, {**options.CONSUMER, **_TUNING, **own, **quick})
         self._calls = TimedCalls()
@@ -149,9 +151,12 @@ class ConfluentConsumer:
         except TimeoutError:
             raise self._config.failure("commit offsets") from None
         for refusal in errors:
-            if refusal.code() in _FENCED:
+            if refusal.code() in FENCED:
                 raise fenced(self._group)
             raise self._config.failure("commit offsets", refusal)
+
+    def membership(self) -> object:
+        return self._consumer.consumer_group_metadata()
 
     def throttled_until(self) -> float:
         return self._config.throttled_until

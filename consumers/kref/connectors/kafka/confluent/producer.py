@@ -1,24 +1,30 @@
 """Writing through confluent-kafka. Without receipts, no Python runs for each message."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Header, Receipt
+from kref.connectors.kafka.client import Commit, Header, Receipt
 from kref.connectors.kafka.confluent.config import Config
-from kref.connectors.kafka.errors import held_by_quota, writing_to
+from kref.connectors.kafka.confluent.consumer import FENCED
+from kref.connectors.kafka.errors import STARTING, fenced, held_by_quota, writing_to
 from kref.connectors.kafka.timeouts import TimedCalls, drain
 from kref.records.messages import Partition
 
 
 class ConfluentProducer:
     def __init__(
-        self, config: Config, size_limit: int, header: Header | None, receipts: bool
+        self,
+        config: Config,
+        size_limit: int,
+        header: Header | None,
+        receipts: bool,
+        transactional_id: str | None,
     ) -> None:
         self._config = config
         self._receipts = receipts
@@ -35,9 +41,13 @@ class ConfluentProducer:
             "delivery.report.only.error": not receipts,
             "on_delivery": partial(self._report, 0),
         }
-        self._producer = config.open(Producer, {**options.PRODUCER, **tuning})
+        self._producer = config.open(
+            Producer, {**options.producer(config.settings, transactional_id), **tuning}
+        )
         self._produce: Callable[..., None] = self._producer.produce
         self._headers = [header] if header else []
+        if transactional_id:
+            self._transact(STARTING, self._producer.init_transactions, config.timeout)
 
     def send(
         self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
@@ -78,11 +88,7 @@ class ConfluentProducer:
         try:
             drained = drain(self._producer.flush, self._config.timeout)
         except (KafkaException, SystemError) as error:
-            # A fatal error is raised in mid-flush, and the delivery reports may then trip over it.
-            fatal = error.__cause__ if isinstance(error, SystemError) else error
-            if not isinstance(fatal, KafkaException):
-                raise
-            self._refusal = writing_to(self._topics), fatal.args[0]
+            self._refusal = writing_to(self._topics), _cause_of(error)
         if self._refusal:
             raise self._config.failure(*self._refusal)
         if not drained:
@@ -91,6 +97,31 @@ class ConfluentProducer:
         landed, self._landed, self._sent = self._landed, {}, 0
         self._config.last_error, self._topics = None, set()
         return [landed[index] for index in sorted(landed)]
+
+    def begin(self) -> None:
+        self._transact("begin a transaction", self._producer.begin_transaction)
+
+    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+        offsets = [TopicPartition(*partition, *commit) for partition, commit in commits.items()]
+        doing, producer, timeout = "commit a transaction", self._producer, self._config.timeout
+        self._transact(doing, producer.send_offsets_to_transaction, offsets, membership, timeout)
+        self._transact(doing, producer.commit_transaction, timeout)
+
+    def abort(self) -> None:
+        self._transact(
+            "abort a transaction", self._producer.abort_transaction, self._config.timeout
+        )
+        # What it has dropped is reported as undelivered.
+        self._refusal = None
+
+    def _transact(self, doing: str, call: Callable[..., None], *arguments: object) -> None:
+        try:
+            call(*arguments)
+        except (KafkaException, SystemError) as error:
+            cause = _cause_of(error)
+            if cause.code() in FENCED:
+                raise fenced(None) from None
+            raise self._config.failure(doing, cause) from None
 
     def throttled_until(self) -> float:
         return self._config.throttled_until
@@ -101,3 +132,12 @@ class ConfluentProducer:
             self._producer.close()
 
         TimedCalls().finish(abandon)
+
+
+def _cause_of(error: KafkaException | SystemError) -> KafkaError:
+    """A fatal error is raised in mid-call, and the delivery reports may then trip over it."""
+    fatal = error.__cause__ if isinstance(error, SystemError) else error
+    if not isinstance(fatal, KafkaException):
+        raise error
+    cause: KafkaError = fatal.args[0]
+    return cause

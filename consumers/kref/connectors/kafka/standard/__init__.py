@@ -1,6 +1,6 @@
 """The standard client: kafka-python."""
 
-from kref.connectors.kafka.client import Header
+from kref.connectors.kafka.client import Header, Isolation
 from kref.connectors.kafka.parts import WithHeaders
 from kref.connectors.kafka.standard.admin import StandardAdmin
 from kref.connectors.kafka.standard.config import Config
@@ -16,8 +16,19 @@ class StandardClient:
     def admin(self) -> StandardAdmin:
         return StandardAdmin(self._config)
 
-    def consumer(self, group: str | None, values: WithHeaders | None = None) -> StandardConsumer:
-        return StandardConsumer(self._config, group, values)
+    def consumer(
+        self,
+        group: str | None,
+        values: WithHeaders | None = None,
+        isolation: Isolation = "read_committed",
+    ) -> StandardConsumer:
+        return StandardConsumer(self._config, group, values, isolation)
 
-    def producer(self, size_limit: int, header: Header | None, receipts: bool) -> StandardProducer:
-        return StandardProducer(self._config, size_limit, header, receipts)
+    def producer(
+        self,
+        size_limit: int,
+        header: Header | None,
+        receipts: bool,
+        transactional_id: str | None = None,
+    ) -> StandardProducer:
+        return StandardProducer(self._config, size_limit, header, receipts, transactional_id)

@@ -1,6 +1,6 @@
 """Questions about the cluster, through kafka-python."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource
 from kafka.protocol.admin import DescribeGroupsRequest
 from kafka.protocol.consumer import OffsetSpec
 
-from kref.connectors.kafka.client import Commit, Found, Topic, When
+from kref.connectors.kafka.client import Commit, Found, Isolation, Topic, Undecided, When
 from kref.connectors.kafka.parts import known
 from kref.connectors.kafka.standard.config import Config
 from kref.connectors.kafka.timeouts import TimedCalls
@@ -70,13 +70,15 @@ class StandardAdmin:
 
         return self._ask(f"read the settings of {topic}", describe)
 
-    def offsets(self, partitions: Collection[Partition], when: When) -> dict[Partition, Found]:
+    def offsets(
+        self, partitions: Collection[Partition], when: When, isolation: Isolation = "read_committed"
+    ) -> dict[Partition, Found]:
         if not partitions:
             return {}
         spec = when if isinstance(when, int) else OffsetSpec[when.upper()]
         specs = {TopicPartition(*partition): spec for partition in partitions}
         found = self._ask(
-            "look up offsets", lambda: self._admin.list_partition_offsets(specs, "read_committed")
+            "look up offsets", lambda: self._admin.list_partition_offsets(specs, isolation)
         )
         return {
             Partition(*where): Found(answer.offset, answer.timestamp, known(answer.leader_epoch))
@@ -84,13 +86,27 @@ class StandardAdmin:
             if answer.offset >= 0
         }
 
-    def committed(self, group: str, partitions: Collection[Partition]) -> dict[Partition, Commit]:
+    def committed(
+        self, group: str, partitions: Collection[Partition], stable: bool = False
+    ) -> dict[Partition, Commit]:
         if not partitions:
             return {}
         asked = {group: [TopicPartition(*partition) for partition in partitions]}
-        found = self._ask(
-            f"read the offsets of group {group}", lambda: self._admin.list_group_offsets(asked)
-        )
+
+        def requests(specs: object) -> Iterator[tuple[object, Any]]:
+            """The library's admin client has no way to ask for stable offsets."""
+            for name, request in KafkaAdminClient._list_group_offsets_requests(self._admin, specs):
+                request.require_stable = stable
+                yield name, request
+
+        def fetch() -> Any:
+            self._admin._list_group_offsets_requests = requests
+            try:
+                return self._admin.list_group_offsets(asked)
+            except errors.UnstableOffsetCommitError:
+                raise Undecided(group) from None
+
+        found = self._ask(f"read the offsets of group {group}", fetch)
         return {
             Partition(*where): Commit(answer.offset, (answer.metadata or "").rstrip("\0"))
             for where, answer in found[group].items()

@@ -9,7 +9,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.record import memory_records
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Commit, OutOfRange, Position
+from kref.connectors.kafka.client import Commit, Isolation, OutOfRange, Position
 from kref.connectors.kafka.errors import fenced
 from kref.connectors.kafka.parts import WithHeaders, make_part
 from kref.connectors.kafka.standard.admin import as_offsets
@@ -44,10 +44,13 @@ memory_records.DefaultRecordBatch = _RecordBatch
 
 
 class StandardConsumer:
-    def __init__(self, config: Config, group: str | None, values: WithHeaders | None) -> None:
+    def __init__(
+        self, config: Config, group: str | None, values: WithHeaders | None, isolation: Isolation
+    ) -> None:
         self._config, self._group, self._values = config, group, values
         own = {
             "group.id": group,
+            "isolation.level": isolation,
             "partition.assignment.strategy": [RoundRobinPartitionAssignor],
             "auto.offset.reset": "none",
             # Empty fetches are most of what an idle consumer costs.
@@ -119,6 +122,9 @@ class StandardConsumer:
             raise fenced(self._group) from None
         except errors.KafkaError as error:
             raise self._config.failure("commit offsets", error) from None
+
+    def membership(self) -> object:
+        return self._consumer.group_metadata()
 
     def throttled_until(self) -> float:
         return self._config.throttled_until("FetchResponse")

@@ -3,8 +3,8 @@
 import contextlib
 import itertools
 import random
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import filterfalse, repeat
 from operator import attrgetter
 from typing import Any
@@ -13,11 +13,12 @@ from kafka import KafkaProducer, errors
 from kafka.partitioner import murmur2
 
 from kref.connectors.kafka import options
-from kref.connectors.kafka.client import Header, Receipt
-from kref.connectors.kafka.errors import held_by_quota, writing_to
+from kref.connectors.kafka.client import Commit, Header, Receipt
+from kref.connectors.kafka.errors import STARTING, fenced, held_by_quota, writing_to
+from kref.connectors.kafka.standard.admin import as_offsets
 from kref.connectors.kafka.standard.config import Config
 from kref.connectors.kafka.timeouts import TimedCalls, drain
-from kref.records.messages import Partition
+from kref.records.messages import Disconnected, Partition
 
 _BATCH_BYTES = 256 << 10
 _LONGEST_CACHED_KEY = 256
@@ -26,7 +27,12 @@ _cached_murmur2 = lru_cache(maxsize=1 << 16)(murmur2)
 
 class StandardProducer:
     def __init__(
-        self, config: Config, size_limit: int, header: Header | None, receipts: bool
+        self,
+        config: Config,
+        size_limit: int,
+        header: Header | None,
+        receipts: bool,
+        transactional_id: str | None,
     ) -> None:
         self._config = config
         self._headers = [header] if header else []
@@ -38,7 +44,15 @@ class StandardProducer:
             "batch.size": min(_BATCH_BYTES, size_limit),
             "max.block.ms": config.timeout_ms,
         }
-        self._producer = config.open(KafkaProducer, {**options.PRODUCER, **tuning})
+        self._producer = config.open(
+            KafkaProducer, {**options.producer(config.settings, transactional_id), **tuning}
+        )
+        if transactional_id:
+            try:
+                self._transact(STARTING, self._producer.init_transactions)
+            except Disconnected:
+                self.close()
+                raise
 
     def send(
         self, topic: str, values: Sequence[bytes], keys: Sequence[bytes | None] | None
@@ -86,6 +100,26 @@ class StandardProducer:
             for topic, futures in sent
             for future in futures
         ]
+
+    def begin(self) -> None:
+        self._transact("begin a transaction", self._producer.begin_transaction)
+
+    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+        add = partial(self._producer.send_offsets_to_transaction, as_offsets(commits), membership)
+        self._transact("commit a transaction", add)
+        self._transact("commit a transaction", self._producer.commit_transaction)
+
+    def abort(self) -> None:
+        self._transact("abort a transaction", self._producer.abort_transaction)
+        self._futures = []
+
+    def _transact(self, doing: str, call: Callable[[], object]) -> None:
+        try:
+            TimedCalls().run(call, self._config.timeout)
+        except errors.CommitFailedError:
+            raise fenced(None) from None
+        except (errors.KafkaError, TimeoutError) as error:
+            raise self._config.failure(doing, error) from None
 
     def throttled_until(self) -> float:
         return self._config.throttled_until("ProduceResponse")
