@@ -14,6 +14,7 @@ MEASURES = {
     "backlog": topics.slow_backlog,
     "kafka-python": topics.standard_client,
     "workers": topics.two_workers,
+    "once": topics.exactly_once,
     "viewers": topics.viewers,
     "river": commands.against_river,
     "tables": commands.tables,

@@ -5,6 +5,8 @@ import selectors
 import socket
 from functools import cache
 
+import numpy as np
+
 from benchmarks.speed import workloads
 from benchmarks.speed.result import Result, costlier, faster, in_turns
 from benchmarks.speed.rig import Rig
@@ -20,11 +22,15 @@ def messages():
     return workloads.as_json(workloads.flat_records())
 
 
-def kref_speed(values, *options, count=COUNT, rate=None):
+def kref_stretch(values, *options, count=COUNT, rate=None):
     with Rig() as rig:
         rig.fill(values, count, rate)
         with rig.kref(*options) as replica:
-            stretch = rig.stretch(replica.process, count)
+            return rig.stretch(replica.process, count)
+
+
+def kref_speed(values, *options, **more):
+    stretch = kref_stretch(values, *options, **more)
     return stretch.points / stretch.cpu
 
 
@@ -67,6 +73,18 @@ def standard_client():
 def two_workers():
     speed = kref_speed(messages(), "--workers", 2)
     yield costlier("Two workers, against one", speed, json_and_quix()[0], 1.15)
+
+
+def exactly_once():
+    """A commit is mostly waiting, which only the clock shows."""
+    for client, count in ("confluent-kafka", COUNT), ("kafka-python", 120_000):
+        speeds = {}
+        for flags in [("--exactly-once",), ()] * 3:
+            run = kref_stretch(messages(), "--kafka-client", client, *flags, count=count)
+            speeds.setdefault(flags, []).append((run.points / run.cpu, run.points / run.wall))
+        once, usual = (np.median(found, axis=0) for found in speeds.values())
+        for by, *pair in zip(("CPU time", "the clock"), once, usual, strict=True):
+            yield faster(f"Exactly once against at least once, {client}, by {by}", *pair, 0.85)
 
 
 def watch(port, received):

@@ -12,8 +12,10 @@ from confluent_kafka import Producer, TopicPartition
 from kref.connectors.kafka import check_topics, check_transactions, open_sink, open_source
 from kref.connectors.kafka.client import Undecided
 from kref.connectors.kafka.source import KafkaSource
+from kref.pipeline.fitting import fit_records
 from kref.records.messages import Disconnected, Fenced, Partition
 from kref.schemas.errors import KrefError, Unavailable
+from kref.schemas.settings import Settings
 from kref.state.journal import Journal
 from tests.support.acls import User
 from tests.support.commands import run
@@ -83,6 +85,8 @@ def transacting(source, _):
 def test_what_was_sent_before_a_failed_commit_is_seen_and_counted_once(
     brokers, name, configure, worker, monkeypatch
 ):
+    calibrated = fit_records(records(1000), Settings())
+    monkeypatch.setattr("tests.support.worker.frame", lambda: calibrated)
     failed = fail_once(monkeypatch, KafkaSource, "commit", Fenced("Too late."), transacting)
     sent = produce(brokers, name, encoded([b"{", {"ms": 1e9, "kb": 4, "zone": "a"}, *records(30)]))
 
@@ -272,7 +276,7 @@ def test_the_right_to_transactions_is_named_until_the_service_can_run(
     ("option", "refusal"),
     [
         ({"enable.idempotence": "false"}, "needs enable.idempotence"),
-        ({"transaction.timeout.ms": "3600000"}, "to a value that they allow"),
+        ({"transaction.timeout.ms": "3600000"}, "to what they allow"),
     ],
 )
 def test_options_that_cannot_work_are_refused(name, configure, option, refusal):

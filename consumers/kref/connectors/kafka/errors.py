@@ -37,7 +37,7 @@ _REMEDIES = {
         "brokers as their certificates do."
     ),
     _LOGIN: "Check --sasl-username, --sasl-password and --sasl-mechanism.",
-    r"transaction.?timeout": "Set --kafka-option transaction.timeout.ms to a value that they allow.",
+    r"transaction.?timeout": "Lower --kafka-option transaction.timeout.ms to what they allow.",
     r"producer.?fenced|producer.?epoch|old epoch|fenced by": (
         "A transaction has outlasted its time, and its records are read again. If this goes on, "
         "raise --kafka-option transaction.timeout.ms."

@@ -1,5 +1,6 @@
 """Writing through confluent-kafka. Without receipts, no Python runs for each message."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -15,6 +16,9 @@ from kref.connectors.kafka.confluent.consumer import FENCED
 from kref.connectors.kafka.errors import STARTING, fenced, held_by_quota, writing_to
 from kref.connectors.kafka.timeouts import TimedCalls, drain
 from kref.records.messages import Partition
+
+# The next holder of the transactional id, or the brokers' timeout, ends such a transaction.
+warnings.filterwarnings("ignore", "Producer abort_transaction failed during close")
 
 
 class ConfluentProducer:
