@@ -31,7 +31,9 @@ class Text:
     def __init__(self, name: str, head: bytes, rest: Iterator[bytes], encoding: str) -> None:
         self.name = name
         self.encoding = encoding
-        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+        # In UTF-16 a stray is two bytes, and escaping one of them would garble all that follows.
+        self._errors = "surrogatepass" if b"\0" in "a".encode(encoding) else "surrogateescape"
+        decoder = codecs.getincrementaldecoder(encoding)(self._errors)
         self._decoder = io.IncrementalNewlineDecoder(decoder, translate=True)
         self._rest = rest
         self.head = self._decode(head).lstrip("\ufeff")
@@ -61,7 +63,7 @@ class Text:
 
     def original(self, text: str) -> bytes:
         """Some of the text as the file has it, without a byte-order mark."""
-        return text.encode(self.encoding, "surrogateescape").removeprefix("".encode(self.encoding))
+        return text.encode(self.encoding, self._errors).removeprefix("".encode(self.encoding))
 
     def undecodable(self, line: int) -> str:
         """The reason to reject a line that has lone surrogates."""

@@ -168,3 +168,15 @@ def test_flat_parquet_comes_as_columns_that_mean_what_its_json_would(tmp_path):
     assert (flat[0], nested[0], flat[1:]) == (Rows, list, nested[1:])
     assert flat[2][0] == {"id": 2**62 + 1, "kb": 0.1}
     assert read(inner=['{"n": 7}'] * 3)[1][0]["inner.n"] == 7
+
+
+@pytest.mark.parametrize("stray", ["\ud8f6", "\udc41"])
+@pytest.mark.parametrize("form", ["ms,zone\n1,a\n2,{}\n3,c\n", '{{"ms":1}}\n"{}"\n{{"ms":3}}\n'])
+def test_half_a_utf16_character_costs_only_its_line(read, form, stray):
+    records, rejects, _ = read(
+        form.format(stray).encode("utf-16", "surrogatepass"), encoding="utf-16"
+    )
+    assert [int(record["ms"]) for record in records] == [1, 3]
+    [(original, reason)] = rejects.values()
+    assert stray.encode("utf-16-le", "surrogatepass") in original
+    assert "not valid utf-16" in reason
