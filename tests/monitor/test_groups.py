@@ -1,6 +1,7 @@
 """What a stream teaches of its groups, through the replay."""
 
 import json
+import math
 import random
 
 import pytest
@@ -95,3 +96,14 @@ def test_pods_that_come_and_go_are_no_anomalies():
     for at, record in enumerate(stream):
         record["pod"] += f"-{(at // 16 + 7 * (at % 16)) // 80}"
     assert len(Played(stream).flagged) < 0.005 * len(stream)
+
+
+@pytest.mark.parametrize(("hosts", "ticks"), [(6, 300), (12, 200), (30, 150)])
+def test_a_small_slow_fleets_daily_cycle_is_no_anomaly(hosts, ticks):
+    stream = readings(hosts, ticks, step=300)
+    for record in stream:
+        record["cpu"] *= 1 + 0.4 * math.sin(2 * math.pi * record["ts"] / 86_400)
+    stream[-1]["cpu"] *= 3
+    flagged = Played(stream).flagged
+    assert len(stream) - 1 in flagged
+    assert len(flagged) < 0.005 * len(stream)

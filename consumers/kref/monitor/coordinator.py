@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from statistics import median_low
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -86,6 +87,9 @@ class Coordinator:
         """Learn from a summary made at `now`. `inputs` are all the partitions, if it knows them."""
         progress, before = self.progress, self.progress.moment
         self._keep_time(summary, now, inputs)
+        if before.time is None:  # The first summary of a slow stream's backlog may span hours.
+            early = [time for report in summary.partitions.values() for time in report.times[:3]]
+            before.time = min(median_low(early or [0]), progress.clocks.time or 0) or None
         self._anomalies = [*reversed(summary.anomalies), *self._anomalies][:_ANOMALIES]
         progress.records += summary.population
         progress.age += self.refitter.policy.adoption.between(before, self.progress.moment)

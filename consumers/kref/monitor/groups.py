@@ -31,8 +31,9 @@ _FEWEST = 5
 _MOST_RARE, _MOST_VALUES = 20_000, 1_000_000
 _FREE_REFITS = 4
 """After so many for new kinds in quick succession, each waits twice as long as the last."""
-_DRIFT, _CALM = 1 / 4, 16.0
-"""How long a kind's drift must last, and how long sampling stays up after it."""
+_DRIFT, _CALM = 1 / 4, 96.0
+"""How long a kind's drift must last, and how long sampling stays up after it: a day by default,
+since a daily cycle stands still for hours at its turns."""
 _DRIFTING = 50
 """Drift counts if it is in this many of a thousand records."""
 _GROWN = 0.05

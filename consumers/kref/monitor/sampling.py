@@ -17,7 +17,7 @@ from kref.schemas.stored.summary import Summary
 
 USUAL_RATE, _SETTLED_RATE = 0.1, 0.025
 """The shares of records to sample as a rule, and once nothing has changed for a while."""
-_STRIDE, _SETTLED_STRIDE = 1000, 4000
+_LEAST_STRIDE, _STRIDE, _SETTLED_STRIDE = 64, 1000, 4000
 _HORIZON = 4
 """A record's chance of being in the sample falls by e over this many adoption periods."""
 
@@ -75,7 +75,7 @@ class Sampler:
         if not groups_settled and 0 < progress.records < _STRIDE * progress.age:
             # An adoption period has too few records to follow drifting groups by a share of them.
             per_period = math.ceil(progress.records / progress.age)
-            return Pace(1, min(max(2 * per_period, _STRIDE // 4), _STRIDE))
+            return Pace(1, min(max(2 * per_period, _LEAST_STRIDE), _STRIDE))
         if len(self.sample) < room:
             return Pace(1, _STRIDE)
         if beginnings := self._beginnings():

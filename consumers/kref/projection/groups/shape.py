@@ -109,8 +109,12 @@ class ShapeFitter:
         centre, spread, margin = predict(_others(own, group, warped), priors.take(kind))
         scaled = ((warped - centre) / spread).clip(-FAR, FAR)
         noise = deviations(kind, scaled, kinds)
+        swing = levels.swing
+        if not self._past.size.any():  # A first frame judges its own records, of every level.
+            count = np.bincount(kind, minlength=kinds).clip(1)[:, None]
+            swing = swing + sums_by(kind, (levels.then - levels.now[kind]) ** 2, kinds) / count
         priors = priors._replace(
-            origin=priors.origin + levels.now, stretch=noise.clip(1), swing=levels.swing
+            origin=priors.origin + levels.now, stretch=noise.clip(1), swing=swing
         )
         # Scaled by the whole margin, the sample would teach the baseline to take it back.
         return priors, scaled / noise[kind] / (margin / _MARGIN).clip(1), trusted
