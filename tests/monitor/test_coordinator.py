@@ -182,6 +182,7 @@ def test_drift_is_reported_for_its_field_alone(stream):
     stream.run(20, each=100, sampled=100, change=lambda r: r | {"kb": r["kb"] * 0.5 + 2.6})
     fields = stream.coordinator.quality().fields
     assert [name for name, health in fields.items() if health.drifting] == ["kb"]
+    assert stream.time - 20_000 < fields["kb"].drifting_since < stream.time - 10_000
     assert fields["kb"].drift > 0.2 > 0.05 > fields["ms"].drift
 
 

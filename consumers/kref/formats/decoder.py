@@ -14,6 +14,7 @@ from kref.formats.plan import FieldPlan
 from kref.formats.shapes import Shape
 from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
+from kref.records.policy import FieldPolicy
 from kref.records.tabular import Rows
 from kref.records.timestamps import to_times
 from kref.schemas.frame import Frame
@@ -100,13 +101,15 @@ class Decoded:
         """Some rows, ascending, as flat records with every field that may be read."""
         return self._plan.records(self._flat.records(np.fromiter(rows, np.intp)))
 
+    def to_redact(self, policy: FieldPolicy) -> list[str] | None:
+        """The paths at which the messages hold what may not be stored; None if it cannot tell."""
+        if not (self._bare and self._flat.is_whole):
+            return None
+        columns = ((path, list(filter(None, self.cells.column(path)))) for path in self.cells)
+        return [p for p, values in columns if policy.hides(p) or policy.values(p, values) != values]
+
     def needs_no_redaction(self) -> bool:
-        """Whether the messages surely hold nothing that may not be stored."""
-        policy, cells = self._plan.policy, self.cells
-        columns = ((path, list(filter(None, cells.column(path)))) for path in cells)
-        return (self._bare and self._flat.is_whole) and not any(
-            policy.hides(path) or policy.values(path, values) != values for path, values in columns
-        )
+        return self.to_redact(self._plan.policy) == []
 
     def sample(self, rows: Indices) -> list[Record]:
         """The same, with only what a sample may store."""

@@ -27,6 +27,8 @@ class Refit(NamedTuple):
     """Whether only the groups' scales called for it."""
     until: int | None = None
     """Records from this one on are dropped from the sample."""
+    time: int | None = None
+    """The stream time at which the change began."""
 
 
 def no_symptoms() -> Symptoms:
@@ -40,7 +42,7 @@ def note(symptoms: Symptoms, symptom: Symptom, fields: list[str] | None, began: 
         # A field that has just come must not inherit the time of one that came and went.
         if known and (symptom != "fields" or set(known.fields) & set(fields)):
             began = known.began
-        symptoms.onsets[symptom] = Onset(began, fields[:_NAMED])
+        symptoms.onsets[symptom] = Onset(began, fields)
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class RefitPolicy:
             return _refit("fields came or went", onset, 0, widespread)
         if surge and surge.began and lasted(surge.began, surge.last, patience):
             old_per_new = self.old_per_new if widespread else self.old_per_narrow
-            onset = Onset(surge.began, _chief(surge)[:_NAMED])
+            onset = Onset(surge.began, _chief(surge))
             return _refit("adopted a lasting change", onset, old_per_new, True)
         for symptom, reason in _GRADUAL.items():
             onset = symptoms.onsets.get(symptom)
@@ -129,5 +131,7 @@ def _chief(surge: Surge) -> list[str]:
 
 
 def _refit(what: str, onset: Onset, old_per_new: float, adopts_surge: bool = False) -> Refit:
-    reason = f"{what}: {', '.join(onset.fields)}" if onset.fields else what
-    return Refit(reason, onset.began.records, old_per_new, adopts_surge)
+    reason = f"{what}: {', '.join(onset.fields[:_NAMED])}" if onset.fields else what
+    if others := len(onset.fields[_NAMED:]):
+        reason += f" and {others:,} more"
+    return Refit(reason, onset.began.records, old_per_new, adopts_surge, time=onset.began.time)

@@ -10,6 +10,7 @@ import numpy as np
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
 from kref.pipeline.summarise import Selection, choose
+from kref.projection.projector import Projection
 from kref.records.batch import pick
 from kref.records.columns import Columns, Indices
 from kref.schemas.report import FeedChunk
@@ -37,15 +38,23 @@ def feed_chunks(
         yield from _chunks(list(of_one_frame), now)
 
 
-def _shown(processed: Processed) -> Columns:
+def shown_columns(columns: Columns, projection: Projection | None) -> Columns:
     """The frame's fields, and `FIELD.scaled` for those that the map scales by group."""
-    columns, projection = processed.columns, processed.projection
     if not projection or projection.mapped is columns:
         return columns
     numeric = columns.numeric + tuple(f"{name}.scaled" for name in columns.numeric)
     return replace(
         columns, numeric=numeric, numbers=np.c_[columns.numbers, projection.mapped.numbers]
     )
+
+
+def record_text(record: object) -> str | None:
+    """As a string, a record reaches a browser with its numbers unrounded."""
+    return None if (text := msgspec.json.encode(record)) == b"null" else text.decode()
+
+
+def _shown(processed: Processed) -> Columns:
+    return shown_columns(processed.columns, processed.projection)
 
 
 def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes]:
@@ -56,6 +65,9 @@ def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes
     values = [
         row for selection, rows in chosen for row in _shown(selection.processed).take(rows).values()
     ]
+    records = [
+        record_text(raw) for selection, rows in chosen for raw in selection.processed.sent(rows)
+    ]
     seen = sum(len(selection.points()) for selection, _ in chosen)
     for start in range(0, len(points), _CHUNK):
         end = min(start + _CHUNK, len(points))
@@ -65,5 +77,6 @@ def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes
             fields=[*columns.numeric, *columns.nominal],
             points=list(map(decode_point, points[start:end])),
             values=values[start:end],
+            records=records[start:end],
         )
         yield msgspec.json.encode(chunk)

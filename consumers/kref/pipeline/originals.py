@@ -1,8 +1,12 @@
 """Records as they were sent, for people to read."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+
 import msgspec
 from msgspec import Raw
 
+from kref.formats import Decoder
 from kref.formats.events import Events
 from kref.formats.unwrap import Unwrapper
 from kref.records.policy import FieldPolicy
@@ -12,16 +16,36 @@ from kref.schemas.settings import Settings
 
 LARGEST = 64 << 10
 """In bytes. A larger record is given as null."""
+_members = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
 class Originals:
-    """Reads an event again, out of its envelope and under the field policy."""
+    """Reads events again, out of their envelopes and under the field policy."""
 
     def __init__(self, settings: Settings, frame: Frame) -> None:
         self._events = Events(settings, frame, Unwrapper(settings))
         self._policy = FieldPolicy(settings)
+        reading_all = settings.model_copy(update={"ignore": ()})
+        self._decoder = None if settings.field else Decoder(reading_all)
 
-    def __call__(self, event: bytes | None) -> Raw:
+    def __call__(self, events: Sequence[bytes | None]) -> list[Raw]:
+        """Plain messages are checked all at once, and only the keys that need it are visited."""
+        texts = [event for event in events if event and len(event) <= LARGEST]
+        plain = self._decoder and len(texts) == len(events) and self._decoder.decode(texts, None)
+        if not plain or (paths := plain.to_redact(self._policy)) is None:
+            return list(map(self._redacted, events))
+        lines = [text.translate(None, b"\r\n") for text in texts]
+        keys = {key for path in paths for key in accumulate(path.split("."), "{}.{}".format)}
+        return [self._with_redacted(line, keys) if keys else Raw(line) for line in lines]
+
+    def _with_redacted(self, text: bytes, keys: set[str]) -> Raw:
+        record = _members(text)
+        doubtful = {key: msgspec.json.decode(record[key]) for key in keys & record.keys()}
+        shown = self._policy.document(doubtful)
+        stays = (key for key in record if key in shown or key not in doubtful)
+        return Raw(msgspec.json.encode({key: shown.get(key, record[key]) for key in stays}))
+
+    def _redacted(self, event: bytes | None) -> Raw:
         [(text, record, _), *_] = self._events.read(event or b"{}")
         if record is None or len(text) > LARGEST:
             return Raw(b"null")

@@ -55,9 +55,9 @@ class Processed:
         return self.decoded.rows[self.placed]
 
     def sent(self, points: Indices) -> list[Raw]:
-        """The records of some points, as JSON. It runs Python for each of their values."""
-        events = map(self.batch.values.__getitem__, self.positions[points].tolist())
-        return list(map(self.originals, events)) if self.originals else []
+        """The records of some points, as JSON."""
+        events = list(map(self.batch.values.__getitem__, self.positions[points].tolist()))
+        return self.originals(events) if self.originals and events else []
 
 
 class Pipeline:

@@ -238,3 +238,13 @@ class FeedChunk(Struct, kw_only=True):
     points: list[Point]
     values: list[list[float | str | None]]
     """For each point, its value in each of `fields`."""
+    records: list[str | None] = field(default_factory=list)
+    """For each point, its record in JSON, as sent but for the field policy. Null if too large."""
+
+
+class Placed(Struct):
+    """Where a frame puts some points."""
+
+    kref: list[list[float]]
+    clusters: list[int]
+    """0 for none."""

@@ -9,8 +9,9 @@ from starlette.responses import Response
 
 from kref.schemas.frame import Axis
 from kref.schemas.point import Point
-from kref.schemas.report import Incident
+from kref.schemas.report import FeedChunk, Incident
 
+MOST_PLACED = 20_000
 MOST_COMPARED = 2000
 
 
@@ -68,6 +69,26 @@ class AxesChange(Struct, forbid_unknown_fields=True):
 
     frame: Annotated[str, Meta(description="The frame that the axes were drawn on.")]
     axes: Annotated[list[Axis], Meta(description="[x, y] for each of the frame's features.")]
+
+
+class ToPlace(Struct, forbid_unknown_fields=True):
+    """Points, as their values in the feed and the scores that give them their height."""
+
+    fields: list[str]
+    values: Annotated[list[list[float | str | None]], Meta(min_length=1, max_length=MOST_PLACED)]
+    scores: list[float]
+
+    def __post_init__(self) -> None:
+        widths = set(map(len, self.values))
+        if widths != {len(self.fields)} or len(self.scores) != len(self.values):
+            raise ValueError("each row needs a value for each field, and a score")
+
+
+class IncidentPoints(Struct):
+    """An incident's records, and normal ones."""
+
+    records: FeedChunk
+    normal: FeedChunk
 
 
 class Missed(Struct):

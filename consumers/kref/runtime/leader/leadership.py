@@ -146,7 +146,9 @@ class Leadership:
             self._coordinator.refitter.failed(error := str(failure) or repr(failure), _now())
         else:
             frame, movement = job.result.result()
-            published = self._frames.publish(frame, reason, movement, only_if=still_wanted)
+            published = self._frames.publish(
+                frame, reason, movement, since=job.fit.refit.time, only_if=still_wanted
+            )
             if published:
                 log.info(
                     "Frame %s, fitted to %d records: %s", frame.id, len(job.fit.records), reason

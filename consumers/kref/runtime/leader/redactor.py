@@ -72,8 +72,11 @@ class Redactor:
     def _forbids(self, chunk: FeedChunk) -> bool:
         columns = zip(chunk.fields, zip(*chunk.values, strict=True), strict=False)
         values = ((name, v) for name, column in columns for v in set(column) if v is not None)
-        return any(self._policy.forbids(*pair) for pair in values) or any(
-            self._policy.point(point) != point for point in chunk.points
+        records = map(msgspec.json.decode, filter(None, chunk.records))
+        return (
+            any(self._policy.forbids(*pair) for pair in values)
+            or any(self._policy.point(point) != point for point in chunk.points)
+            or any(self._policy.record(record) != record for record in records)
         )
 
     def _redact_frames(self) -> None:

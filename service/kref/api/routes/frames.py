@@ -21,18 +21,8 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
     frames = service.frames
     reading, changing = Threads(4), Threads(2)
 
-    def current() -> Frame:
-        frame = frames.current()
-        if frame is None:
-            raise Unavailable("There is no frame until the warm-up ends. See /v1/status.")
-        return frame
-
-    def kept(id: str) -> Frame:
-        with _refusing(404):
-            return frames.get(id)
-
-    async def send(find: Callable[[], Frame]) -> Response:
-        body = await reading.run(lambda: encode_frame(find()))
+    async def send(id: str | None) -> Response:
+        body = await reading.run(lambda: encode_frame(kept_frame(service, id)))
         return Response(body, media_type="application/json")
 
     async def change(action: Callable[[], object]) -> Response:
@@ -42,7 +32,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
     @router.get("/frame", **models.route(Frame))
     async def get_current_frame() -> Response:
         """The frame in use, as `kref project --frame` reads it."""
-        return await send(current)
+        return await send(None)
 
     @router.get("/frames", **models.route(FrameHistory))
     async def list_frames() -> Response:
@@ -52,7 +42,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
     @router.get("/frames/{id}", **models.route(Frame))
     async def get_frame(id: str) -> Response:
         """One of the frames that are kept."""
-        return await send(lambda: kept(id))
+        return await send(id)
 
     @router.post("/frames", **models.route(FrameHistory, takes=Frame))
     async def import_frame(request: Request) -> Response:
@@ -74,7 +64,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
     @router.post("/frames/pin", **models.route(FrameHistory))
     async def pin_frame(id: str | None = None) -> Response:
         """Stop automatic refits, on the current frame or on the kept frame `id`."""
-        return await change(lambda: frames.pin(None if id is None else kept(id).id))
+        return await change(lambda: frames.pin(None if id is None else kept_frame(service, id).id))
 
     @router.post("/frames/unpin", **models.route(FrameHistory))
     async def unpin_frame() -> Response:
@@ -97,7 +87,7 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
                 expected = '{"frame": ID, "axes": [[x, y], ...]}'
                 raise HTTPException(400, f"Expected {expected}: {error}.") from None
-            drawn_on = kept(wanted.frame)
+            drawn_on = kept_frame(service, wanted.frame)
             with _refusing(400):
                 service.apply_axes(drawn_on, wanted.axes)
 
@@ -109,6 +99,16 @@ def frame_routes(service: Service, models: Models) -> APIRouter:
         return await change(service.restore_axes)
 
     return router
+
+
+def kept_frame(service: Service, id: str | None) -> Frame:
+    """With no id, the current one."""
+    if id is not None:
+        with _refusing(404):
+            return service.frames.get(id)
+    if frame := service.frames.current():
+        return frame
+    raise Unavailable("There is no frame until the warm-up ends. See /v1/status.")
 
 
 @contextmanager

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+
+from kref.pipeline.fitting import fit_records
+from kref.pipeline.originals import Originals
+from kref.records.policy import FieldPolicy
+from kref.schemas.settings import Settings
+from tests.support.traffic import encoded, records
+
+SETTINGS = Settings(ignore=("user.street", "a.b"))
+
+
+@pytest.fixture(scope="module")
+def originals():
+    return Originals(SETTINGS, fit_records(records(20), Settings()))
+
+
+def test_a_record_with_nothing_to_hide_keeps_its_spelling_on_one_line(originals):
+    for _ in range(2):  # The first batch teaches the decoder their shape.
+        sent, *_ = originals([b'{"ms": 1.50,\n "id": 9007199254740993}'] * 100)
+    assert bytes(sent) == b'{"ms": 1.50, "id": 9007199254740993}'
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"password": "hunter2"},
+        {"user": {"street": "1 Main St", "age": 3}},
+        {"a.b": 1},
+        {"notes": ["fine", "mail ann@example.org"]},
+        {"users": {"ann@example.org": {"age": 3}}},
+        {"card": 4111111111111111},
+    ],
+)
+def test_one_record_among_many_is_redacted_as_it_would_be_alone(originals, secret):
+    sent = records(200)
+    sent[150] |= secret
+    for _ in range(3):
+        shown = [json.loads(bytes(record)) for record in originals(encoded(sent))]
+        assert shown == list(map(FieldPolicy(SETTINGS).record, sent)) != sent
