@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from kref.projection.anomaly.tails import brief
 from kref.projection.counters.rates import follow, milliseconds
-from kref.projection.groups.finder import hinted_role
 from kref.projection.groups.keys import combine
 from kref.projection.groups.presence import sums_by
+from kref.projection.groups.roles import hinted_role
 from kref.records.columns import Columns, Floats, Indices, Mask, as_number
 from kref.records.names import hints, words
 from kref.records.paths import Paths

@@ -4,58 +4,30 @@ A field is worth grouping by if it decides which other fields are present, or ex
 number's spread. Fields are taken one at a time, each judged within the groups of those before it.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from kref.projection.groups.keys import combine
-from kref.projection.groups.presence import cluster_shapes, decided_fields, sums_by
+from kref.projection.groups.presence import cluster_shapes, decided_fields
 from kref.projection.groups.priors import spiked
-from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_number
-from kref.records.names import hints, words
-from kref.records.times import is_time_text
+from kref.projection.groups.roles import Role, hinted_role, role_of, use_of
+from kref.projection.groups.spread import FEWEST_REPEATS, comparable, explained, residuals
+from kref.records.columns import MISSING, Columns, Floats, Mask
 from kref.schemas.groups import GroupField
 from kref.schemas.record import TOPIC, Kind, Record
 
 _FEWEST_RECORDS = 100
 _MOST_KIND_FIELDS, _MOST_ENTITY_FIELDS = 3, 2
-_MOST_KINDS = 1000
-"""A field with more values than this names entities."""
 _MOST_PATHS, _MOST_NUMBERS, _MOST_CANDIDATES = 2000, 400, 24
 _LEFT = 0.5
 """The share of the numbers' spread that a new field may leave unexplained."""
 _STILL = 1.5
 """A field that is in use may leave this many times more, so that groups do not come and go."""
-_FEWEST_REPEATS = 30
 _ALIKE = 3
-_FEWEST_LEVELS = 12
-"""A number with fewer different values is a code or a rating, which has no scale to speak of."""
-
-_ENTITIES = frozenset(
-    words(
-        "host hostname node instance pod container device sensor machine server vm station "
-        "meter vehicle turbine gateway asset equipment"
-    )
-)
-_KINDS = frozenset(
-    words(
-        "type kind name metric measurement event topic route path endpoint operation op action "
-        "method template category service app role table model"
-    )
-)
-_OUTCOMES = frozenset(
-    words(
-        "status level severity result outcome state error errors err failed failure success ok "
-        "flag code reason cancelled canceled version"
-    )
-)
-"""Grouping by how things turned out would make each failure normal among the failures."""
-_LABELS = frozenset({"id", "uid", "uuid", "name", "no", "number", "serial", "ip"})
-_DIGIT = re.compile(r"\d")
 
 
 class Grouping(NamedTuple):
@@ -91,9 +63,6 @@ def find_groups(
     return Grouping(search.chosen, search.owned)
 
 
-Role = Literal["kind", "entity"]
-
-
 class _Search:
     """A sample, and its groups under the fields that are chosen so far."""
 
@@ -113,7 +82,7 @@ class _Search:
         self._present = _presence(records, self._paths)
         kinds: dict[str, Kind] = dict.fromkeys(sorted(optional), "numeric")
         for path, rows in zip(self._paths, self._present.T, strict=True):
-            if kind := _use(path, [records[at][path] for at in np.flatnonzero(rows)[:9]]):
+            if kind := use_of(path, [records[at][path] for at in np.flatnonzero(rows)[:9]]):
                 kinds[path] = kind
         nominal = [path for path, kind in kinds.items() if kind == "nominal"]
         nominal.sort(key=lambda path: path not in before and hinted_role(path) is None)
@@ -121,12 +90,12 @@ class _Search:
         numeric = [path for path, kind in kinds.items() if kind == "numeric" and nominal]
         self._numbers = Columns.of(records, dict.fromkeys(numeric[:_MOST_NUMBERS], "numeric"))
         numbers = self._numbers.numbers
-        self._warped = _comparable(np.where(spiked(numbers), np.nan, numbers))
+        self._warped = comparable(np.where(spiked(numbers), np.nan, numbers))
         self._moving = int((np.fmax.reduce(numbers) > np.fmin.reduce(numbers)).sum())
         texts = Columns.of(records, dict.fromkeys(nominal, "nominal"))
         self._codes = dict(zip(nominal, texts.codes.T, strict=True))
         self._roles = {
-            path: before.get(path) or _role(path, values)
+            path: before.get(path) or role_of(path, values)
             for path, values in zip(nominal, texts.categories, strict=True)
             if named or len(values) > 1
         }
@@ -165,11 +134,11 @@ class _Search:
     def by_spread(self, role: Role, most: int) -> None:
         while sum(field.role == role for field in self.chosen) < most:
             found = []
-            residuals = _residuals(self._warped, self._labels)
+            within = residuals(self._warped, self._labels)
             for path in self._candidates(role):
                 if role == "kind" and self._splits_hosts_again(path):
                     continue
-                shares = self._explained(path, residuals)
+                shares = self._explained(path, within)
                 if self._is_enough(shares, _STILL if path in self._before else 1):
                     found.append((path in self._before, shares.sum(), path, shares))
             if not found:
@@ -185,7 +154,7 @@ class _Search:
             counts = np.bincount(self._codes[path] + 1)[1:]
             # The first thousand records of a large fleet are each from another device.
             common = 2 * counts.sum() > len(self._labels)
-            repeats = counts.sum() - len(counts) >= _FEWEST_REPEATS
+            repeats = counts.sum() - len(counts) >= FEWEST_REPEATS
             if hinted_role(path) == "entity" and (common or repeats or path in self._before):
                 found.append((path in self._before, common, repeats, len(counts), path))
         if found:
@@ -224,22 +193,14 @@ class _Search:
         rows = self._codes[path] != MISSING
         return decided_fields(self._present[rows], self._codes[path][rows], self._labels[rows])
 
-    def _explained(self, path: str, residuals: Floats) -> Floats:
-        """The share of each number's remaining spread, less what chance could account for."""
+    def _explained(self, path: str, within: Floats) -> Floats:
         codes = self._codes[path]
         values = codes[codes != MISSING]
         # Values that come in turn, such as dates, explain whatever changes with time.
         in_turn = np.count_nonzero(np.diff(values)) < 2 * (values.max(initial=0) + 1)
         if in_turn and path not in self._before:
             return np.zeros(0)
-        labels = combine(self._labels, codes)
-        present = ~np.isnan(residuals)
-        counts, filled = sums_by(labels, present), np.nan_to_num(residuals)
-        squares = sums_by(labels, filled**2) - sums_by(labels, filled) ** 2 / np.maximum(counts, 1)
-        repeats = np.maximum(counts - 1, 0).sum(axis=0)
-        left = squares.sum(axis=0) / np.maximum(repeats, 1)
-        chance = np.exp(3 * np.sqrt(2 / np.maximum(repeats, 1)))
-        return np.where(repeats >= _FEWEST_REPEATS, np.maximum(1 - left * chance, 0), 0)
+        return explained(within, combine(self._labels, codes))
 
     def _own(self, fields: Mask) -> None:
         self.owned |= {self._paths[at] for at in np.flatnonzero(fields).tolist()}
@@ -257,54 +218,3 @@ def _presence(records: Sequence[Record], paths: Sequence[str]) -> Mask:
     for row, layout in zip(table, layouts, strict=True):
         row[[position.get(path, -1) for path in layout]] = True
     return table[rows, :-1]
-
-
-def _use(path: str, some: Sequence[object]) -> Kind | None:
-    """Whether a field is a number to explain, or might explain one, going by a few values."""
-    name, last = hints(path), words(path)[-1]
-    if not some or isinstance(some[0], bool) or name.stamp or last in _OUTCOMES:
-        return None
-    numbers = np.array([as_number(value) for value in some])
-    if 2 * np.isnan(numbers).sum() > len(some):
-        return None if is_time_text(str(some[0])) else "nominal"
-    coded = name.reference or (hinted_role(path) and last in _ENTITIES | _LABELS | {"type", "kind"})
-    if coded and (numbers == np.rint(numbers)).all():
-        return "nominal"
-    return None if name.time or name.identifier or name.code or name.serial else "numeric"
-
-
-def hinted_role(path: str) -> Role | None:
-    """`host`, `host.name` and `device_id` name entities; `device_type` names a kind."""
-    *before, last = words(path)
-    if last in _ENTITIES or (last in _LABELS and before and before[-1] in _ENTITIES):
-        return "entity"
-    return "kind" if last in _KINDS else None
-
-
-def _role(path: str, values: Sequence[str]) -> Role:
-    """Where the name does not tell, entities are those that are numbered, as `web-17` is."""
-    if len(values) > _MOST_KINDS:
-        return "entity"
-    numbered = 4 * sum(bool(_DIGIT.search(value)) for value in values) > 3 * len(values)
-    return hinted_role(path) or ("entity" if numbered and len(values) >= 5 else "kind")
-
-
-def _comparable(numbers: Floats) -> Floats:
-    """Numbers on a roughly logarithmic scale, without their strays. Codes become NaN."""
-    warped = np.full(numbers.shape, np.nan)
-    for at, column in enumerate(numbers.T):
-        ordered = np.sort(column[~np.isnan(column)])
-        if len(np.unique(ordered)) >= _FEWEST_LEVELS:
-            edge, sizes = len(ordered) // 200, np.abs(ordered[ordered != 0])
-            column = column.clip(ordered[edge], ordered[-1 - edge])
-            warped[:, at] = np.arcsinh(column / max(np.quantile(sizes, 0.05), 1e-100))
-    return warped
-
-
-def _residuals(numbers: Floats, labels: Indices) -> Floats:
-    """Each number in standard deviations from its group's mean, so that all groups count alike."""
-    counts = sums_by(labels, ~np.isnan(numbers))
-    offsets = numbers - (sums_by(labels, np.nan_to_num(numbers)) / np.maximum(counts, 1))[labels]
-    spreads = np.sqrt(sums_by(labels, np.nan_to_num(offsets) ** 2) / np.maximum(counts, 1))
-    residuals: Floats = offsets / np.where((counts > 2) & (spreads > 1e-9), spreads, np.nan)[labels]
-    return residuals
