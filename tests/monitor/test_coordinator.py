@@ -268,3 +268,21 @@ def test_a_newly_ignored_field_is_removed_from_all_that_is_stored(stream):
     assert b"zone" not in stored(new)
     assert new.overview(None).recent[0].keep == {"ms": 1}
     assert new.sample.records()[0].keys() == {"ms", "kb"}
+
+
+def test_a_new_leader_keeps_the_records_of_rare_kinds_under_its_own_policy():
+    serial = itertools.count()
+
+    def with_backups(record):
+        n = next(serial)
+        return record if n % 50 else {"gb": 50 + n % 7, "files": 900 + n % 11, "owner": "secret"}
+
+    stream = Stream()
+    stream.run(60, change=with_backups, sampled=0)
+    assert "gb" in stream.coordinator.frame.kinds
+    settings = SETTINGS.model_copy(update={"ignore": ("owner",)})
+    new = Coordinator(settings, stream.coordinator.snapshot())
+    new.follow(stream.coordinator.frame)
+    new.redact()
+    assert b"secret" not in msgspec.json.encode(tuple(new.snapshot()))
+    assert sum("gb" in record for record in new.step(stream.time).fit.records) == 30

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from kref.monitor.quarantine import calm
-from kref.monitor.redaction import redact_progress, redact_samples, redact_totals
+from kref.monitor.redaction import redact_progress, redact_samples, redact_totals, redacted_sample
 from kref.monitor.refits import no_symptoms
 from kref.monitor.refitter import Fit, Refitter
 from kref.monitor.reservoir import Reservoir
@@ -147,6 +147,7 @@ class Coordinator:
             incident.fields = {k: n for k, n in incident.fields.items() if not policy.hides(k)}
             incident.points = list(map(policy.point, incident.points))
         redact_samples(self.refitter, policy)
+        self.refitter.groups.rewrite(lambda members: redacted_sample(members, policy))
 
     def quality(self) -> Quality | None:
         """Measure the frame on recent records. This takes about a tenth of a second."""
@@ -174,9 +175,15 @@ class Coordinator:
 
     def snapshot(self) -> Snapshot:
         """All but the series, which are stored by `incidents.dump` and each step's log."""
-        records = tuple(self.sample), tuple(self.refitter.sampler.recent), self._anomalies
         return Snapshot(
-            self.totals, self.progress, self.refitter.reference, *records, self.incidents.listed
+            totals=self.totals,
+            progress=self.progress,
+            reference=self.refitter.reference,
+            sample=tuple(self.sample),
+            recent=tuple(self.refitter.sampler.recent),
+            rare=self.refitter.groups.rare,
+            anomalies=self._anomalies,
+            incidents=self.incidents.listed,
         )
 
     def _keep_time(self, summary: Summary, now: int, inputs: Collection[str]) -> None:
@@ -196,7 +203,7 @@ class Coordinator:
         """Times from another field cannot be compared with those so far."""
         progress = self.progress
         if field != progress.clock:
-            if self.progress.moment.time is not None:
+            if progress.moment.time is not None:
                 progress.symptoms, progress.surge = no_symptoms(), calm()
             self._series.next.restart, self._series.next.tallies, self._untimed = True, [], False
             progress.clock = field

@@ -1,11 +1,11 @@
 """What the stream shows of its groups between frames, and when that calls for the next one.
 
-None of it is stored: the frame holds all that was learnt before it.
+Only the rare kinds' records are stored: the frame holds all else that was learnt before it.
 """
 
 import math
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from operator import attrgetter
 
@@ -46,12 +46,13 @@ _FEWEST_REPEATS, _ENOUGH_REPEATS = 30, 500
 class GroupLearner:
     """Keeps each group's history and a sample of each rare kind. Ages are in adoption periods."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, rare: Iterable[SampledRecord]) -> None:
         self._settings = settings
         self._frame: Frame | None = None
         self._grouper: Grouper | None = None
         self._shapes: list[GroupHistory] = []
-        self._rare: dict[int, deque[SampledRecord]] = {}
+        self._rare = {0: deque(rare)}
+        """By stratum, once there is a frame to tell those."""
         self._arrivals: Counter[int] = Counter()
         self._fitted = self._searched = Moment(0, None)
         self._age = self._fitted_age = self._haste = 0.0
@@ -112,6 +113,13 @@ class GroupLearner:
         adopt_all = refit.adopts_surge and wide
         histories = [shape.history(self._age, adopt_all=adopt_all) for shape in self._shapes]
         return [one.record for one in members], Learnt(histories, extra, refit.keeps_map)
+
+    @property
+    def rare(self) -> tuple[SampledRecord, ...]:
+        return tuple(chain.from_iterable(self._rare.values()))
+
+    def rewrite(self, change: Callable[[Iterable[SampledRecord]], list[SampledRecord]]) -> None:
+        self._rare = {at: deque(change(kept), kept.maxlen) for at, kept in self._rare.items()}
 
     @property
     def settled(self) -> bool:
@@ -188,7 +196,7 @@ class GroupLearner:
         return any(field.role == "entity" for field in by)
 
     def _kept(self) -> list[SampledRecord]:
-        return sorted(chain.from_iterable(self._rare.values()), key=attrgetter("order"))
+        return sorted(self.rare, key=attrgetter("order"))
 
     def _keep(self, numbered: Sequence[SampledRecord]) -> None:
         """Each rare kind keeps its latest records."""

@@ -40,7 +40,8 @@ class Refitter:
     def __init__(
         self, settings: Settings, snapshot: Snapshot, progress: Progress, watermark: Watermark
     ) -> None:
-        self.sampler, self.groups = Sampler(settings, snapshot, progress), GroupLearner(settings)
+        self.sampler = Sampler(settings, snapshot, progress)
+        self.groups = GroupLearner(settings, snapshot.rare)
         self.policy = RefitPolicy(
             Period(settings.adopt_after_seconds, settings.adopt_after_records)
         )

@@ -31,7 +31,7 @@ _VERSION = ("meta", "version")
 _TOTALS = ("meta", "totals")
 _PROGRESS = ("meta", "progress")
 _REFERENCE = ("meta", "reference")
-_SAMPLE, _RECENT, _INCIDENTS = "sample", "held", "incidents"
+_SAMPLE, _RECENT, _RARE, _INCIDENTS = "sample", "held", "rare", "incidents"
 
 
 class LeaderState:
@@ -54,6 +54,7 @@ class LeaderState:
             reference=reference,
             sample=self._load_table(_SAMPLE),
             recent=self._load_table(_RECENT),
+            rare=self._load_table(_RARE),
             anomalies=read_overview(self._store).recent,
             incidents=self._load_incidents(),
             series=self._series.read(),
@@ -77,7 +78,8 @@ class LeaderState:
     ) -> bool:
         """Only the sampled records that came or went are written, and incidents that may differ."""
         parts: dict[Key, object] = {_REFERENCE: snapshot.reference}
-        for table, members in ((_SAMPLE, snapshot.sample), (_RECENT, snapshot.recent)):
+        samples = {_SAMPLE: snapshot.sample, _RECENT: snapshot.recent, _RARE: snapshot.rare}
+        for table, members in samples.items():
             parts |= {(table, member.id): member for member in members}
         parts |= {(_INCIDENTS, str(one.id)): one for one in snapshot.incidents}
         if any(step.edited for step in steps):

@@ -178,6 +178,8 @@ class Snapshot(NamedTuple):
     """Newest first."""
     series: tuple[bytes | None, Sequence[SeriesStep]] = (None, ())
     """A dump, if there is one, and the steps since."""
+    rare: tuple[SampledRecord, ...] = ()
+    """Records of kinds that are too rare for the sample."""
 
 
 class LeaderStatus(Stored):
