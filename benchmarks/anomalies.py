@@ -8,6 +8,7 @@ import time
 import msgspec
 import numpy as np
 from river import anomaly, preprocessing
+from scipy.spatial import KDTree
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
@@ -27,7 +28,7 @@ WARMUP = 1000
 
 def streams(data):
     print("ROC AUC, average precision; then kref's flag: normal flagged, precision, recall")
-    row("stream", "kref", "kref on the point", "IsolationForest", "HalfSpaceTrees", "flag")
+    row("stream", "kref", "neighbours on the map", "IsolationForest", "HalfSpaceTrees", "flag")
     table = []
     for name in stream_names(data):
         dataset = load(data, name)
@@ -35,13 +36,12 @@ def streams(data):
             continue
         truth = np.array(dataset.labels[WARMUP:]) == "1"
         played = play_file(dataset.path, label="anomaly")
-        on_point = play_file(dataset.path, label="anomaly", score_from="point")
         forests = [ranking(truth, forest(dataset, seed)) for seed in range(3)]
         flags = played.flags[WARMUP:]
         table.append(
             [
                 *ranking(truth, played.scores),
-                *ranking(truth, on_point.scores),
+                *ranking(truth, isolation(played.points)),
                 *np.mean(forests, axis=0),
                 *ranking(truth, half_space_trees(dataset)),
                 flags[~truth].mean(),
@@ -53,6 +53,12 @@ def streams(data):
     stream_row("mean", np.mean(table, axis=0))
     margin = min(figures[0] - figures[6] for figures in table)
     print(f"Least lead in ROC AUC over HalfSpaceTrees: {margin:+.3f}")
+
+
+def isolation(points):
+    """How far each point is from others on the map, as someone with only the coordinates sees."""
+    kref = np.array([point.kref for point in points])
+    return KDTree(kref[:WARMUP]).query(kref, 10)[0].mean(axis=1)
 
 
 def others(data):
@@ -198,7 +204,7 @@ def cost_row(name, columns):
     """The sample is as large as the reservoir would be, and the batch has 2,000 records."""
     sample = columns.take(slice(min(4000, 1_000_000 // len(columns.numeric))))
     batch, settings = columns.take(slice(-2000, None)), Settings()
-    fitting, baseline = timed(lambda: fit_baseline(sample, None, settings, seed=0), 2)
+    fitting, baseline = timed(lambda: fit_baseline(sample, settings, seed=0), 2)
     scorer = Scorer(baseline)
     scoring, _ = timed(lambda: scorer.score(batch, None), 9)
     explaining, _ = timed(lambda: scorer.explain(batch), 3)

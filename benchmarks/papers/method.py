@@ -7,7 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from kref.projection.chart import fit_fields
 from kref.projection.features import Normaliser
-from kref.projection.fitted import fitted_references
+from kref.projection.fitted import fitted_references, mixed
+from kref.projection.fitted.sample import Sample
 from kref.projection.principal import principal_axes
 from kref.projection.references import corner_references, distances
 from kref.records.columns import Columns
@@ -29,8 +30,11 @@ def corners(features, count=3, distance="euclidean", seed=0):
     return distances(features, corner_references(features.shape[1], count, seed), distance)
 
 
-def fitted(features, count=3, distance="euclidean"):
-    return distances(features, fitted_references(features, count, distance), distance)
+def fitted(features, count=None, distance="euclidean"):
+    """The default mix or, with a count, plain distances to that many fitted points."""
+    if count is None:
+        return mixed(features, distance)
+    return distances(features, fitted_references(Sample(features), count, distance), distance)
 
 
 def pca(features, count=3):

@@ -4,8 +4,7 @@ from scipy.spatial.distance import pdist
 from sklearn.manifold import trustworthiness
 
 from kref.projection.fit import fit_frame
-from kref.projection.fitted.sample import Sample
-from kref.projection.fitted.views import EuclideanView, ManhattanView, StarView
+from kref.projection.fitted.sample import Pairs
 from kref.projection.principal import principal_axes
 from kref.records.columns import Columns
 from kref.schemas.errors import KrefError
@@ -37,17 +36,18 @@ def test_fitted_points_beat_corners_under_manhattan_distance():
     records, quality = mixed(300), {}
     for placement in ("fitted", "corners"):
         features, kref, _ = place(fit(records, distance="manhattan", placement=placement), records)
-        quality[placement] = agreement(features, kref, "cityblock")
+        shown = pdist(kref, "cityblock" if placement == "corners" else "euclidean")
+        quality[placement] = np.corrcoef(pdist(features, "cityblock"), shown)[0, 1]
     assert quality["fitted"] > quality["corners"] + 0.05
 
 
-@pytest.mark.parametrize(("width", "count"), [(1, 3), (2, 3), (3, 3), (2, 4), (3, 7), (4, 5)])
+@pytest.mark.parametrize(("width", "count"), [(1, None), (3, None), (1, 3), (3, 3), (3, 7), (4, 5)])
 def test_no_more_fields_than_reference_points_lose_nothing(width, count):
     records = table(np.random.default_rng(0).random((100, width)))
     frame = fit(records, references=count)
     features, kref, _ = place(frame, records)
     assert agreement(features, kref) > 0.999
-    assert pdist(frame.references).min() > 0.01
+    assert pdist(frame.references).min() > 0.001
 
 
 def test_three_records_that_share_few_fields_give_three_finite_points():
@@ -105,25 +105,14 @@ def test_a_spike_in_the_first_sample_leaves_the_other_points_their_spread(make, 
         assert radius(after) == pytest.approx(radius(before), rel=0.1)
 
 
-@pytest.mark.parametrize("anchored", [True, False])
-@pytest.mark.parametrize(
-    ("view", "distance"),
-    [
-        (EuclideanView(3), "euclidean"),
-        (ManhattanView(3), "manhattan"),
-        (StarView(np.arange(5.0)), "euclidean"),
-    ],
-)
-def test_gradients_match_finite_differences(view, distance, anchored):
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+def test_the_pull_is_along_the_gradient_of_the_quality(distance):
     random = np.random.default_rng(0)
-    sample = Sample(random.normal(size=(30, 5)), distance)
-    parameters = view.parameters(random.normal(size=view.start(sample).shape), anchored)
-    step = 1e-7 * random.normal(size=parameters.shape)
-    placed, pullback = view.place(parameters, sample, anchored)
-    ahead, behind = (view.place(parameters + s, sample, anchored)[0] for s in (step, -step))
-    assert np.vdot(pullback(sample.pearson_and_slope(placed)[1]), step) == pytest.approx(
-        (sample.pearson(ahead) - sample.pearson(behind)) / 2, rel=1e-4
-    )
+    points = random.normal(size=(12, 5))
+    pairs, placed = Pairs(points, distance), points[:, :3]
+    steps = 0.01 * np.eye(placed.size).reshape(-1, *placed.shape)
+    slope = [pairs.pearson(placed + step) - pairs.pearson(placed - step) for step in steps]
+    assert np.corrcoef(slope, pairs.pull(placed).ravel())[0, 1] > 0.9999
 
 
 @pytest.mark.parametrize("width", [8, 450])

@@ -3,8 +3,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from kref.projection.fitted.sample import Sample
-from kref.projection.fitted.views import EuclideanView, StarView, coordinates
 from kref.projection.quality import movement
 from tests.support.maps import agreement, columns_of, fit, mixed, pca, place, table
 
@@ -122,15 +120,3 @@ def test_a_map_that_began_with_a_few_records_grows_into_a_good_one():
     judged = mixed(300, seed=1)
     assert max(largest_move(old, new, judged) for old, new in pairwise(frames)) < 2
     assert lead_over_pca(frames[-1], judged) > max(-0.005, lead_over_pca(frames[0], judged))
-
-
-@pytest.mark.parametrize("view", [EuclideanView(3), StarView(np.zeros(4))])
-def test_lining_up_undoes_a_mirror(view):
-    random = np.random.default_rng(0)
-    sample = Sample(random.normal(size=(200, 4)), "euclidean")
-    solution = view.start(sample)
-    target = coordinates(view, solution, sample)
-    assert view.line_up(solution[::-1], sample, target) == pytest.approx(solution)
-    solution[0] *= -1
-    lined_up = coordinates(view, view.line_up(solution, sample, target), sample)
-    assert handedness(target.T, lined_up.T) > 0

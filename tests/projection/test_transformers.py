@@ -11,7 +11,8 @@ from river import checks, linear_model
 from scipy.spatial.distance import pdist
 
 from kref.projection import HOV3, KRef, neighbours, transformers
-from kref.projection.quality import median_move, pearson
+from kref.projection.quality import pearson
+from kref.projection.references import median_move
 from kref.schemas.frame import decode_frame, encode_frame
 
 

@@ -24,7 +24,7 @@ class Fitted:
                 for record in sample
                 for name, value in record.items()
             }
-        fitted = fit_baseline(self._columns(sample), None, Settings(**options), seed=0)
+        fitted = fit_baseline(self._columns(sample), Settings(**options), seed=0)
         self.baseline = msgspec.json.decode(msgspec.json.encode(fitted), type=type(fitted))
         self._scorer = Scorer(self.baseline)
 

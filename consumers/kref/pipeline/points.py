@@ -11,7 +11,7 @@ import numpy as np
 from kref.projection.groups.keys import group_keys
 from kref.projection.groups.tables import Grouped
 from kref.projection.projector import Projection
-from kref.records.columns import Columns, Floats
+from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
 
@@ -54,12 +54,17 @@ def encode_points(
         _rows(projection.features) if with_features else repeat(None),
         _named(columns, frame.groups.entities),
         kinds,
+        _clusters(frame, projection.cluster),
     ]
     return list(map(_encode, map(Point, *parts)))
 
 
 def _rows(matrix: Floats) -> Iterator[tuple[float, ...]]:
     return zip(*[iter(matrix.ravel().data)] * matrix.shape[1], strict=True)
+
+
+def _clusters(frame: Frame, ids: Indices) -> Iterable[int | None]:
+    return map({c.id: c.id for c in frame.clusters}.get, ids.data) if ids.any() else repeat(None)
 
 
 def _named(columns: Columns, names: Sequence[str]) -> Iterable[dict[str, str] | None]:

@@ -1,8 +1,9 @@
 """Fits the part of a frame that places records, as the settings ask. It knows nothing of scores."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,31 +11,22 @@ from msgspec.structs import replace
 from kref.projection.axes import measure_vector, star_axes, steer
 from kref.projection.encoding import overlap_field, rate_field, vdm_field
 from kref.projection.features import Normaliser
-from kref.projection.fitted import Earlier, fitted_axes, fitted_references
-from kref.projection.references import corner_references, distances
+from kref.projection.fitted import Earlier, fitted_axes, fitted_mix, fitted_references
+from kref.projection.fitted.sample import Sample
+from kref.projection.placer import Placement, Placer
+from kref.projection.references import corner_references, lengths
 from kref.projection.scaling import minmax_field, robust_field
 from kref.projection.shuffle import record_keys
 from kref.records.columns import Columns, Floats
 from kref.schemas.errors import KrefError, SettingsError
-from kref.schemas.frame import FARTHEST, Frame, MapField, NumericField, feature_names
+from kref.schemas.frame import FARTHEST, Chart, MapField, Mix, NumericField, feature_names
 from kref.schemas.measure import parse_numbers
 from kref.schemas.settings.map import MapSettings
 
 _AXIS_SETTINGS = ("axes", "measure", "axis_scale", "axis_rotate", "axis_off")
 _REFERENCE_SETTINGS = ("placement", "references", "reference_point", "distance", "seed")
-
-
-@dataclass(frozen=True)
-class Chart:
-    """What `Frame` holds under the same names, as arrays."""
-
-    fields: list[MapField]
-    references: Floats
-    axes: Floats
-    layout: Floats
-    axes_applied: bool
-    settings: dict[str, str]
-    given_for: list[str]
+_LOWEST = 2.5
+"""Anomalies are at least this high, and higher over a cloud that reaches far."""
 
 
 def fit_fields(
@@ -42,7 +34,7 @@ def fit_fields(
     settings: MapSettings,
     *,
     order: Sequence[str] = (),
-    previous: Frame | None = None,
+    previous: Chart | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> list[MapField]:
     """How each field becomes features. Fields that `previous` has keep their order; the others
@@ -79,7 +71,7 @@ def fit_chart(
     settings: MapSettings,
     *,
     order: Sequence[str] = (),
-    previous: Frame | None = None,
+    previous: Chart | None = None,
     labels: Sequence[str | None] | None = None,
 ) -> Chart:
     """Fit the features and both views. See `fit_frame`."""
@@ -89,12 +81,22 @@ def fit_chart(
     fitter = _Fitter(columns, fields, settings, previous)
     layout = fitter.layout()
     axes, applied = fitter.axes(layout)
+    references, mix = fitter.references()
     return Chart(
-        fields, fitter.references(), axes, layout, applied, fitter.chosen, fitter.given_for
+        records=len(columns),
+        fields=fields,
+        distance=settings.distance,
+        references=references.tolist(),
+        mix=mix,
+        axes=[(x, y) for x, y in axes.tolist()],
+        layout=[(x, y) for x, y in layout.tolist()],
+        axes_applied=applied,
+        settings=fitter.chosen,
+        given_for=fitter.given_for,
     )
 
 
-def weighted_layout(frame: Frame, columns: Columns) -> Floats:
+def weighted_layout(frame: Chart, columns: Columns) -> Floats:
     """The axes that a frame's own settings give it, measured on these records."""
     given = {name: json.loads(value) for name, value in frame.settings.items()}
     unedited = replace(frame, axes_applied=False)
@@ -102,22 +104,17 @@ def weighted_layout(frame: Frame, columns: Columns) -> Floats:
     return fitter.axes(np.array(frame.layout))[0]
 
 
-def kept_chart(columns: Columns, settings: MapSettings, previous: Frame) -> Chart | None:
-    """The chart of `previous`, unless these records have other fields or bounds."""
+def still_suits(chart: Chart, columns: Columns, settings: MapSettings) -> bool:
+    """Whether these records have the chart's fields, and call for its bounds."""
 
     def bounds(field: MapField) -> object:
         numeric = isinstance(field, NumericField) and (field.low, field.high, field.warp)
         return field.name, numeric
 
     if settings.nominal_encoding != "rate":
-        return None
-    fields = fit_fields(columns, settings, previous=previous)
-    if list(map(bounds, fields)) != list(map(bounds, previous.fields)):
-        return None
-    arrays = np.array(previous.references), np.array(previous.axes), np.array(previous.layout)
-    return Chart(
-        previous.fields, *arrays, previous.axes_applied, previous.settings, previous.given_for
-    )
+        return False
+    fields = fit_fields(columns, settings, previous=chart)
+    return list(map(bounds, fields)) == list(map(bounds, chart.fields))
 
 
 class _Fitter:
@@ -126,15 +123,12 @@ class _Fitter:
         columns: Columns,
         fields: list[MapField],
         settings: MapSettings,
-        previous: Frame | None,
+        previous: Chart | None,
     ) -> None:
         self.fields, self.settings, self.previous = fields, settings, previous
         self.names = [name for field in fields for name in feature_names(field)]
         self.features = Normaliser(fields)(columns)
-        self.earlier = Normaliser(previous.fields)(columns) if previous else self.features
-        # Where nothing varied, the last frame drew a dot in an arbitrary place.
-        self.drawn = previous if previous and any(map(_varies, previous.fields)) else None
-        self.keys = record_keys(columns, settings.seed)
+        self.columns = columns
         # Fitting in order of name makes the map the same whatever the order of the keys.
         self.by_name = np.array(sorted(range(len(self.names)), key=self.names.__getitem__))
         chosen = settings.model_dump(include=set(MapSettings.model_fields), exclude_defaults=True)
@@ -144,44 +138,60 @@ class _Fitter:
         if not (settings.measure or settings.reference_point):
             self.given_for = []
 
-    def references(self) -> Floats:
+    @cached_property
+    def _sample(self) -> Sample:
+        keys = record_keys(self.columns, self.settings.seed)
+        return Sample(self.features[:, self.by_name], keys)
+
+    @cached_property
+    def _earlier(self) -> Placement | None:
+        """Where the previous chart puts these records, with its axes as they were laid out."""
+        old = self.previous
+        return Placer(replace(old, axes=old.layout))(self.columns) if old else None
+
+    def references(self) -> tuple[Floats, Mix | None]:
         settings, centre = self.settings, self.features.mean(axis=0)
         if settings.reference_point:
             given = np.array([parse_numbers(point) for point in settings.reference_point])
-            return self._listed("--reference-point", given, centre)
+            return self._listed("--reference-point", given, centre), None
+        same = self._unchanged(*_REFERENCE_SETTINGS)
+        kept = self._carry(np.array(same.references), same.features, centre) if same else None
         if settings.placement == "corners":
-            corners = corner_references(len(self.names), settings.references, settings.seed)
-            same = self._unchanged(*_REFERENCE_SETTINGS)
-            if same and set(same.features) == set(self.names):
-                return self._carry(np.array(same.references), same.features, corners)
-            return corners
-        earlier, old = None, self.drawn
-        if old and (len(old.references), old.distance) == (settings.references, settings.distance):
-            points = np.array(old.references)
-            earlier = Earlier(
-                self._carry(points, old.features, centre)[:, self.by_name],
-                distances(self.earlier, points, old.distance),
-                old.records,
-            )
-        return fitted_references(
-            self.features[:, self.by_name],
-            settings.references,
-            settings.distance,
-            earlier=earlier,
-            keys=self.keys,
-            for_frame=True,
-        )[:, self.by_name.argsort()]
+            if same and kept is not None and set(same.features) == set(self.names):
+                return kept, None
+            count = settings.references or 3
+            return corner_references(len(self.names), count, settings.seed), None
+        kept = None if kept is None else kept[:, self.by_name]
+        if not settings.references:
+            return self._mix(same, kept)
+        found = fitted_references(self._sample, settings.references, settings.distance, kept)
+        return found[:, self.by_name.argsort()], None
+
+    def _mix(self, same: Chart | None, kept: Floats | None) -> tuple[Floats, Mix]:
+        earlier = weights = None
+        if same and (old := same.mix):
+            linear = self._carry(np.array(old.linear).T, same.features, 0.0).T[self.by_name]
+            weights = np.vstack([linear, old.weights, old.offset])
+        if self.previous and self._earlier:
+            earlier = Earlier(self._earlier.kref[:, :3], self.previous.records, weights, kept)
+        found = fitted_mix(self._sample, self.settings.distance, earlier)
+        rows, back = [(x, y, z) for x, y, z in found.weights.tolist()], self.by_name.argsort()
+        reach = float(np.quantile(lengths(found.placed), 0.99))
+        return found.references[:, back], Mix(
+            linear=[rows[at] for at in back],
+            weights=rows[len(back) : -1],
+            offset=rows[-1],
+            height=max(_LOWEST, math.ceil(4.4 * reach) / 4),
+        )
 
     def layout(self) -> Floats:
         if self.settings.axes == "even":
             return star_axes(len(self.names))
         earlier = None
-        if old := self.drawn:
-            layout = np.array(old.layout)
-            carried = self._carry(layout.T, old.features, 0.0)
-            earlier = Earlier(carried[:, self.by_name], self.earlier @ layout, old.records)
-        layout = fitted_axes(self.features[:, self.by_name], earlier=earlier, keys=self.keys)
-        return layout[self.by_name.argsort()]
+        if (old := self.previous) and self._earlier:
+            carried = self._carry(np.array(old.layout).T, old.features, 0.0).T[self.by_name]
+            earlier = Earlier(self._earlier.hov3, old.records, carried)
+        return fitted_axes(self._sample, earlier)[self.by_name.argsort()]
 
     def axes(self, layout: Floats) -> tuple[Floats, bool]:
         """The axes, and whether they are ones that a user applied."""
@@ -206,7 +216,7 @@ class _Fitter:
             return self._carry(np.array(old.axes).T, old.features, axes.T).T, True
         return axes, False
 
-    def _unchanged(self, *names: str) -> Frame | None:
+    def _unchanged(self, *names: str) -> Chart | None:
         """The previous frame, if it was fitted with today's values of these settings."""
         old = self.previous
         same = old and all(old.settings.get(name) == self.chosen.get(name) for name in names)
@@ -237,10 +247,6 @@ class _Fitter:
             )
         widths = [len(feature_names(field)) for field in self.fields]
         return np.repeat([float(values.get(name, default)) for name in names], widths)
-
-
-def _varies(field: MapField) -> bool:
-    return field.low < field.high if isinstance(field, NumericField) else len(field.categories) > 1
 
 
 def _some(names: Sequence[str]) -> str:

@@ -3,18 +3,17 @@
 import numpy as np
 from scipy.linalg import eigh
 
-from kref.projection.fitted import fitted_references
+from kref.projection.fitted import mixed
 from kref.projection.principal import oriented
 from kref.projection.projector import Projector
-from kref.projection.references import distances
 from kref.records.columns import Columns, Floats
 
 _DIMENSIONS = 64
-"""Three reference points cannot show more of the fields' geometry than this many can hold."""
+"""Three coordinates cannot show more of the fields' geometry than this many can hold."""
 
 
 def feature_space(projector: Projector, columns: Columns) -> dict[str, list[float]]:
-    """Each feature's distances to three reference points, under correlation distance.
+    """Each feature's three kRef coordinates, under correlation distance.
 
     A feature that is constant in `columns` correlates with nothing, and is left out.
     """
@@ -25,7 +24,7 @@ def feature_space(projector: Projector, columns: Columns) -> dict[str, list[floa
     if not len(varying):
         return {}
     points = _embed(correlation_distances(features[:, varying]))
-    placed = distances(points, fitted_references(points))
+    placed = mixed(points)
     names = projector.frame.features
     return {names[at]: point for at, point in zip(varying, placed.tolist(), strict=True)}
 

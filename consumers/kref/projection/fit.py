@@ -7,19 +7,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from kref.projection.anomaly import fit_baseline
-from kref.projection.chart import fit_chart, kept_chart, weighted_layout
-from kref.projection.features import Normaliser
+from kref.projection.chart import fit_chart, still_suits, weighted_layout
+from kref.projection.clusters import fit_clusters
 from kref.projection.groups.fit import fit_groups
 from kref.projection.groups.history import Learnt
 from kref.projection.groups.shape import ENOUGH
 from kref.projection.groups.tables import Grouper, with_scaled
 from kref.projection.projector import Projector
-from kref.projection.references import distances
 from kref.records.columns import Columns, Mask
 from kref.schemas.baseline import Baseline
 from kref.schemas.counters import Counters
 from kref.schemas.errors import KrefError
-from kref.schemas.frame import FARTHEST, Frame, identified
+from kref.schemas.frame import FARTHEST, Chart, Frame, identified
 from kref.schemas.groups import GroupField, Groups
 from kref.schemas.settings import Settings
 
@@ -47,7 +46,7 @@ def fit_frame(
     """
     counters, learnt = counters or Counters(), learnt or Learnt()
     groups, samples = Groups(by=list(by or ())), list[Columns]()
-    if by is not None and settings.score_from == "fields":
+    if by is not None:
         groups, samples = fit_groups(columns, by, learnt, counters.rates)
     # With one number to a record, its size would show only which unit it is in.
     one_metric = by and samples and (~np.isnan(columns.numbers)).sum(axis=1).max() == 1
@@ -61,25 +60,23 @@ def fit_frame(
         shown = _for_map(columns, learnt.extra)
         columns, labels = columns.take(shown), labels and list(compress(labels, shown))
     same = previous and learnt.keeps_map and {*previous.scaled} == {*scaled}
-    chart = kept_chart(columns, settings, previous) if previous and same else None
-    chart = chart or fit_chart(columns, settings, order=order, previous=previous, labels=labels)
+    chart: Chart
+    if previous and same and still_suits(previous, columns, settings):
+        chart, clusters = previous, previous.clusters
+    else:
+        chart = fit_chart(columns, settings, order=order, previous=previous, labels=labels)
+        clusters = fit_clusters(columns, chart, previous)
     if samples:
         groups, baseline = _with_baselines(groups, samples, columns, settings, counters.rates)
     else:
-        kref = distances(Normaliser(chart.fields)(columns), chart.references, settings.distance)
-        baseline = fit_baseline(columns, kref, settings, seed=settings.seed, rates=counters.rates)
+        baseline = fit_baseline(columns, settings, seed=settings.seed, rates=counters.rates)
+    fields = [replace(f, scaled=True) if f.name in scaled else f for f in chart.fields]
     return identified(
-        Frame(
-            records=max(records, 1),
-            fields=[replace(f, scaled=True) if f.name in scaled else f for f in chart.fields],
+        Frame.of(
+            replace(chart, records=max(records, 1), fields=fields),
             left_out=dict(left_out or {}),
-            distance=settings.distance,
-            references=chart.references.tolist(),
-            axes=[(x, y) for x, y in chart.axes.tolist()],
-            layout=[(x, y) for x, y in chart.layout.tolist()],
-            axes_applied=chart.axes_applied,
-            settings=chart.settings,
-            given_for=chart.given_for,
+            clusters=clusters,
+            last_cluster=max([previous.last_cluster if previous else 0, *(c.id for c in clusters)]),
             baseline=baseline,
             groups=groups,
             templates=dict(templates or {}),
@@ -106,8 +103,7 @@ def _with_baselines(
     """A baseline for each shape that has enough records, and one to give the frame's threshold."""
 
     def fitted(sample: Columns) -> Baseline:
-        points = np.empty((len(sample), 0))
-        return fit_baseline(sample, points, settings, seed=settings.seed, rates=rates)
+        return fit_baseline(sample, settings, seed=settings.seed, rates=rates)
 
     shapes = []
     for shape, sample in zip(groups.shapes, samples, strict=True):

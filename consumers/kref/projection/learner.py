@@ -15,7 +15,8 @@ from river.utils.dataframe import into_frame, to_native_frame
 from threadpoolctl import threadpool_limits
 
 from kref.projection.fit import fit_frame
-from kref.projection.projector import Placement, Projector
+from kref.projection.placer import Placement
+from kref.projection.projector import Projector
 from kref.records.columns import LARGEST, Columns, Floats, as_category, as_number
 from kref.records.names import natural
 from kref.schemas.frame import Frame

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from kref.projection.features import blocks
 from kref.projection.fitted import fitted_references
+from kref.projection.fitted.sample import Sample
 from kref.projection.references import distances, lengths
 from kref.records.columns import Floats, Indices
 from kref.schemas.frame import Distance
@@ -55,7 +56,7 @@ class Neighbours:
         if not isinstance(references, int | Integral):
             self.references = _matrix("references", references, self._points.shape[1])
         elif int(references) >= 3:
-            self.references = fitted_references(self._points, int(references), distance)
+            self.references = fitted_references(Sample(self._points), int(references), distance)
         else:
             raise ValueError(f"references: expected at least 3, but got {references}")
         placed = distances(self._points, self.references, distance)

@@ -6,21 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.projection.anomaly import Scorer
-from kref.projection.features import Normaliser
 from kref.projection.groups.scorer import GroupScorer
 from kref.projection.groups.tables import Grouped, Grouper, with_scaled
-from kref.projection.references import distances
-from kref.records.columns import Columns, Floats, Mask
+from kref.projection.placer import Placement, Placer, Sorter
+from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.schemas.frame import Frame, NumericField
 from kref.schemas.point import Reason
 
-
-class Placement(NamedTuple):
-    """Where records land, a row for each."""
-
-    features: Floats
-    kref: Floats
-    hov3: Floats
+_RISE = 0.75
+"""From this share of the threshold on, a record starts to rise."""
 
 
 class Projection(NamedTuple):
@@ -36,6 +30,8 @@ class Projection(NamedTuple):
     grouped: Grouped | None
     unmatched: Mask
     """Whether a record may be of a kind that the frame lacks."""
+    cluster: Indices
+    """0 for none."""
 
 
 class Projector:
@@ -43,9 +39,7 @@ class Projector:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self._normalise = Normaliser(frame.fields)
-        self._references = np.array(frame.references)
-        self._axes = np.array(frame.axes)
+        self._place, self._sort = Placer(frame), Sorter(frame.clusters)
         self._fields = frame.numeric, frame.nominal
         self.grouper = Grouper(frame.groups) if frame.groups.shapes else None
 
@@ -58,13 +52,20 @@ class Projector:
         return Scorer(self.frame.baseline)
 
     def place(self, columns: Columns) -> Placement:
-        """Both views, without the score."""
+        """Both views, without the score, and so with no record raised."""
         return self._place(self._mapped(columns))
 
-    def _place(self, columns: Columns) -> Placement:
-        features = self._normalise(columns)
-        kref = distances(features, self._references, self.frame.distance)
-        return Placement(features, kref, features @ self._axes)
+    def lift(self, kref: Floats, score: Floats) -> Floats:
+        """Placed points, with anomalies above the cloud and those that nearly are part way up."""
+        mix, baseline = self.frame.mix, self.frame.baseline
+        if not (mix and baseline.calibrated):
+            return kref
+        rows = np.flatnonzero(score > _RISE * baseline.threshold)
+        ratio, lifted = score[rows] / max(baseline.threshold, 1e-9), kref.copy()
+        short = np.maximum(mix.height - kref[rows, 2], 0)
+        part = 0.5 * ((ratio - _RISE) / (1 - _RISE)) ** 2
+        lifted[rows, 2] += np.where(ratio > 1, short + np.log(ratio), part * short)
+        return lifted
 
     def project(self, columns: Columns) -> Projection:
         """Both views and the score."""
@@ -79,7 +80,9 @@ class Projector:
             odd, unmatched = np.flatnonzero(self._scorer.flag(score)), ~columns.occupied()
             score[unmatched] = 0
             unmatched[odd] = columns.take(odd).absent().mean(axis=1) >= 0.5
-        return Projection(*placed, score, self._scorer.flag(score), mapped, grouped, unmatched)
+        features, kref, hov3 = placed
+        views, flags = (features, self.lift(kref, score), hov3), self._scorer.flag(score)
+        return Projection(*views, score, flags, mapped, grouped, unmatched, self._sort(kref))
 
     def explain(self, columns: Columns) -> list[list[Reason]]:
         """For each record, the fields that make it strange, strongest first."""

@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from kref.projection.principal import principal_axes
 from kref.projection.projector import Projector
-from kref.projection.references import lengths, rms_radius
+from kref.projection.references import median_move
 from kref.records.columns import Columns, Floats
 from kref.schemas.frame import Distance, Frame
 from kref.schemas.report import ViewQuality
@@ -64,15 +64,15 @@ def measure_quality(projector: Projector, columns: Columns) -> dict[str, ViewQua
     The answer is empty if the records are too few or too alike to tell.
     """
     features, kref, hov3 = projector.place(_subsample(projector, columns, 1000))
-    distance = projector.frame.distance
+    distance, shown = _distances(projector.frame)
     if not _varied(euclidean := pair_distances(features)):
         return {}
     original = euclidean if distance == "euclidean" else pair_distances(features, distance)
     components = features @ principal_axes(features, 3)
     return {
-        "kref": view_quality(original, pair_distances(kref, distance)),
+        "kref": view_quality(original, pair_distances(kref, shown)),
         "hov3": view_quality(euclidean, pair_distances(hov3)),
-        "pca3": view_quality(original, pair_distances(components, distance)),
+        "pca3": view_quality(original, pair_distances(components, shown)),
         "pca2": view_quality(euclidean, pair_distances(components[:, :2])),
     }
 
@@ -80,9 +80,9 @@ def measure_quality(projector: Projector, columns: Columns) -> dict[str, ViewQua
 def pearson_quality(projector: Projector, columns: Columns) -> float | None:
     """The kRef view's Pearson quality alone, cheaply. None if the records are too few or alike."""
     features, kref, _ = projector.place(_subsample(projector, columns, 600))
-    distance = projector.frame.distance
+    distance, shown = _distances(projector.frame)
     original = pair_distances(features, distance)
-    return pearson(original, pair_distances(kref, distance)) if _varied(original) else None
+    return pearson(original, pair_distances(kref, shown)) if _varied(original) else None
 
 
 def movement(old: Frame, new: Frame, columns: Columns) -> dict[str, float]:
@@ -94,18 +94,9 @@ def movement(old: Frame, new: Frame, columns: Columns) -> dict[str, float]:
     }
 
 
-def median_move(before: Floats, after: Floats) -> float:
-    """The median distance between matching rows, in RMS radii of the earlier cloud.
-
-    If that cloud is a single dot, the later one's radius is the unit. Only the dimensions that
-    both have are compared.
-    """
-    if not len(before):
-        return 0.0
-    shared = min(before.shape[1], after.shape[1])
-    before, after = before[:, :shared], after[:, :shared]
-    unit = next((size for size in map(rms_radius, (before, after)) if size > 1e-12), 1.0)
-    return float(np.median(lengths(after - before))) / unit
+def _distances(frame: Frame) -> tuple[Distance, Distance]:
+    """Between features, and on the kRef map."""
+    return frame.distance, "euclidean" if frame.mix else frame.distance
 
 
 def _subsample(projector: Projector, columns: Columns, most: int) -> Columns:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kref.projection.features import blocks
-from kref.records.columns import Floats
+from kref.records.columns import Floats, Indices
 from kref.schemas.frame import Distance
 
 _JITTER = 0.1
@@ -21,17 +21,62 @@ def rms_radius(points: Floats) -> float:
     return float(np.sqrt(points.var(axis=0).sum()))
 
 
-def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:
-    """From each record to each reference point.
+def median_move(before: Floats, after: Floats) -> float:
+    """The median distance between matching rows, in RMS radii of the earlier cloud.
 
-    It subtracts before it squares. A matrix product would be no faster for a few points, and
-    would round differently from one batch size to the next.
+    If that cloud is a single dot, the later one's radius is the unit. Only the dimensions that
+    both have are compared.
     """
-    result = np.empty((len(features), len(references)))
-    for rows in blocks(*features.shape):
-        for column, reference in enumerate(references):
-            result[rows, column] = lengths(features[rows] - reference, distance)
-    return result
+    if not len(before):
+        return 0.0
+    shared = min(before.shape[1], after.shape[1])
+    before, after = before[:, :shared], after[:, :shared]
+    unit = next((size for size in map(rms_radius, (before, after)) if size > 1e-12), 1.0)
+    return float(np.median(lengths(after - before))) / unit
+
+
+class Ruler:
+    """Measures from each record to each reference point.
+
+    Unless `exact`, it uses a matrix product, which is far quicker for many points but rounds at
+    about 1e-8 of their spread, and differently from one batch size to the next.
+    """
+
+    def __init__(self, references: Floats, distance: Distance, *, exact: bool) -> None:
+        self._references, self._centre = references, references.mean(axis=0)
+        self._distance: Distance = distance
+        self._exact = exact or distance == "manhattan"
+        centred = references - self._centre
+        self._terms = np.vstack([-2 * centred.T, np.ones(len(centred)), lengths(centred) ** 2])
+
+    def __call__(self, features: Floats) -> Floats:
+        if not self._exact:
+            squares = self.squares(features)
+            return np.sqrt(np.abs(squares, out=squares), out=squares)
+        result = np.empty((len(features), len(self._references)))
+        for rows in blocks(*features.shape):
+            for column, reference in enumerate(self._references):
+                result[rows, column] = lengths(features[rows] - reference, self._distance)
+        return result
+
+    def squares(self, features: Floats) -> Floats:
+        """Squared Euclidean distances. Rounding can make one a little negative."""
+        terms = np.empty((len(self._terms), len(features)))
+        centred = np.subtract(features.T, self._centre[:, None], out=terms[:-2])
+        terms[-2], terms[-1] = np.einsum("ij,ij->j", centred, centred), 1
+        return terms.T @ self._terms
+
+
+def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:
+    """From each record to each reference point."""
+    return Ruler(references, distance, exact=True)(features)
+
+
+def nearest(points: Floats, centres: Floats) -> tuple[Indices, Floats]:
+    """Each point's nearest centre, and how far that is."""
+    squares = Ruler(centres, "euclidean", exact=False).squares(points)
+    which = squares.argmin(axis=1)
+    return which, np.sqrt(abs(squares[np.arange(len(points)), which]))
 
 
 def corner_references(width: int, count: int = 3, seed: int = 0) -> Floats:

@@ -18,13 +18,13 @@ _WIDE = 20
 """A positive range whose ends differ by more than this factor is binned by logarithms."""
 
 
-def traits(inside: Columns, outside: Columns) -> list[Trait]:
+def traits(inside: Columns, outside: Columns, *, bins: bool = True) -> list[Trait]:
     """How each field tells the sides apart, the most telling first. They have the same fields."""
     if not (split := len(inside)) or not len(outside):
         return []
     both = Columns.stacked([inside, outside])
     found = [
-        _of_numbers(name, values[:split], values[split:])
+        _of_numbers(name, values[:split], values[split:], bins)
         for name, values in zip(both.numeric, both.numbers.T, strict=True)
     ]
     found += [
@@ -48,7 +48,7 @@ def traits_of(inside: Values, outside: Values) -> list[Trait]:
     return traits(Columns.of(inside, kinds), Columns.of(outside, kinds))
 
 
-def _of_numbers(field: str, inside: Floats, outside: Floats) -> Trait:
+def _of_numbers(field: str, inside: Floats, outside: Floats, bins: bool) -> Trait:
     """By the Kolmogorov-Smirnov distance, in which a missing value is the lowest."""
     sides = [np.sort(np.nan_to_num(side, nan=-np.inf)) for side in (inside, outside)]
     ours, theirs = (side.searchsorted(np.hstack(sides), "right") / len(side) for side in sides)
@@ -63,7 +63,7 @@ def _of_numbers(field: str, inside: Floats, outside: Floats) -> Trait:
         separation=float(np.abs(ours - theirs).max()),
         inside=medians[0],
         outside=medians[1],
-        bins=_bins(known),
+        bins=_bins(known) if bins else None,
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from kref.projection.learner import FrameLearner
-from kref.projection.projector import Placement
+from kref.projection.placer import Placement
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 from kref.schemas.settings import Settings
@@ -64,7 +64,7 @@ class KRef(FrameLearner):
 
     def __init__(
         self,
-        references: int | Sequence[Sequence[float]] = 3,
+        references: int | Sequence[Sequence[float]] | None = None,
         *,
         placement: Literal["fitted", "corners"] = "fitted",
         distance: Distance = "euclidean",
@@ -89,8 +89,10 @@ class KRef(FrameLearner):
             seed=seed,
             axes="even",  # The other view is not given, so it is not worth fitting.
         )
-        outputs = [f"kref_{number}" for number in range(settings.references)]
-        fitted = placement == "fitted" and not settings.reference_point
+        outputs = [f"kref_{number}" for number in range(settings.references or 3)]
+        fitted = (
+            placement == "fitted" and bool(settings.references) and not settings.reference_point
+        )
         super().__init__(settings, outputs, fitted, fields, nominal, refit_every, horizon)
 
     def _view(self, placement: Placement) -> Floats:

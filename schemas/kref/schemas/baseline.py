@@ -136,7 +136,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
 
     fields: Model
     point: Model | None = None
-    """A model of the kRef coordinates. If there is one it gives the score; `fields` says why."""
+    """Format 1 only: a model of the kRef coordinates, which then gives the score."""
     knee: float
     """Evidence from single fields and relations counts in full up to this, and less beyond."""
     threshold: float

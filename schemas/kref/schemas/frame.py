@@ -1,7 +1,7 @@
 """A frame: everything needed to place and score a record, fixed and named by its content."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -98,21 +98,18 @@ class Cluster(Struct, frozen=True, kw_only=True):
     reach: Annotated[Value, Meta(description="Unless it is farther from that than this.")]
 
 
-class Frame(Struct, frozen=True, kw_only=True):
-    """An immutable snapshot. A point is a pure function of its record and its frame."""
+class Chart(Struct, frozen=True, kw_only=True):
+    """The part of a frame that places records."""
 
     format: int = FORMAT
     id: Annotated[str, Meta(description="A hash of everything else.")] = ""
     records: Annotated[int, Meta(ge=1, description="How many records it was fitted to.")]
     fields: Annotated[list[MapField], Meta(min_length=1, description="In the features' order.")]
-    left_out: Annotated[dict[str, str], Meta(description="Why other fields are not used.")]
     distance: Distance
     references: Annotated[
         list[list[Coordinate]], Meta(min_length=3, description="kRef's reference points.")
     ]
     mix: Annotated[Mix | None, Meta(description="Without one, kRef is the distances.")] = None
-    clusters: Annotated[list[Cluster], Meta(description="Largest first.")] = []
-    last_cluster: Annotated[int, Meta(ge=0, description="The highest id ever given to one.")] = 0
     axes: Annotated[list[Axis], Meta(description="HOV³'s axis for each feature.")]
     layout: Annotated[
         list[Axis], Meta(description="The axes before any measure, scale, rotation or edit.")
@@ -126,6 +123,24 @@ class Frame(Struct, frozen=True, kw_only=True):
     given_for: Annotated[
         list[str], Meta(description="The features that lists of numbers in the settings refer to.")
     ] = []
+
+    @property
+    def features(self) -> list[str]:
+        """The name of each element of a point's `features`."""
+        return [name for field in self.fields for name in feature_names(field)]
+
+    @property
+    def dimensions(self) -> int:
+        """The length of a point's `kref`."""
+        return 3 if self.mix else len(self.references)
+
+
+class Frame(Chart, frozen=True, kw_only=True):
+    """An immutable snapshot. A point is a pure function of its record and its frame."""
+
+    left_out: Annotated[dict[str, str], Meta(description="Why other fields are not used.")]
+    clusters: Annotated[list[Cluster], Meta(description="Largest first.")] = []
+    last_cluster: Annotated[int, Meta(ge=0, description="The highest id ever given to one.")] = 0
     baseline: Baseline
     groups: Groups = msgspec.field(default_factory=Groups)
     templates: Annotated[
@@ -135,6 +150,12 @@ class Frame(Struct, frozen=True, kw_only=True):
     counters: Counters = msgspec.field(default_factory=Counters)
     clock: Clock | None = None
     doubt: Annotated[str | None, Meta(description="Why to distrust its map.")] = None
+
+    @classmethod
+    def of(cls, chart: Chart, **rest: Any) -> "Frame":
+        """A frame in today's format, yet to be identified."""
+        placing = {name: getattr(chart, name) for name in Chart.__struct_fields__}
+        return cls(**{**placing, "format": FORMAT, "id": "", **rest})
 
     @property
     def numeric(self) -> tuple[str, ...]:
@@ -162,16 +183,6 @@ class Frame(Struct, frozen=True, kw_only=True):
     def categories(self) -> dict[str, list[str]]:
         """Those that each nominal field on the map lists."""
         return {f.name: list(f.categories) for f in self.fields if isinstance(f, NominalField)}
-
-    @property
-    def features(self) -> list[str]:
-        """The name of each element of a point's `features`."""
-        return [name for field in self.fields for name in feature_names(field)]
-
-    @property
-    def dimensions(self) -> int:
-        """The length of a point's `kref`."""
-        return 3 if self.mix else len(self.references)
 
     @property
     def calibrated(self) -> bool:

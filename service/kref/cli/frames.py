@@ -79,7 +79,9 @@ def show_frame(remote: Remote, id: str | None) -> None:
     frame = remote.frame(id)
     lines = [
         f"Frame {frame.id}, fitted to {frame.records:,} records",
-        f"kRef: {len(frame.references)} reference points, {frame.distance} distance",
+        f"kRef: {'a mix of ' * bool(frame.mix)}{frame.distance} distances to "
+        f"{len(frame.references)} reference points",
+        *(f"Cluster {c.id}: {c.name} ({c.share:.0%})" for c in frame.clusters),
         f"Anomalies: {'flagged' if frame.calibrated else 'not flagged, for too few records'}",
         "Fields:",
     ]

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from kref.projection.anomaly import Scorer, fit_baseline
+from kref.projection.anomaly.scorer import point_columns
 from kref.records.columns import LARGEST, Columns
 from kref.schemas.baseline import Baseline
 from kref.schemas.settings import Settings
@@ -109,12 +111,11 @@ def test_one_spike_in_a_constant_field_leaves_it_constant(count):
     assert Fitted(sample).flags([sample[7], sample[8] | {"level": 2}]).all()
 
 
-def test_the_score_can_come_from_the_point_alone():
+def test_a_format_1_baseline_may_score_the_point_alone():
     random = np.random.default_rng(6)
     sample = numeric(random.normal(size=(1000, 6)))
-    scorer = Scorer(
-        fit_baseline(sample, sample.numbers[:, :3], Settings(score_from="point"), seed=0)
-    )
+    of_points = fit_baseline(point_columns(sample.numbers[:, :3]), Settings(), seed=0)
+    scorer = Scorer(replace(fit_baseline(sample, Settings(), seed=0), point=of_points.fields))
     later = numeric(np.array([[20.0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 20]]))
     assert scorer.flag(scorer.score(later, later.numbers[:, :3])).tolist() == [True, False]
     assert scorer.explain(later)[0][0].field == "f00"

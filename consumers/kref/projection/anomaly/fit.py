@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from kref.projection.anomaly.checks import Checks, fit_model
-from kref.projection.anomaly.scorer import point_columns
 from kref.projection.anomaly.suspects import find_suspects
 from kref.projection.anomaly.tails import wander
 from kref.records.columns import Columns, Floats, Mask
@@ -30,7 +29,6 @@ _FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
 
 def fit_baseline(
     columns: Columns,
-    kref: Floats,
     settings: AnomalySettings,
     *,
     seed: int,
@@ -38,8 +36,7 @@ def fit_baseline(
 ) -> Baseline:
     """Learn what is normal from a sample in stream order, of which a tenth may be anomalies.
 
-    `kref` holds the sample's coordinates, for when the score is to come from those. `rates`
-    are the fields that are counters' rates, with what one count adds to each.
+    `rates` are the fields that are counters' rates, with what one count adds to each.
     """
     random = np.random.default_rng(seed)
     rate = settings.false_alarm_rate
@@ -48,21 +45,16 @@ def fit_baseline(
     calibrated = len(columns) >= min(max(0.8 / rate, _FEWEST_RECORDS), enough)
     in_order = columns.select(tuple(sorted(columns.numeric)), tuple(sorted(columns.nominal)))
     scored, normal = in_order, ~find_suspects(in_order, random)
-    fields, point = fit_model(scored.take(normal), random, rates), None
-    if settings.score_from == "point":
-        scored = point_columns(kref)
-        normal = ~find_suspects(scored, random)
-        point = fit_model(scored.take(normal), random)
+    fields = fit_model(scored.take(normal), random, rates)
     threshold, background = knee, 0.0
     steady = not any(map(wander, columns.numbers.T))
     if calibrated:
         scores = _held_out(scored, normal, knee, random, rates)
         threshold = _threshold(scores, rate, knee if steady else knee + _UNSURE)
         spaced = scored.take(slice(None, None, len(scored) // _ENOUGH_RECORDS + 1))
-        background = float(np.mean(Checks(point or fields, knee).score(spaced) > threshold))
+        background = float(np.mean(Checks(fields, knee).score(spaced) > threshold))
     return Baseline(
         fields=fields,
-        point=point,
         knee=knee,
         threshold=threshold,
         calibrated=calibrated,

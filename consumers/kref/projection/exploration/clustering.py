@@ -1,26 +1,40 @@
 """The two clustering algorithms that the HOV³ paper checks its views against."""
 
 import numpy as np
-from scipy.cluster.vq import ClusterError, kmeans2, vq
 
+from kref.projection.references import lengths, nearest
 from kref.records.columns import Floats, Indices
 
 
 def kmeans(points: Floats, k: int, *, seed: int = 0, starts: int = 10) -> Indices:
     """Each point's cluster in the tightest of several k-means runs. Needs k distinct points."""
-    rng = np.random.default_rng(seed)
-    best, least = np.zeros(len(points), np.intp), np.inf
-    for _ in range(starts):
-        try:
-            centres, _ = kmeans2(
-                points, k, iter=20, minit="++", missing="raise", check_finite=False, rng=rng
-            )
-        except ClusterError:  # This start lost a cluster.
-            continue
-        labels, distances = vq(points, centres, check_finite=False)
-        if (inertia := float(distances @ distances)) < least:
-            best, least = labels.astype(np.intp), inertia
-    return by_size(best)
+    random = np.random.default_rng(seed)
+    runs = (nearest(points, centres(points, k, random, 20)) for _ in range(starts))
+    return by_size(min(runs, key=lambda run: (k - len(np.unique(run[0])), run[1] @ run[1]))[0])
+
+
+def centres(
+    points: Floats, k: int, random: np.random.Generator, steps: int, given: Floats | None = None
+) -> Floats:
+    """k-means++ seeds, after any that are given, moved by up to so many of Lloyd's steps.
+
+    There are fewer than k if the points are.
+    """
+    found = [points[random.integers(len(points))]] if given is None else list(given)
+    away = nearest(points, np.array(found))[1]
+    least = 1e-6 * lengths(points - points[0]).max()
+    while len(found) < k and away.max() > least:
+        chances = np.cumsum(away**2)
+        found.append(points[chances.searchsorted(random.random() * chances[-1])])
+        np.minimum(away, lengths(points - found[-1]), out=away)
+    middles = np.array(found)
+    for _ in range(steps):
+        members = np.eye(len(middles))[nearest(points, middles)[0]]
+        sizes, last = members.sum(axis=0)[:, None], middles
+        middles = np.where(sizes, members.T @ points / np.maximum(sizes, 1), middles)
+        if np.array_equal(middles, last):
+            break
+    return middles
 
 
 def pam(distances: Floats, k: int) -> Indices:

@@ -56,8 +56,9 @@ def stand_apart(points: Floats, labels: Indices, sigmas: float = VALLEY_SIGMAS) 
     An index cannot say so: cutting one skewed cloud in two gives a Silhouette above 0.7.
     """
     clusters = [points[labels == label] for label in range(labels.max() + 1)]
+    valleys = (valley_between(a, b) for a, b in combinations(clusters, 2))
     return len(clusters) > 1 and all(
-        _has_valley(a, b, sigmas) for a, b in combinations(clusters, 2)
+        share < VALLEY_DEPTH and evidence >= sigmas for share, evidence in valleys
     )
 
 
@@ -74,15 +75,17 @@ def spreads(points: Floats, labels: Indices) -> list[Spread]:
     return rows
 
 
-def _has_valley(one: Floats, other: Floats, sigmas: float) -> bool:
-    """Count points in equal windows along the line from one cluster to the other."""
+def valley_between(one: Floats, other: Floats) -> tuple[float, float]:
+    """The least density on the line from one cluster to the other, as a share of that at its
+    sparser end; and that fall in standard errors.
+    """
     direction = other.mean(axis=0) - one.mean(axis=0)
     along_one, along_other = one @ direction, other @ direction
     start, end = np.median(along_one), np.median(along_other)
     if end <= start:
-        return False
+        return 1, 0
     along = (np.concatenate([along_one, along_other]) - start) / (end - start)
     windows = np.array([0, 1, 0.3, 0.4, 0.5, 0.6, 0.7])
     counts = (np.abs(along - windows[:, None]) <= 0.15).sum(axis=1)
     peak, valley = counts[:2].min(), counts[2:].min()
-    return bool(valley < VALLEY_DEPTH * peak and peak - valley >= sigmas * np.sqrt(peak + valley))
+    return (valley / peak, (peak - valley) / np.sqrt(peak + valley)) if peak else (1, 0)

@@ -1,88 +1,178 @@
-"""Reference points and axes chosen to keep distances true, and to stay near the last frame's."""
+"""Views that are chosen to keep distances true, and to stay near the last frame's."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kref.projection.fitted.sample import Cloud, Sample
-from kref.projection.fitted.search import fit_freely, follow, redraw, refit
-from kref.projection.fitted.views import FAR, EuclideanView, ManhattanView, StarView, View
-from kref.projection.references import corner_references, rms_radius
-from kref.projection.shuffle import Keys, row_keys
+from kref.projection.exploration.clustering import centres
+from kref.projection.fitted.sample import Pairs, Sample
+from kref.projection.fitted.search import Search
+from kref.projection.principal import principal_axes
+from kref.projection.references import (
+    Ruler,
+    corner_references,
+    distances,
+    lengths,
+    nearest,
+    rms_radius,
+)
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 
-_PROVISIONAL = 50
-"""A view fitted to fewer records than this is a guess. It is redrawn once, when the sample
-reaches this size, because that is when a new shape costs viewers least."""
-
-_PROVISIONAL_REACH = 8.0
-"""How many radii away a guess puts its reference points. To move them in or out later would
-shift every coordinate, and from here a view can still be curved or all but flat."""
+_REFERENCES = {"euclidean": 48, "manhattan": 16}
+"""Manhattan distance has no matrix product to speed it up."""
+_SETTLED = 1000
+"""A view of fewer records is a guess, which is fitted afresh when the sample has grown."""
+_SLACK = 0.25
+"""How far the cloud may wander from the origin, or its radius from 1, before a refit follows."""
+_REACHES = (50, 8, 3, 1.5)
+"""How far out, in radii, plain reference points may be. From the farthest the view is PCA's."""
+_WORTH_MOVING = 0.03
 
 
 class Earlier(NamedTuple):
-    """A view as the last frame had it."""
+    """A view as the last frame had it, on today's features."""
 
-    solution: Floats
-    """Its reference points, or its axes transposed: a column for each of today's features."""
     placed: Floats
     """Where it puts today's records, a row for each."""
     records: int
     """How many records it was fitted to."""
+    weights: Floats | None
+    """None if it was another kind of view."""
+    references: Floats | None = None
+
+
+class Mixed(NamedTuple):
+    """A mix, and where it puts the sample."""
+
+    references: Floats
+    weights: Floats
+    """A row for each feature, then for the distance to each reference point, then the offset."""
+    placed: Floats
+
+
+def fitted_mix(
+    sample: Sample, distance: Distance = "euclidean", earlier: Earlier | None = None
+) -> Mixed:
+    """The three sums of features and distances under which kRef keeps pair distances best."""
+    width = len(sample.centre)
+    if not sample.varied:
+        return Mixed(corner_references(width), np.zeros((width + 4, 3)), np.zeros((1, 3)))
+    target = _target(sample, earlier)
+    if earlier and target is not None and (kept := _kept_mix(sample, distance, earlier, target)):
+        return kept
+    references = _references(sample, distance, None)
+    search = _mix_search(sample, references, np.empty((width, 0)), distance)
+    weights = search.afresh(3, target)
+    weights = _standardised(weights, search.inputs @ weights, 0)
+    return Mixed(references, weights, search.inputs @ weights)
+
+
+def mixed(features: Floats, distance: Distance = "euclidean") -> Floats:
+    """The features' coordinates under a mix that is fitted to them."""
+    references, weights, _ = fitted_mix(Sample(features), distance)
+    return _inputs(features, references, distance) @ weights
+
+
+def fitted_axes(sample: Sample, earlier: Earlier | None = None) -> Floats:
+    """The axes, a row for each feature, under which HOV³ keeps pair distances best."""
+    if not sample.varied:
+        return np.zeros((len(sample.centre), 2))
+    target = _target(sample, earlier)
+    # The view has no offset, so only a weight on the centre's own direction can hold it in place.
+    search = Search(sample, sample.points, sample.centre, "euclidean")
+    old, axes = earlier and _settled(sample, earlier), None
+    if old is not None and target is not None:
+        axes = search.stay(search.nearest(old, target), target)
+    return search.afresh(2, target) if axes is None else axes
 
 
 def fitted_references(
-    features: Floats,
-    count: int = 3,
-    distance: Distance = "euclidean",
-    *,
-    earlier: Earlier | None = None,
-    keys: Keys | None = None,
-    for_frame: bool = False,
+    sample: Sample, count: int, distance: Distance = "euclidean", earlier: Floats | None = None
 ) -> Floats:
-    """The reference points, a row each, under which kRef keeps pair distances best.
+    """Reference points for plain distances, out along the principal axes.
 
-    `keys` shuffle the records; by default they are hashes of the features. With `for_frame`, later
-    fits to more records will have to line up with this one.
+    The `earlier` ones stay while they are nearly as good, since to move one shifts every point.
     """
-    cloud = Cloud.of(features, row_keys(features) if keys is None else keys, distance)
-    if cloud is None:
-        return corner_references(features.shape[1], count)
-    if earlier:
-        start = (earlier.solution[:, cloud.varying] - cloud.centre) / cloud.radius
-        earlier = earlier._replace(solution=start)
-    farthest = _PROVISIONAL_REACH if for_frame and len(features) < _PROVISIONAL else FAR
-    view = EuclideanView(count, farthest) if distance == "euclidean" else ManhattanView(count)
-    references = np.tile(np.median(features, axis=0), (count, 1))
-    found = _search(view, cloud, distance, earlier)
-    references[:, cloud.varying] = found * cloud.radius + cloud.centre
-    return references
+    if not sample.varied:
+        return corner_references(len(sample.centre), count)
+    directions = _fan(principal_axes(sample.points, count).T, count)
+    if earlier is not None:
+        left, _, right = np.linalg.svd((earlier - sample.centre) @ directions.T)
+        directions = left @ right @ directions
+    # A little different for each point, so that two in one direction do not coincide.
+    directions *= sample.radius * (1 + np.arange(count)[:, None] / (50 * count))
+    pairs = Pairs(sample.points, distance)
+
+    def quality(references: Floats) -> float:
+        return pairs.pearson(distances(sample.points, references, distance))
+
+    best = max((sample.centre + reach * directions for reach in _REACHES), key=quality)
+    stays = earlier is not None and quality(earlier) >= quality(best) - _WORTH_MOVING
+    return earlier if earlier is not None and stays else best
 
 
-def fitted_axes(features: Floats, *, earlier: Earlier | None, keys: Keys) -> Floats:
-    """The axes, a row for each feature, under which HOV³ keeps pair distances best."""
-    axes = np.zeros((features.shape[1], 2))
-    cloud = Cloud.of(features, keys, "euclidean")
-    if cloud is None:
+def _kept_mix(sample: Sample, distance: Distance, earlier: Earlier, target: Floats) -> Mixed | None:
+    """The earlier mix, mended, if it is worth keeping."""
+    old, width = _settled(sample, earlier), len(sample.centre)
+    if old is None or earlier.references is None:
+        return None
+    # A reference point that the stream has left gives way to one where it has gone.
+    used = np.unique(nearest(sample.points, earlier.references)[0])
+    references = _references(sample, distance, earlier.references[used])
+    search = _mix_search(sample, references, old[:width], distance)
+    start = np.zeros((width + len(references) + 1, 3))
+    start[: width + len(used)], start[-1] = old[np.r_[:width, width + used]], old[-1]
+    start = search.nearest(start, target)
+    weights = search.stay(_standardised(start, search.inputs @ start, _SLACK), target)
+    return None if weights is None else Mixed(references, weights, search.inputs @ weights)
+
+
+def _target(sample: Sample, earlier: Earlier | None) -> Floats | None:
+    """Where the sample was, unless that is one dot and so has no shape to keep."""
+    if earlier and rms_radius(placed := earlier.placed[sample.rows]) > 1e-9:
+        return placed
+    return None
+
+
+def _settled(sample: Sample, earlier: Earlier) -> Floats | None:
+    outgrown = earlier.records < min(_SETTLED, len(sample) / 1.2)
+    return None if outgrown else earlier.weights
+
+
+def _references(sample: Sample, distance: Distance, kept: Floats | None) -> Floats:
+    """The centres of k-means, or the kept ones and enough records to make up their number."""
+    count = min(_REFERENCES[distance], max(3, len(sample) // 3))
+    steps = 3 if kept is None else 0
+    found = centres(sample.points[:1000], count, np.random.default_rng(0), steps, kept)
+    return np.vstack([found, corner_references(found.shape[1])[len(found) :]])
+
+
+def _mix_search(sample: Sample, references: Floats, also: Floats, distance: Distance) -> Search:
+    inputs = _inputs(sample.points, references, distance)
+    return Search(sample, inputs, also * sample.radius, distance)
+
+
+def _inputs(features: Floats, references: Floats, distance: Distance) -> Floats:
+    apart = Ruler(references, distance, exact=False)(features)
+    return np.column_stack([features, apart, np.ones(len(features))])
+
+
+def _standardised(weights: Floats, placed: Floats, slack: float) -> Floats:
+    """A mix's weights, with its cloud within `slack` of the origin and of a radius of 1."""
+    centre, radius = placed.mean(axis=0), max(rms_radius(placed), 1e-12)
+    scale = min(max(radius, 1 / (1 + slack)), 1 + slack) / radius
+    weights = weights * scale
+    weights[-1] -= centre * (scale - min(1, slack / max(float(np.linalg.norm(centre)), 1e-12)))
+    return weights
+
+
+def _fan(axes: Floats, count: int) -> Floats:
+    """The axes, a row each, or an even fan over them if there are too few."""
+    if len(axes) == count:
         return axes
-    if earlier:
-        earlier = earlier._replace(solution=earlier.solution[:, cloud.varying])
-    view = StarView(cloud.centre / cloud.radius)
-    axes[cloud.varying] = _search(view, cloud, "euclidean", earlier).T
-    return axes
-
-
-def _search(view: View, cloud: Cloud, distance: Distance, earlier: Earlier | None) -> Floats:
-    sample = Sample(cloud.points, distance)
-    if earlier is None:
-        return fit_freely(view, sample)
-    target = np.ascontiguousarray(earlier.placed[cloud.rows].T) / cloud.radius
-    if rms_radius(target.T) < 1e-6:
-        # The last frame draws these records as one dot, so there is a place to keep but no shape.
-        return redraw(view, sample, target)
-    if earlier.records < _PROVISIONAL <= len(sample):
-        return redraw(view, sample, target)
-    if earlier.records < len(sample) < _PROVISIONAL:
-        return follow(view, sample, earlier.solution, target)
-    return refit(view, sample, earlier.solution, target)
+    # Sampled sines and cosines are a tight frame: they stretch no direction more than another.
+    order = np.arange(len(axes)) + 1 - len(axes) % 2
+    phases = 2 * np.pi * np.outer(np.arange(count), (order + 1) // 2) / count
+    fan = np.where(order == 0, np.sqrt(0.5), np.cos(phases - np.pi / 2 * (order % 2)))
+    return np.asarray(fan / lengths(fan)[:, None] @ axes)

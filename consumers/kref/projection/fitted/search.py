@@ -1,224 +1,115 @@
-"""Searches for a view: freely the first time, and from then on moving no more than pays."""
+"""Searches for the weights under which a view keeps distances best, moving no more than pays.
 
-from collections.abc import Callable
+A view is its inputs times its weights. Both views are fitted by stress majorisation within the
+span of the inputs (Webb, 1995), with momentum.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
-from scipy.optimize import minimize
 
-from kref.projection.fitted.sample import Sample
-from kref.projection.fitted.views import View, coordinates
-from kref.projection.references import lengths, rms_radius
+from kref.projection.fitted.sample import Pairs, Sample
+from kref.projection.references import median_move, rms_radius
 from kref.records.columns import Floats
+from kref.schemas.frame import Distance
 
-Penalty = Callable[[Floats], tuple[float, Floats]]
-"""From coordinates to a cost, in units of quality, and its gradient."""
-
+_STEPS, _MOMENTUM = 25, 0.85
+_RIDGE = 1e-3
+"""Directions of the inputs with a smaller share of the variance are hardly used."""
 _FEWEST = 24
 """With fewer records than this there is nothing to learn beyond the principal axes."""
-
-_PLENTY = 100
-"""With this many records for each feature, a fit has no room to learn their noise."""
-
-_STEPS = 60
-
-_FIRST_STEP = 0.05
-"""L-BFGS opens with a step of length 1. One that long lands in whichever valley chance picks, and
-two fits to nearly the same records then draw different maps."""
-
-_RIDGES = (0.3, 10.0, 300.0, 10_000.0)
-"""Divided by the number of records: pulls back to the start, which stop a fit learning noise."""
-
-_STIFF = 2.0
-_LOOSER = (0.2, 0.02)
-"""What a mean squared move of one radius costs in quality."""
-
-_SHIFTS = (0.002, 0.0001)
-"""What shifting a redrawn cloud by one radius costs in quality; it grows with the square. The lower
-price is for a map that would otherwise be worse than PCA."""
-
-_UNNOTICED = 0.02
-"""A median move, in radii, that a viewer does not notice."""
-
-_WORTH_MOVING = 0.03
-"""The gain in quality for which a map that is no worse than PCA may visibly move."""
-
+_JUDGES = 500
+"""The most records that a refit holds back, to tell a gain from noise that it has learnt."""
 _NEGLIGIBLE = 0.002
-
-_STANDARD_ERRORS = 2.5
-
-
-def fit_freely(view: View, sample: Sample) -> Floats:
-    """The best solution found from PCA, and never a worse one on this sample."""
-    return _from_start(view, sample, _ridge(view, sample))
+_MOVES = ((0.015, 0.02), (0.12, 0.05))
+"""A refit makes the first of these median moves, in radii, that leaves it so near to the best
+quality: one that goes unnoticed, or one that the eye can follow."""
 
 
-def redraw(view: View, sample: Sample, target: Floats) -> Floats:
-    """A fit from scratch, turned to match `target` and centred near it."""
-    ridge = _ridge(view, sample)
-    return _bring_to(view, sample, _from_start(view, sample, ridge), ridge, target)
+class Search:
+    """`inputs` has a row for each of the sample's points, and starts with their features.
 
-
-def refit(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
-    """A solution that puts the sample near `target`, unless that is clearly a worse map.
-
-    The tie to the old map is loosened step by step, and the map redrawn only as a last resort.
-    """
-    solution = _stay(view, sample, start, target)
-    if len(sample) < _FEWEST:
-        return solution
-    trial = _Trial(view, sample)
-    if trial.accepts(solution):
-        return solution
-    # Some of a free fit's lead may come from lying far away, and no refit would get that part.
-    trial.bring_to(target)
-    if trial.accepts(solution):
-        return solution
-    for stiffness in _LOOSER:
-        solution = _optimise(view, sample, solution, _RIDGES[0], _movement(target, stiffness))
-        if trial.accepts(solution):
-            return solution
-    return _bring_to(view, sample, _from_start(view, sample, trial.ridge), trial.ridge, target)
-
-
-def follow(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
-    """A solution free to take any shape, but in the same place as `target`."""
-    return _optimise(view, sample, start, _RIDGES[0], _movement(target, _LOOSER[-1]))
-
-
-class _Trial:
-    """A free fit to half of the sample, judged on the other half.
-
-    On its own records a fit always looks good, because it learns their noise too.
+    Weights change along the sample's principal axes, along `also`, and on any further inputs.
     """
 
-    def __init__(self, view: View, sample: Sample) -> None:
-        self._view = view
-        self._seen, self._unseen = sample.halves()
-        self._free = start = view.start(self._seen)
-        self._flat = self._place(start)
-        self.ridge: float | None = None
-        """The weakest ridge under which the fit holds up against PCA, if there is one."""
-        for ridge in _RIDGES:
-            free = _optimise(view, self._seen, start, ridge)
-            if _quality(view, free, self._unseen) >= self._unseen.pearson(self._flat) - _NEGLIGIBLE:
-                self.ridge, self._free = ridge, free
+    def __init__(self, sample: Sample, inputs: Floats, also: Floats, distance: Distance) -> None:
+        self.inputs, self._sample = inputs, sample
+        self._distance: Distance = distance
+        directions = np.column_stack([sample.axes, also])
+        width, count = directions.shape
+        self._span = np.zeros((inputs.shape[1], count + inputs.shape[1] - width))
+        self._span[:width, :count] = directions
+        self._span[width:, count:] = np.eye(inputs.shape[1] - width)
+        self._basis = basis = np.hstack([sample.points @ directions, inputs[:, width:]])
+        ridge = _RIDGE * len(basis) * max(sample.radius**2, 1e-8) * np.eye(basis.shape[1])
+        self._inverse = np.linalg.inv(basis.T @ basis + ridge)
+
+    def flat(self, dimensions: int) -> Floats:
+        """The weights of PCA."""
+        axes = self._sample.leading(dimensions)
+        return np.pad(axes, ((0, self.inputs.shape[1] - len(axes)), (0, 0)))
+
+    def nearest(self, weights: Floats, target: Floats) -> Floats:
+        """The weights, changed so as to put the points nearest to `target`."""
+        return np.asarray(weights + self._span @ self._regress(target - self.inputs @ weights))
+
+    def afresh(self, dimensions: int, target: Floats | None) -> Floats:
+        """The best weights, turned to match `target`. Of two as good, the one that grew from it."""
+        weights = self.flat(dimensions)
+        if len(self._sample) >= _FEWEST:
+            pairs = Pairs(self._sample.points, self._distance)
+            found = [weights, self._settle(weights, pairs)]
+            scores = [pairs.pearson(self.inputs @ each) for each in found]
+            if target is not None:
+                start = (target - target.mean(axis=0)) * self._sample.radius / rms_radius(target)
+                found.append(self._settle(self.nearest(0 * weights, start), pairs))
+                scores.append(pairs.pearson(self.inputs @ found[-1]) + _NEGLIGIBLE / 2)
+            weights = found[int(np.argmax(scores))]
+        if target is None:
+            return weights
+        left, _, right = np.linalg.svd((self.inputs @ weights).T @ (target - target.mean(axis=0)))
+        return np.asarray(weights @ left @ right)
+
+    def stay(self, start: Floats, target: Floats) -> Floats | None:
+        """Weights that keep the points near `target`, unless all such are clearly a worse map."""
+        points, held = self._sample.points, min(len(self._sample) // 4, _JUDGES)
+        if held < _FEWEST:
+            return None
+        judges = Pairs(points, self._distance, slice(held), 20 * _JUDGES)
+
+        def quality(weights: Floats) -> float:
+            return judges.pearson(self.inputs[:held] @ weights)
+
+        flat = self.flat(start.shape[1])
+        free, best, floor = start, quality(start), quality(flat) - _NEGLIGIBLE
+        steps = self._descend(start, Pairs(points, self._distance, slice(held, None)))
+        for weights in islice(steps, 1, None, 2):
+            if (reached := quality(weights)) < best + _NEGLIGIBLE / 10:
                 break
-
-    def bring_to(self, target: Floats) -> None:
-        """From now on, judge against the free fit as it would be if centred near `target`."""
-        seen = target[:, : len(self._seen)]
-        self._free = _bring_to(self._view, self._seen, self._free, self.ridge, seen)
-
-    def accepts(self, solution: Floats) -> bool:
-        """Whether a free fit would gain too little to be worth a visible move."""
-        placed = self._place(solution)
-        below_pca = self._lead(self._flat, placed) > 0
-        margin = _NEGLIGIBLE if below_pca else _WORTH_MOVING
-        return self._lead(self._place(self._free), placed) <= margin
-
-    def _place(self, solution: Floats) -> Floats:
-        return coordinates(self._view, solution, self._unseen)
-
-    def _lead(self, first: Floats, second: Floats) -> float:
-        """How far the first view is ahead in quality, less what could be chance."""
-        gain, error = self._unseen.gain(first, second)
-        return gain - _STANDARD_ERRORS * error
-
-
-def _ridge(view: View, sample: Sample) -> float | None:
-    """How hard to hold a free fit to PCA. With None, it is best not to leave PCA at all."""
-    if len(sample) < _FEWEST:
+            free, best = weights, reached
+        spent = median_move(target, self.inputs @ start)
+        whole = median_move(self.inputs @ start, self.inputs @ free)
+        chance = 2 * (1 - best**2) / np.sqrt(held)
+        for move, margin in _MOVES:
+            share = min(1, np.sqrt(max(move**2 - spent**2, 0)) / max(whole, 1e-9))
+            weights = start + share * (free - start)
+            if quality(weights) >= max(best - margin, floor) - chance:
+                return weights
         return None
-    plenty = len(sample) >= _PLENTY * sample.points.shape[1]
-    return _RIDGES[0] if plenty else _Trial(view, sample).ridge
 
+    def _settle(self, start: Floats, pairs: Pairs) -> Floats:
+        *_, last = self._descend(start, pairs)
+        return last
 
-def _from_start(view: View, sample: Sample, ridge: float | None) -> Floats:
-    start = view.start(sample)
-    if ridge is None:
-        return start
-    return max(
-        (start, _optimise(view, sample, start, ridge)),
-        key=lambda solution: _quality(view, solution, sample),
-    )
+    def _descend(self, start: Floats, pairs: Pairs) -> Iterator[Floats]:
+        placed = self.inputs @ start
+        change = speed = np.zeros((self._basis.shape[1], start.shape[1]))
+        for _ in range(_STEPS):
+            ahead = placed + self._basis @ (change + _MOMENTUM * speed)
+            speed = _MOMENTUM * speed + self._regress(pairs.pull(ahead))
+            change = change + speed
+            yield start + self._span @ change
 
-
-def _bring_to(
-    view: View, sample: Sample, solution: Floats, ridge: float | None, target: Floats
-) -> Floats:
-    """Turn a free fit to match `target`, carry it there, and mend what that did to its shape."""
-    solution = view.recentre(view.line_up(solution, sample, target), sample, target)
-    flat = _quality(view, view.start(sample), sample)
-    for price in _SHIFTS:
-        solution = _optimise(view, sample, solution, ridge or _RIDGES[-1], _shift(target, price))
-        if _quality(view, solution, sample) >= flat - _NEGLIGIBLE:
-            break
-    return solution
-
-
-def _quality(view: View, solution: Floats, sample: Sample) -> float:
-    return sample.pearson(coordinates(view, solution, sample))
-
-
-def _stay(view: View, sample: Sample, start: Floats, target: Floats) -> Floats:
-    """The best solution within a move that goes unnoticed, or else as near to that as can be."""
-    solution, stiffness = start, _STIFF
-    for _ in range(3):
-        solution = _optimise(view, sample, solution, _RIDGES[0], _movement(target, stiffness))
-        moves = lengths((coordinates(view, solution, sample) - target).T)
-        excess = float(np.median(moves)) / rms_radius(target.T) / _UNNOTICED
-        if excess <= 1:
-            break
-        stiffness *= min(10, 1.5 * excess)
-    return solution
-
-
-def _movement(target: Floats, stiffness: float) -> Penalty:
-    """Quadratic in small moves and linear in large ones, so that a few outliers cannot lead."""
-    knee, radius = 0.1, rms_radius(target.T)
-    weight = 2 * knee * stiffness / target.shape[1]
-
-    def penalty(placed: Floats) -> tuple[float, Floats]:
-        moves = (placed - target) / radius
-        sizes = np.hypot(lengths(moves.T), knee)
-        return weight * float((sizes - knee).sum()), moves * (weight / radius / sizes)
-
-    return penalty
-
-
-def _shift(target: Floats, price: float) -> Penalty:
-    """Leaves the shape free, and charges only for moving the cloud as a whole."""
-    centre = target.mean(axis=1, keepdims=True)
-
-    def penalty(placed: Floats) -> tuple[float, Floats]:
-        shift = placed.mean(axis=1, keepdims=True) - centre
-        return price * float(np.vdot(shift, shift)), 2 * price * shift / placed.shape[1]
-
-    return penalty
-
-
-def _optimise(
-    view: View, sample: Sample, start: Floats, ridge: float, penalty: Penalty | None = None
-) -> Floats:
-    anchored = penalty is not None
-    initial = view.parameters(start, anchored)
-    ridge /= len(sample)
-
-    def loss(steps: Floats) -> tuple[float, Floats]:
-        strayed = _FIRST_STEP * steps.reshape(initial.shape)
-        placed, pullback = view.place(initial + strayed, sample, anchored)
-        pearson, slope = sample.pearson_and_slope(placed)
-        cost, push = penalty(placed) if penalty else (0.0, np.zeros_like(slope))
-        # Only the parameters that belong to a feature are many enough to learn noise.
-        strayed[:, sample.points.shape[1] :] = 0
-        cost += ridge * float(np.vdot(strayed, strayed))
-        return cost - pearson, _FIRST_STEP * (pullback(push - slope) + 2 * ridge * strayed).ravel()
-
-    found = minimize(
-        loss,
-        np.zeros(initial.size),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 1e-6, "gtol": 1e-6},
-    )
-    return view.solution(initial + _FIRST_STEP * found.x.reshape(initial.shape), anchored)
+    def _regress(self, moves: Floats) -> Floats:
+        return np.asarray(self._inverse @ (self._basis.T @ moves))

@@ -1,7 +1,5 @@
 """How records are scored."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from kref.schemas.settings.group import Group
@@ -12,5 +10,3 @@ class AnomalySettings(Group):
 
     false_alarm_rate: float = Field(0.002, ge=1e-6, lt=0.5)
     """The share of normal records that may be flagged."""
-    score_from: Literal["fields", "point"] = "fields"
-    """Score the record's fields, or only its kRef point, which sees less."""

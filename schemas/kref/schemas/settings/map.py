@@ -23,9 +23,9 @@ class MapSettings(Group):
     """How categories become numbers: by occurrence rate, as equal or not, or by their mix of
     `--label` classes (Wilson and Martinez's value difference metric)."""
     placement: Literal["fitted", "corners"] = "fitted"
-    """Where kRef's reference points go; `corners` is the paper's way."""
-    references: int = Field(3, ge=3, le=MOST_REFERENCES)
-    """How many reference points to place: the k of kRef."""
+    """Where kRef's reference points go; `corners` is the paper's way, and gives plain distances."""
+    references: int | None = Field(None, ge=3, le=MOST_REFERENCES)
+    """Give plain distances to this many reference points, in place of the mix of three."""
     reference_point: tuple[str, ...] = Field((), max_length=MOST_REFERENCES)
     """A reference point of your own, such as `0.1,0.9,0`: a coordinate for each feature, where 0
     and 1 are its bounds. Give three or more; they replace `--placement`."""
@@ -62,7 +62,7 @@ class MapSettings(Group):
     @model_validator(mode="after")
     def _one_number_of_references(self) -> Self:
         given = len(self.reference_point)
-        if given and self.references not in (3, given):
+        if given and self.references not in (None, 3, given):
             raise ValueError(
                 f"references is {self.references} but {given} reference points are given; "
                 "leave references out"

@@ -11,7 +11,14 @@ from kref.schemas.settings import Settings
 SHAPING = (
     *("field", "ignore", "nominal", "label", "time", "max_fields", "sort_fields", "scaling"),
     *("nominal_encoding", "placement", "references", "reference_point", "distance", "axes"),
-    *("measure", "axis_scale", "axis_rotate", "axis_off", "seed", "false_alarm_rate", "score_from"),
+    *(
+        "measure",
+        "axis_scale",
+        "axis_rotate",
+        "axis_off",
+        "seed",
+        "false_alarm_rate",
+    ),
     *("by", "failure"),
 )
 """Stored digests depend on this order, and a changed digest is a refit. Add names at the end."""
