@@ -3,7 +3,8 @@
 #   export KREF_TOKEN=$(openssl rand -hex 16)
 #   docker compose -f deploy/compose.yaml up --build
 #
-# kref is on http://localhost:8000, Grafana on :3000, Prometheus on :9090 and Kafka on :9092.
+# kref is on http://localhost:8000, Grafana on :3000, Prometheus on :9090, Alertmanager on :9093
+# and Kafka on :9092.
 name: kref
 
 x-token: &token ${KREF_TOKEN:?set it first, with export KREF_TOKEN=$$(openssl rand -hex 16)}
@@ -83,6 +84,8 @@ services:
       KREF_TOPIC: requests
       KREF_NOMINAL: http.status
       KREF_REDIS: redis://redis:6379/0
+      KREF_ALERTMANAGER: http://alertmanager:9093
+      KREF_PUBLIC_URL: http://localhost:8000
       KREF_TOKEN: *token
     stop_grace_period: 15s
     depends_on:
@@ -102,6 +105,14 @@ services:
       - prometheus:/prometheus
     secrets:
       - { source: kref_token, mode: 0444 } # Prometheus runs as nobody.
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    restart: unless-stopped
+    ports: ["127.0.0.1:9093:9093"]
+    volumes:
+      - ./prometheus/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
 
   grafana:
     image: grafana/grafana:12.1.1
@@ -123,3 +134,4 @@ volumes:
   kafka:
   redis:
   prometheus:
+  alertmanager:

@@ -9,6 +9,7 @@ import msgspec
 from kref.cli.loading import flag_of
 from kref.cli.options import meaning_of
 from kref.schemas.frame import Frame
+from kref.schemas.notification import Notification
 from kref.schemas.point import Point, Reject
 from kref.schemas.settings import Settings
 
@@ -44,7 +45,8 @@ exits with 130 (Ctrl-C), 141 (a closed pipe) or 143 (SIGTERM), but a running ser
 def generated():
     """The text of each generated file, by path."""
     schemas = {
-        model.__name__.lower(): msgspec.json.schema(model) for model in (Point, Reject, Frame)
+        model.__name__.lower(): msgspec.json.schema(model)
+        for model in (Point, Reject, Frame, Notification)
     }
     schemas["settings"] = Settings.model_json_schema()
     files = {

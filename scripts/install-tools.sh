@@ -12,6 +12,8 @@ tools=$(dirname "$scripts")/.tools
 PATH=$tools/bin:$PATH
 
 usable() {
+    # Only Debian gives Alertmanager this name.
+    [ "$1" != prometheus-alertmanager ] || ! command -v alertmanager >/dev/null || return 0
     command -v "$1" >/dev/null || return 1
     # Kafka 4 needs Java 17.
     [ "$1" != java ] || java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'
@@ -37,7 +39,7 @@ debian_packages() {
 from_debian() {
     [ $# -gt 0 ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 0
     echo "Installing from Debian: $(debian_packages "$@")" >&2
-    # Debian would start Redis and Prometheus as services, which the tests do not need.
+    # Debian would start Redis, Prometheus and Alertmanager as services, which the tests do not need.
     policy=/usr/sbin/policy-rc.d
     if [ ! -e $policy ]; then
         trap 'rm -f $policy' EXIT
@@ -78,12 +80,12 @@ from_maven() {
 
 # shellcheck disable=SC2046
 {
-    from_debian $(missing redis-server chromium prometheus promtool java mvn)
+    from_debian $(missing redis-server chromium prometheus promtool prometheus-alertmanager java mvn)
     # conda-forge has no Chromium, and its Prometheus lacks promtool.
     from_conda_forge $(missing redis-server java mvn docker-compose kustomize)
 }
 
-debian=$(missing redis-server chromium prometheus promtool java mvn)
+debian=$(missing redis-server chromium prometheus promtool prometheus-alertmanager java mvn)
 others=$(missing docker-compose kustomize)
 if [ -z "$debian$others" ]; then
     from_maven kafka "kafka_2.13-$kafka.jar" dependency:copy-dependencies
@@ -97,6 +99,8 @@ fi
     echo "The tests need these programs, on the PATH or linked into $tools/bin: $debian$others"
     [ -z "$debian" ] || echo "  On Debian: sudo apt-get install $(debian_packages $debian)"
     [ -z "$others" ] || echo "  For ${others% }: install micromamba and run this again."
-    echo "  With Homebrew: brew install $(packages $debian $others | sed 's/redis-server/redis/')"
+    echo "  With Homebrew: brew install $(packages $debian $others \
+        | sed 's/redis-server/redis/; s/prometheus-alertmanager//')"
+    echo "  Elsewhere than on Debian, Alertmanager comes from https://prometheus.io/download/."
 } >&2
 exit 1

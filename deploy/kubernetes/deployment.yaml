@@ -39,6 +39,9 @@ spec:
             - name: KREF_REDIS
               valueFrom:
                 secretKeyRef: { name: kref, key: redis }
+            - name: KREF_WEBHOOK
+              valueFrom:
+                secretKeyRef: { name: kref, key: webhook, optional: true }
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2

@@ -25,3 +25,6 @@ configMapGenerator:
       - KREF_BROKERS=kafka.kafka.svc:9092
       - KREF_TOPIC=requests
       - KREF_GROUP=kref.requests # KEDA watches its lag. Give each topic its own.
+      # To be paged (docs/alerts.md), name each of Alertmanager's pods, and where links should lead:
+      # - KREF_ALERTMANAGER=http://alertmanager-main-0.alertmanager-operated.monitoring.svc:9093
+      # - KREF_PUBLIC_URL=https://kref.example.com

@@ -203,20 +203,33 @@ tests:
               summary: ms in bad no longer looks as the frame expects.
               runbook: docs/operations.md#krefdrift
 
-  - name: a burst of anomalies, not the false alarms of a busy stream or one in a quiet stream
+  - name: an open alert, unless kref itself has told Alertmanager
     interval: 1m
     input_series:
-      - { series: 'kref_records_total{job="bad", outcome="projected"}', values: 0+1000x10 }
-      - { series: 'kref_anomalies_total{job="bad"}', values: 0+100x10 }
-      - { series: 'kref_records_total{job="busy", outcome="projected"}', values: 0+100000x10 }
-      - { series: 'kref_anomalies_total{job="busy"}', values: 0+200x10 }
-      - { series: 'kref_records_total{job="quiet", outcome="projected"}', values: 0+5x10 }
-      - { series: 'kref_anomalies_total{job="quiet"}', values: 0+1x10 }
+      - { series: 'kref_alert_info{job="bad", instance="a", incident="7", kind="rate", field="status", link="L"}', values: 1x15 }
+      - { series: 'kref_alert_info{job="bad", instance="b", incident="7", kind="rate", field="status", link="L"}', values: 1x15 }
+      - { series: 'kref_alert_info{job="told", incident="1", kind="silence", link="L"}', values: 1x15 }
+      - { series: 'kref_notifications_pending{job="told", destination="alertmanager"}', values: 1 0x14 }
+      - { series: 'kref_alert_info{job="stuck", incident="2", kind="silence", link="L"}', values: 1x15 }
+      - { series: 'kref_notifications_pending{job="stuck", destination="alertmanager"}', values: 1x15 }
     alert_rule_test:
       - eval_time: 5m
-        alertname: KrefAnomalyBurst
+        alertname: KrefIncident
         exp_alerts:
-          - exp_labels: { job: bad, severity: warning }
+          - exp_labels: { job: bad, incident: "7", kind: rate, field: status, link: L, severity: warning }
             exp_annotations:
-              summary: 10% of the records of bad are anomalies.
-              runbook: docs/operations.md#krefanomalyburst
+              summary: "Incident 7 of bad: rate in status."
+              link: L
+              runbook: docs/operations.md#krefincident
+          - exp_labels: { job: stuck, incident: "2", kind: silence, link: L, severity: warning }
+            exp_annotations:
+              summary: "Incident 2 of stuck: silence."
+              link: L
+              runbook: docs/operations.md#krefincident
+      - eval_time: 12m
+        alertname: KrefUndelivered
+        exp_alerts:
+          - exp_labels: { job: stuck, destination: alertmanager, severity: warning }
+            exp_annotations:
+              summary: Notifications of stuck are not reaching the alertmanager.
+              runbook: docs/operations.md#krefundelivered

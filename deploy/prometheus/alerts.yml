@@ -111,14 +111,22 @@ groups:
           summary: "{{ $labels.field }} in {{ $labels.job }} no longer looks as the frame expects."
           runbook: docs/operations.md#krefdrift
 
-      - alert: KrefAnomalyBurst
-        # Ten times the default false-alarm rate, and more than a quiet stream's odd few.
+      - alert: KrefIncident
+        # For as long as kref's own, fuller alerts do not reach Alertmanager.
         expr: |
-          sum by (namespace, job) (rate(kref_anomalies_total[2m]))
-          / sum by (namespace, job) (rate(kref_records_total{outcome="projected"}[2m])) > 0.02
-          and sum by (namespace, job) (increase(kref_anomalies_total[2m])) >= 20
-        for: 1m
+          max by (namespace, job, incident, kind, field, link) (kref_alert_info)
+          unless on (namespace, job) kref_notifications_pending{destination="alertmanager"} == 0
+        for: 15s
         labels: { severity: warning }
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the records of {{ $labels.job }} are anomalies."
-          runbook: docs/operations.md#krefanomalyburst
+          summary: "Incident {{ $labels.incident }} of {{ $labels.job }}: {{ $labels.kind }}{{ with $labels.field }} in {{ . }}{{ end }}."
+          link: "{{ $labels.link }}"
+          runbook: docs/operations.md#krefincident
+
+      - alert: KrefUndelivered
+        expr: max by (namespace, job, destination) (kref_notifications_pending) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Notifications of {{ $labels.job }} are not reaching the {{ $labels.destination }}."
+          runbook: docs/operations.md#krefundelivered

@@ -4,6 +4,11 @@ global:
 
 rule_files: [alerts.yml]
 
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
 scrape_configs:
   # One job for each stream: the rules and the dashboard group replicas by job.
   - job_name: kref

@@ -1,26 +1,31 @@
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from kref.api.openapi import Models
-from kref.api.routes.incidents import incident_routes
-from kref.schemas.report import Incident
+from kref.api.app import create_app
+from kref.runtime.history import History
+from kref.schemas.settings import Settings
+from kref.schemas.stored.incidents import Details
+from kref.state.incidents import Archive
+from kref.state.sqlite_store import SqliteStore
+from kref.state.store import Change
+from tests.support.incidents import incident
 
 
-def incident(id, ongoing=False, severity="alert"):
-    times = {"start": 100 * id, "end": 100 * id + 50}
-    rest = {"count": 0, "peak": 0, "fields": {}, "points": []}
-    return Incident(id=id, ongoing=ongoing, severity=severity, **times, **rest)
-
-
-@pytest.fixture
-def client():
-    kept = {4: incident(4), 3: incident(3, severity="notice"), 2: incident(2), 1: incident(1, True)}
-    app, service = FastAPI(), SimpleNamespace(incidents=kept.values, incident=kept.get)
-    app.include_router(incident_routes(service, Models()))
-    return TestClient(app)
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with closing(SqliteStore(tmp_path_factory.mktemp("state"), "t")) as store:
+        archive = Archive(store, settings := Settings(), 0)
+        for id in 1, 2, 3, 4:
+            one = incident(id, ongoing=id == 1, severity="notice" if id == 3 else "alert")
+            archive.put(one, Details(None, [], 0), 0, "")
+        store.apply(Change(put=archive.changes(0)))
+        service = SimpleNamespace(
+            settings=settings, incidents=History(store, settings), frames=None
+        )
+        yield TestClient(create_app(service, None), "http://localhost")
 
 
 @pytest.mark.parametrize(
@@ -42,4 +47,12 @@ def test_incidents_are_filtered_and_paged(client, query, ids, next):
 
 def test_one_is_found_by_its_id(client):
     assert client.get("/v1/incidents/3").json()["severity"] == "notice"
-    assert client.get("/v1/incidents/5").status_code == 404
+    for method, path in ("GET", ""), ("GET", "/records"), ("POST", "/accept"):
+        assert client.request(method, f"/v1/incidents/5{path}").status_code == 404
+
+
+def test_any_two_groups_can_be_compared(running):
+    groups = {"inside": [{"ms": 9}, {"ms": 7}], "outside": [{"ms": 1}]}
+    [trait] = running.http.post("/v1/traits", json=groups).json()
+    assert (trait["field"], trait["inside"], trait["outside"]) == ("ms", 8, 1)
+    assert running.http.post("/v1/traits", json={"inside": [[]]}).status_code == 400

@@ -56,6 +56,8 @@ def stream(extra_fields=0):
             for i in range(3)
         ],
         timeline=[tick(900, 100, 100), tick(950, 100, 0), tick(999, 100, 50)],
+        alerts={0: "http://localhost/#incident=0"},
+        undelivered={"webhook": 0},
         leading_fields={"zone": 3},
     )
     entries = [

@@ -5,7 +5,7 @@ import pytest
 from tests.support.servers import ROOT
 
 PROGRAMS = ["redis-server", "chromium", "prometheus", "promtool", "docker-compose", "kustomize"]
-PROGRAMS += ["java", "mvn"]
+PROGRAMS += ["java", "mvn", "alertmanager"]
 
 
 @pytest.fixture
@@ -40,5 +40,5 @@ def test_a_java_too_old_for_kafka_counts_as_missing(install):
 
 def test_what_it_cannot_install_is_named_with_its_package(install):
     said = install(["chromium", "prometheus", "docker-compose", "java"], fails=True)
-    assert "sudo apt-get install maven prometheus redis-server\n" in said
+    assert "sudo apt-get install maven prometheus prometheus-alertmanager redis-server\n" in said
     assert "For kustomize: install micromamba" in said

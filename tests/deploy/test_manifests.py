@@ -70,9 +70,11 @@ def test_the_parts_of_the_stack_find_each_other(services):
     assert f"--topic {settings.topic[0]} " in " ".join(services["topic"]["command"])
     assert f"-b {settings.brokers} -t {settings.topic[0]}" in services["traffic"]["command"][0]
 
-    (job,) = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())[
-        "scrape_configs"
-    ]
+    prometheus = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
+    (job,), (alerting,) = prometheus["scrape_configs"], prometheus["alerting"]["alertmanagers"]
+    address = f"alertmanager:{services['alertmanager']['ports'][0]['target']}"
+    assert alerting["static_configs"] == [{"targets": [address]}]
+    assert [url.get_secret_value() for url in settings.alertmanager] == [f"http://{address}"]
     (secret,) = services["prometheus"]["secrets"]
     assert job["static_configs"] == [{"targets": [f"kref:{settings.port}"]}]
     assert job["authorization"]["credentials_file"] == f"/run/secrets/{secret['source']}"
@@ -97,7 +99,7 @@ def test_the_pods_settings_load_and_scaling_watches_their_group(objects):
     assert container["envFrom"] == [
         {"configMapRef": {"name": objects["ConfigMap"]["metadata"]["name"]}}
     ]
-    secret = {"token": TOKEN, "redis": "redis://redis"}
+    secret = {"token": TOKEN, "redis": "redis://redis", "webhook": "https://hooks.example.com/a"}
     environment = objects["ConfigMap"]["data"] | {
         item["name"]: secret[item["valueFrom"]["secretKeyRef"]["key"]] for item in container["env"]
     }

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from kref.api.metrics import OfReplica, OfStream
-from tests.support.servers import LOOPBACK, ROOT, Server, program, wait_for
+from tests.support.servers import LOOPBACK, ROOT, Server, free_port, program, wait_for
 from tests.support.service import Replica
 from tests.support.topics import create_topic, produce
 from tests.support.traffic import encoded, records
@@ -19,12 +19,13 @@ OPERATIONS = (ROOT / "docs/operations.md").read_text()
 
 
 class Prometheus(Server):
-    """With the Compose stack's own configuration, but for the target, the token and the pace."""
+    """With the Compose stack's own configuration, but for the targets, the token and the pace."""
 
     def __init__(self, folder, replica):
         super().__init__(folder)
         config = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_text())
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        del config["alerting"]
         (job,) = config["scrape_configs"]
         job["static_configs"][0]["targets"] = [f"{LOOPBACK}:{replica.port}"]
         job["authorization"]["credentials_file"] = "token"
@@ -48,10 +49,10 @@ class Prometheus(Server):
         assert answer["status"] == "success", (parameters, answer)
         return answer["data"]
 
-    def query(self, expression):
+    def query(self, expression, **when):
         for variable, value in ("$job", "kref"), ("$namespace", ".*"), ("$__rate_interval", "1m"):
             expression = expression.replace(variable, value)
-        return self.ask("query", query=expression)["result"]
+        return self.ask("query", query=expression, **when)["result"]
 
     def _get(self, path, **parameters):
         url = f"http://{LOOPBACK}:{self.port}{path}"
@@ -63,7 +64,8 @@ def watched(tmp_path_factory, brokers):
     """A Prometheus that has scraped a kref on Kafka through two frames and some anomalies."""
     folder, topic = tmp_path_factory.mktemp("monitoring"), create_topic(brokers, 2)
     produce(brokers, topic, encoded([*records(3000), b"broken"]))
-    replica = Replica(folder, "--brokers", brokers, "--topic", topic, env={"KREF_TOKEN": TOKEN})
+    env = {"KREF_TOKEN": TOKEN, "KREF_ALERTMANAGER": f"http://{LOOPBACK}:{free_port()}"}
+    replica = Replica(folder, "--brokers", brokers, "--topic", topic, env=env)
     replica.http.headers["authorization"] = f"Bearer {TOKEN}"
     with Prometheus(folder / "prometheus", replica) as prometheus, replica:
         replica.counted(3001)
@@ -73,7 +75,8 @@ def watched(tmp_path_factory, brokers):
         wait_for(lambda: prometheus.query("kref_frame_pinned == 1"))
         produce(brokers, topic, encoded([*records(500, 1), *[{"ms": 900, "zone": "a"}] * 30]))
         wait_for(lambda: prometheus.query('kref_stream_records_total{outcome="projected"} == 3530'))
-        yield prometheus, replica
+        (alert, *_) = wait_for(lambda: prometheus.query("kref_alert_info"))
+        yield prometheus, replica, alert["value"][0]
 
 
 def test_promtool_passes_the_rules_own_tests(tool):
@@ -98,7 +101,7 @@ def test_the_docs_command_wraps_the_rules_for_the_operator(tool):
 
 def test_a_real_prometheus_finds_data_for_every_query(watched, tool):
     """One test, since each would otherwise start its own servers under pytest-xdist."""
-    prometheus, replica = watched
+    prometheus, replica, alerted = watched
     tool("promtool", "check", "metrics", input=replica.http.get("/metrics").text)
 
     every_metric = [f"kref_{metric.name}" for metric in (*OfReplica, *OfStream)]
@@ -110,7 +113,9 @@ def test_a_real_prometheus_finds_data_for_every_query(watched, tool):
     for queries in every_metric, on_dashboard, in_docs, in_rules:
         assert queries
         for query in queries:
-            wait_for(lambda query=query: prometheus.query(query), what=query)
+            wait_for(
+                lambda q=query: prometheus.query(q) or prometheus.query(q, time=alerted), what=query
+            )
 
     (group,) = prometheus.ask("rules")["groups"]
     assert {rule["name"]: rule["health"] for rule in group["rules"]} == {

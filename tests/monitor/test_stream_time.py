@@ -14,10 +14,11 @@ from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Selection, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Partition, PartitionBatch
+from kref.runtime.leader.archivist import Archivist
 from kref.schemas.settings import Settings
 from kref.schemas.stored.summary import PartitionTime
 from kref.state import series_log
-from kref.state.leader import LeaderState, read_incidents
+from kref.state.leader import LeaderState
 from kref.state.opening import open_store
 from tests.support.traffic import encoded, records
 
@@ -66,6 +67,7 @@ class Service:
     def elect(self):
         self.state = self.store and LeaderState(self.store)
         self.coordinator = Coordinator(self.settings, self.state and self.state.load())
+        self.archivist = self.store and Archivist(self.store, self.coordinator, SETTINGS, [], 0)
         self.coordinator.follow(frame())
         self.coordinator.refitter.pinned = True
 
@@ -84,9 +86,12 @@ class Service:
             report.caught_up = caught_up
         coordinator = self.coordinator
         coordinator.absorb(summary, self.now)
-        steps = list(filter(None, [coordinator.step(self.now).log]))
+        _, changed, step = coordinator.step(self.now)
         if self.state:
-            assert self.state.save(coordinator.snapshot(), {}, steps, coordinator.incidents.dump)
+            steps, documents = [step] if step else [], self.archivist.step(changed, self.now)
+            assert self.state.save(
+                coordinator.snapshot(), {}, steps, coordinator.incidents.dump, documents
+            )
 
     def live(self, items):
         for at in range(0, len(items), 120):
@@ -188,5 +193,8 @@ def test_leaders_that_take_over_at_any_step_give_the_same_incidents(tmp_path, mo
         assert at == len(items)
         assert service.coordinator.incidents.series == steady.coordinator.incidents.series > 0
         assert (
-            told(read_incidents(store)) == told(service.incidents) == told(steady.incidents) != []
+            told(LeaderState(store).load().incidents)
+            == told(service.incidents)
+            == told(steady.incidents)
+            != []
         )

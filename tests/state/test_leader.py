@@ -8,7 +8,7 @@ from kref.state.store import Change
 def lead(store):
     state = LeaderState(store)
     coordinator = Coordinator(Settings(), state.load())
-    return coordinator, lambda: state.save(coordinator.snapshot(), {}, [], bytes)
+    return coordinator, lambda: state.save(coordinator.snapshot(), {}, [], bytes, {})
 
 
 def test_a_damaged_document_costs_only_itself(connect):

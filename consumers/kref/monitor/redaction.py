@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from msgspec.structs import replace
+import msgspec
+from msgspec import Raw
+from msgspec.structs import asdict, replace
 
 from kref.monitor.refitter import Refitter
 from kref.monitor.reservoir import Reservoir
@@ -11,9 +13,15 @@ from kref.records.policy import FieldPolicy
 from kref.records.totals import forget
 from kref.schemas.errors import SettingsError
 from kref.schemas.frame import Frame
+from kref.schemas.incident import Chart, Example, Examples, Trait
+from kref.schemas.notification import Notification
+from kref.schemas.report import Incident
 from kref.schemas.settings import FieldSettings
+from kref.schemas.stored.incidents import Details, Letter
 from kref.schemas.stored.leader import Progress, SampledRecord
 from kref.schemas.stored.summary import Totals
+
+_WITHHELD = "(about a field that is now ignored or masked)"
 
 
 def check_readable(frame: Frame, settings: FieldSettings, remedy: str) -> None:
@@ -69,3 +77,58 @@ def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> li
         member if record == member.record else replace(member, record=record)
         for member, record in zip(members, records, strict=True)
     ]
+
+
+def shown_by(incident: Incident, chart: Chart | None) -> dict[str, str]:
+    """The values that an incident gives. Its title may name its chart's slice beside its own."""
+    return (chart.slice if chart else {}) | incident.slice
+
+
+def forbids_incident(policy: FieldPolicy, fields: Iterable[str], shows: dict[str, str]) -> bool:
+    return any(map(policy.hides, fields)) or any(policy.forbids(*pair) for pair in shows.items())
+
+
+def redacted(incident: Incident, details: Details, policy: FieldPolicy) -> Incident | None:
+    """None if it is about what may no longer be shown."""
+    if forbids_incident(policy, incident.fields, shown_by(incident, details.chart)):
+        return None
+    return replace(incident, points=list(map(policy.point, incident.points)))
+
+
+def redacted_details(details: Details, policy: FieldPolicy) -> Details:
+    def forbidden(trait: Trait) -> bool:
+        values = (trait.inside, trait.outside) if trait.kind == "numeric" else (trait.category,)
+        return any(policy.forbids(trait.field, value) for value in values)
+
+    return replace(details, traits=[trait for trait in details.traits if not forbidden(trait)])
+
+
+def redacted_examples(examples: Examples, policy: FieldPolicy) -> Examples:
+    lists = asdict(examples).items()
+    return Examples(**{name: [redacted_example(e, policy) for e in some] for name, some in lists})
+
+
+def redacted_example(example: Example, policy: FieldPolicy) -> Example:
+    record = msgspec.json.decode(example.record)
+    return replace(
+        example,
+        point=policy.point(example.point),
+        record=Raw(msgspec.json.encode(record and policy.record(record))),
+        values={name: v for name, v in example.values.items() if not policy.forbids(name, v)},
+    )
+
+
+def redacted_letter(letter: Letter, policy: FieldPolicy) -> Letter:
+    """It is still sent, so that whoever heard of an incident hears of its end."""
+    new, old = letter.notification, letter.replaces
+    if old and forbids_incident(policy, old.fields, old.slice):
+        letter = replace(letter, replaces=_blank(old))
+    elif old:  # Only its labels are needed, and its title may show more.
+        letter = replace(letter, replaces=replace(old, title=_WITHHELD))
+    if forbids_incident(policy, new.fields, letter.shows):
+        letter = replace(letter, notification=_blank(new), shows={})
+    return letter
+
+
+def _blank(notification: Notification) -> Notification:
+    return replace(notification, title=_WITHHELD, slice={}, fields={}, observed=None, expected=None)

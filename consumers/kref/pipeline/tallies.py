@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from kref.records.columns import MISSING, Columns, Floats, Indices, as_category
+from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category
 from kref.records.failures import Failures
 from kref.records.rows import distinct_rows
 from kref.schemas.frame import Frame, NominalField
@@ -52,6 +52,10 @@ class Tallier:
             numbers=frame.numeric,
         )
         return cls(layout, failures, frame.baseline.threshold + _CLEARLY)
+
+    def failed(self, columns: Columns) -> Mask:
+        """Which records are failures."""
+        return np.asarray(_failed(self.layout.outcomes, self.failures, columns)[1] != MISSING)
 
     def __call__(
         self, columns: Columns, times: Floats, flagged: Mapping[int, Point], window: int

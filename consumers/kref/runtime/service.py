@@ -30,6 +30,7 @@ from kref.records.batch import Batch
 from kref.records.columns import Columns
 from kref.records.messages import PartitionBatch
 from kref.records.strays import are_records
+from kref.runtime.history import History
 from kref.runtime.leader.election import Election
 from kref.runtime.status import status_of
 from kref.runtime.worker.supervisor import Supervisor
@@ -37,7 +38,7 @@ from kref.schemas.errors import Conflict, KrefError, SettingsError, TooLarge, Un
 from kref.schemas.frame import Axis, Frame
 from kref.schemas.incident import Trait
 from kref.schemas.record import Record
-from kref.schemas.report import Incident, Overview, Status, Tick, WorkerReport
+from kref.schemas.report import Overview, Status, Tick, WorkerReport
 from kref.schemas.settings import Settings
 from kref.state.documents import Damaged
 from kref.state.feed import Feed
@@ -46,15 +47,13 @@ from kref.state.frames import Frames
 from kref.state.inbox import Inbox
 from kref.state.journal import read_offsets
 from kref.state.leader import (
-    read_incident,
-    read_incidents,
     read_overview,
     read_past,
     read_sample,
     read_status,
 )
 from kref.state.opening import claim_id, open_store
-from kref.state.refit_requests import request_refit
+from kref.state.requests import REFITS
 
 MAX_RECORDS = 100_000
 """In one request."""
@@ -99,6 +98,7 @@ class Service:
         with ExitStack() as opened:
             self._store = opened.enter_context(closing(open_store(settings)))
             self.frames, self.feed = Frames(self._store), Feed(self._store)
+            self.incidents = History(self._store, settings)
             self._inbox, self._publisher = Inbox(self._store), None
             store_id = claim_id(self._store)
             if settings.brokers:
@@ -144,12 +144,6 @@ class Service:
         if since is not None and not (ticks and ticks[0].time <= since):
             ticks = [*read_past(self._store), *ticks]
         return [tick for tick in ticks if tick.time >= (since or 0)]
-
-    def incidents(self) -> list[Incident]:
-        return read_incidents(self._store)
-
-    def incident(self, id: int) -> Incident | None:
-        return read_incident(self._store, id)
 
     def compare(self, inside: Values, outside: Values) -> list[Trait]:
         return traits_of(inside, outside)
@@ -240,7 +234,7 @@ class Service:
             raise KrefError(f"Frame {history.current} is pinned. Unpin it before a refit.")
         if not read_status(self._store).sampled:
             raise Unavailable("There are no records to fit a frame to yet. Send some first.")
-        request_refit(self._store)
+        REFITS.ask(self._store)
 
     def _edit_frame(self, edit: Callable[[Frame], Frame], reason: str) -> None:
         """Publish the edited frame, unless it is the same. If another came first, edit that."""

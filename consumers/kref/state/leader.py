@@ -1,9 +1,7 @@
 """The leader's state, and what it publishes for every replica to read."""
 
-import logging
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from typing import TypeVar
 
 from kref.schemas.report import Incident, Overview, Tick
 from kref.schemas.stored.leader import (
@@ -17,12 +15,9 @@ from kref.schemas.stored.leader import (
 from kref.schemas.stored.summary import Entry, Totals
 from kref.schemas.tally import FINEST_WINDOW
 from kref.state import journal, series_log
-from kref.state.documents import Damaged, decode, encode
+from kref.state.documents import decode, encode, readable
+from kref.state.incidents import read_incidents, read_index
 from kref.state.store import Change, Key, Store
-
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 STATUS = ("meta", "status")
 OVERVIEW = ("meta", "overview")
@@ -31,7 +26,8 @@ _VERSION = ("meta", "version")
 _TOTALS = ("meta", "totals")
 _PROGRESS = ("meta", "progress")
 _REFERENCE = ("meta", "reference")
-_SAMPLE, _RECENT, _RARE, _INCIDENTS = "sample", "held", "rare", "incidents"
+_SAMPLE, _RECENT, _RARE = "sample", "held", "rare"
+_LATEST_INCIDENTS = 200
 
 
 class LeaderState:
@@ -46,17 +42,17 @@ class LeaderState:
     def load(self) -> Snapshot:
         """Damage costs only the document that has it. The totals alone cannot be learnt again."""
         totals = self._store.get(*_TOTALS)
-        reference = _read(self._store.get(*_REFERENCE), Reference, "drift reference")
+        reference = readable(self._store.get(*_REFERENCE), Reference, "drift reference")
         self._saved = {_REFERENCE: reference}
         return Snapshot(
             totals=None if totals is None else decode(totals, Totals, "totals"),
-            progress=_read(self._store.get(*_PROGRESS), Progress, "progress"),
+            progress=readable(self._store.get(*_PROGRESS), Progress, "progress"),
             reference=reference,
             sample=self._load_table(_SAMPLE),
             recent=self._load_table(_RECENT),
             rare=self._load_table(_RARE),
             anomalies=read_overview(self._store).recent,
-            incidents=self._load_incidents(),
+            incidents=self._latest_incidents(),
             series=self._series.read(),
         )
 
@@ -67,7 +63,7 @@ class LeaderState:
         """The next entries of the journal. The next save removes them from it."""
         found = self._store.entries(journal.LOG, self._folded, 1000, 8 << 20)
         self._folded = found[-1][0] if found else self._folded
-        return [entry for _, document in found if (entry := _read(document, Entry, "summary"))]
+        return [entry for _, document in found if (entry := readable(document, Entry, "summary"))]
 
     def save(
         self,
@@ -75,31 +71,29 @@ class LeaderState:
         published: Mapping[Key, object],
         steps: Sequence[SeriesStep],
         dump: Callable[[], bytes],
+        documents: Mapping[Key, bytes | None],
     ) -> bool:
-        """Only the sampled records that came or went are written, and incidents that may differ."""
+        """Of the sampled records, only those that came or went are written."""
         parts: dict[Key, object] = {_REFERENCE: snapshot.reference}
         samples = {_SAMPLE: snapshot.sample, _RECENT: snapshot.recent, _RARE: snapshot.rare}
         for table, members in samples.items():
             parts |= {(table, member.id): member for member in members}
-        parts |= {(_INCIDENTS, str(one.id)): one for one in snapshot.incidents}
-        if any(step.edited for step in steps):
-            self._saved |= {key: None for key in self._saved if key[0] == _INCIDENTS}
         changed = {key: part for key, part in parts.items() if part is not self._saved.get(key)}
         changed |= dict.fromkeys(self._saved.keys() - parts.keys())
         changed |= {_TOTALS: snapshot.totals, _PROGRESS: snapshot.progress, **published}
         put = {key: None if part is None else encode(part) for key, part in changed.items()}
+        put |= documents
         put[_VERSION] = version = secrets.token_hex(8).encode()
         entries, cap = self._series.write(steps, dump)
         expect, trim = {_VERSION: self._version}, {journal.LOG: self._folded}
         if saved := self._store.apply(Change(expect, trim, put, {series_log.LOG: entries}, cap)):
-            # An open incident changes in place, so it never counts as saved.
-            unsettled = ((_INCIDENTS, str(one.id)) for one in snapshot.incidents if one.ongoing)
-            self._version, self._saved = version, parts | dict.fromkeys(unsettled)
+            self._version, self._saved = version, parts
         return saved
 
-    def _load_incidents(self) -> list[Incident]:
-        self._saved |= {(_INCIDENTS, id): None for id in self._store.table(_INCIDENTS)}
-        return read_incidents(self._store)
+    def _latest_incidents(self) -> list[Incident]:
+        index = enumerate(read_index(self._store))
+        ids = [each.id for at, each in index if each.ongoing or at < _LATEST_INCIDENTS]
+        return read_incidents(self._store, ids)
 
     def _load_table(self, table: str) -> tuple[SampledRecord, ...]:
         members = _read_table(self._store, table)
@@ -111,18 +105,8 @@ def read_sample(store: Store) -> list[SampledRecord]:
     return list(filter(None, _read_table(store, _SAMPLE).values()))
 
 
-def read_incidents(store: Store) -> list[Incident]:
-    """Newest first."""
-    found = (_read(row, Incident, "incident") for row in store.table(_INCIDENTS).values())
-    return sorted(filter(None, found), key=lambda incident: -incident.id)
-
-
-def read_incident(store: Store, id: int) -> Incident | None:
-    return _read(store.get(_INCIDENTS, str(id)), Incident, "incident")
-
-
 def read_status(store: Store) -> LeaderStatus:
-    return _read(store.get(*STATUS), LeaderStatus, "leader status") or no_status()
+    return readable(store.get(*STATUS), LeaderStatus, "leader status") or no_status()
 
 
 def no_status() -> LeaderStatus:
@@ -134,29 +118,22 @@ def no_status() -> LeaderStatus:
         window=FINEST_WINDOW,
         backlog={},
         folded=0,
+        wanted=[],
         fitting=False,
         problem=None,
     )
 
 
 def read_overview(store: Store) -> Overview:
-    return _read(store.get(*OVERVIEW), Overview, "overview") or Overview()
+    return readable(store.get(*OVERVIEW), Overview, "overview") or Overview()
 
 
 def read_past(store: Store) -> list[Tick]:
     """The timeline before the overview's."""
-    return _read(store.get(*PAST), list[Tick], "timeline") or []
+    return readable(store.get(*PAST), list[Tick], "timeline") or []
 
 
 def _read_table(store: Store, table: str) -> dict[str, SampledRecord | None]:
     return {
-        id: _read(row, SampledRecord, "sampled record") for id, row in store.table(table).items()
+        id: readable(row, SampledRecord, "sampled record") for id, row in store.table(table).items()
     }
-
-
-def _read(document: bytes | None, kind: type[T], what: str) -> T | None:
-    try:
-        return None if document is None else decode(document, kind, what)
-    except Damaged:
-        log.error("A stored %s is damaged, and kref goes on without it.", what)
-        return None

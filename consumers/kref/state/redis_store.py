@@ -1,7 +1,7 @@
 """The store in Redis, for replicas on many machines."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
@@ -94,6 +94,10 @@ class RedisStore:
         with self._reaching():
             document: bytes | None = self._client.hget(self._prefix + table, name)
         return document
+
+    def many(self, table: str, names: Sequence[str]) -> list[bytes | None]:
+        with self._reaching():
+            return list(self._client.hmget(self._prefix + table, names)) if names else []
 
     def table(self, table: str) -> dict[str, bytes]:
         with self._reaching():

@@ -56,6 +56,9 @@ class SqliteStore:
             row = self._run(query, table, name).fetchone()
         return bytes(row[0]) if row else None
 
+    def many(self, table: str, names: Sequence[str]) -> list[bytes | None]:
+        return [self.get(table, name) for name in names]
+
     def table(self, table: str) -> dict[str, bytes]:
         query = "SELECT name, value FROM documents WHERE stream = ? AND shelf = ?"
         with self._reaching():

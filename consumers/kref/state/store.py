@@ -29,6 +29,9 @@ class Store(Protocol):
     def get(self, table: str, name: str) -> bytes | None:
         """One document."""
 
+    def many(self, table: str, names: Sequence[str]) -> list[bytes | None]:
+        """Several documents, in one request."""
+
     def table(self, table: str) -> dict[str, bytes]:
         """Every document in a table, as of one moment."""
 

@@ -13,6 +13,10 @@ class NewerFormat(KrefError):
     """A later release wrote it. It is not damaged, and must be left as it is."""
 
 
+class NotFound(KrefError):
+    """What was asked for is not kept."""
+
+
 class TooLarge(KrefError):
     """A request holds more than one may. Nothing was taken from it."""
 

@@ -77,3 +77,11 @@ class IncidentDetail(Incident, kw_only=True):
     """What sets its records apart from the normal ones, the most telling first."""
     records: int = 0
     """How many of its records are kept."""
+
+
+class IncidentPage(Struct):
+    """Some incidents, newest first."""
+
+    incidents: list[Incident]
+    next: int | None
+    """Give it as `before` for the next page."""

@@ -166,6 +166,10 @@ class Overview(Struct, kw_only=True):
     quality: Quality | None = None
     incidents: list[Incident] = field(default_factory=list)
     """Those that are open and the latest closed ones, newest first."""
+    alerts: dict[int, str] = field(default_factory=dict)
+    """The links of the open alerts, but for those whose page waits for a backlog to be read."""
+    undelivered: dict[str, int] = field(default_factory=dict)
+    """By type of destination: the notifications that the one furthest behind has yet to take."""
     watermark: int | None = None
     """The stream time up to which windows are complete."""
     series: int = 0

@@ -50,13 +50,6 @@ class Anomalies(Struct):
     recent: Annotated[list[Point], Meta(description="The latest, in an incident or not.")]
 
 
-class IncidentPage(Struct):
-    """Some incidents, newest first."""
-
-    incidents: list[Incident]
-    next: Annotated[int | None, Meta(description="Give it as `before` for the next page.")]
-
-
 class Comparison(Struct, forbid_unknown_fields=True):
     """Two groups of records, each as its values by field. A field of numbers alone is numeric."""
 

@@ -18,7 +18,7 @@ from kref.api.routes.monitoring import monitoring_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
 from kref.runtime.service import Service
-from kref.schemas.errors import KrefError, TooLarge, Unavailable
+from kref.schemas.errors import KrefError, NotFound, TooLarge, Unavailable
 
 
 def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
@@ -67,7 +67,8 @@ async def _on_bad_parameter(request: Request, error: RequestValidationError) -> 
 
 
 async def _on_service_error(request: Request, error: KrefError) -> Response:
-    status = 503 if isinstance(error, Unavailable) else 413 if isinstance(error, TooLarge) else 409
+    statuses = {Unavailable: 503, TooLarge: 413, NotFound: 404}
+    status = next((code for kind, code in statuses.items() if isinstance(error, kind)), 409)
     return refusal(status, str(error))
 
 

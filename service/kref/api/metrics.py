@@ -92,6 +92,8 @@ class OfStream(Enum):
     field_anomalies_total = _counter("Anomalies in which a field came first in `why`.", "field")
     anomaly_ratio = _gauge("The share of records flagged in the last minute.")
     incidents_ongoing = _gauge("Alerts that have not ended. Notices are not counted.")
+    alert_info = _gauge("Always 1; names each open alert.", "incident", "kind", "field", "link")
+    notifications_pending = _gauge("Notifications that wait to be delivered.", "destination")
     series = _gauge("Series that are watched: volumes, shares, failure rates and levels.")
     series_dropped = _gauge("Series of the latest window that the cap left unwatched.")
     entities = _gauge("Hosts, devices and the like that have scales of their own.")
@@ -201,6 +203,11 @@ def _anomalies(overview: Overview, now: float) -> Iterator[_Sample]:
     yield OfStream.anomaly_ratio, (), sum(tick.anomalies for tick in minute) / max(records, 1)
     alerts = (one.ongoing and one.severity == "alert" for one in overview.incidents)
     yield OfStream.incidents_ongoing, (), sum(alerts)
+    for one in overview.incidents:
+        if link := overview.alerts.get(one.id):
+            yield OfStream.alert_info, (str(one.id), one.kind, next(iter(one.fields), ""), link), 1
+    for destination, count in overview.undelivered.items():
+        yield OfStream.notifications_pending, (destination,), count
     yield OfStream.series, (), overview.series
     yield OfStream.series_dropped, (), overview.series_dropped
     yield OfStream.entities, (), overview.entities

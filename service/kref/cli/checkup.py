@@ -142,7 +142,7 @@ class Checkup:
             raise Risky("; ".join(risks))
         return ", ".join(
             name if name in existing else f"{name} (to be created)"
-            for name in self._settings.outputs.values()
+            for name in (*self._settings.outputs.values(), self._settings.incidents_topic)
         )
 
     def _check_registry(self) -> str:

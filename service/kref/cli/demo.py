@@ -12,7 +12,13 @@ from kref.cli.help import Command
 from kref.cli.options import settings_options
 from kref.cli.simulate import LEAD_IN, paced, web_schedule
 from kref.schemas.errors import Unavailable
-from kref.schemas.settings import AnomalySettings, MapSettings, ServerSettings, Settings
+from kref.schemas.settings import (
+    AlertSettings,
+    AnomalySettings,
+    MapSettings,
+    ServerSettings,
+    Settings,
+)
 
 if TYPE_CHECKING:
     from kref.runtime.service import Service
@@ -49,7 +55,7 @@ _DATA: dict[str, dict[str, Any]] = {
     help="Records a second.",
 )
 @click.option("--open/--no-open", "open_browser", default=True, help="Open the page in a browser.")
-@settings_options(ServerSettings, AnomalySettings, MapSettings)
+@settings_options(ServerSettings, AlertSettings, AnomalySettings, MapSettings)
 def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None:
     """Replay sample data through the whole service, with no Kafka or Redis."""
     from kref.cli.running import run_briefly

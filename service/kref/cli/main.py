@@ -19,6 +19,7 @@ COMMANDS = {
     "fit": "Fit a frame to a whole file.",
     "explore": "Look for clusters in a file with HOV³.",
     "frames": "List, export, import, refit, pin and roll back a service's frames.",
+    "incidents": "List, show and accept a service's incidents.",
 }
 
 EXAMPLES = """\b

@@ -22,7 +22,9 @@ SERVICE_GROUPS = (
     groups.KafkaSettings,
     groups.ServiceSettings,
     groups.ServerSettings,
+    groups.AlertSettings,
     *_FITTING,
+    groups.IncidentSettings,
     groups.RefitSettings,
 )
 

@@ -12,7 +12,7 @@ import msgspec
 from kref.cli.help import Command
 from kref.cli.options import FILE, FILE_GROUPS, PLACE, input_argument, settings_options
 from kref.cli.terminal import counted, describe_quality, printable, say
-from kref.schemas.settings import RefitSettings, Settings
+from kref.schemas.settings import IncidentSettings, RefitSettings, Settings
 
 if TYPE_CHECKING:
     from kref.runtime.replay import Replayed
@@ -53,7 +53,7 @@ _ALERTS_SHOWN = 10
     help="Write each incident here in its final state, as JSON Lines.",
 )
 @click.option("--with-features", is_flag=True, help="Add the normalised vector to each point.")
-@settings_options(*FILE_GROUPS, RefitSettings)
+@settings_options(*FILE_GROUPS, IncidentSettings, RefitSettings)
 def project(
     source: str,
     output: str,

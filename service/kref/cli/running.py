@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import socket
 import tempfile
 import threading
 import webbrowser
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from kref.api.server import listen, serve
+from kref.api.server import listen, serve, url_of
 from kref.cli.logs import set_up_logs
 from kref.runtime.service import Service
 from kref.schemas.settings import Settings
@@ -38,14 +39,17 @@ def run_service(
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    with listen(settings) as socket, Service(settings, number_field=number_field) as service:
+    with (
+        listen(settings) as listener,
+        Service(_linked(settings, listener), number_field=number_field) as service,
+    ):
         feeding = threading.Thread(target=feeder, args=[service, stop], daemon=True)
         feeding.start()
         threading.Thread(target=_log_recoveries, args=[service, stop], daemon=True).start()
         if feeder is None:
             log.info("%s", _set_up(settings))
         try:
-            serve(service, socket, announce, stop)
+            serve(service, listener, announce, stop)
         finally:
             stop.set()
             feeding.join(2)
@@ -59,6 +63,11 @@ def run_briefly(
     with tempfile.TemporaryDirectory(prefix="kref-") as folder:
         passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
         run_service(passing, feeder, open_browser=open_browser, number_field=number_field)
+
+
+def _linked(settings: Settings, listener: socket.socket) -> Settings:
+    """Links lead to the port that was taken, unless they are told otherwise."""
+    return settings.model_copy(update={"public_url": settings.public_url or url_of(listener)[:-1]})
 
 
 def _set_up(settings: Settings) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import click
 
+from kref.schemas.incident import Trait
 from kref.schemas.report import ViewQuality
 
 
@@ -26,6 +27,16 @@ def say(*lines: str) -> None:
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     """As in `1 field` and `1,200 fields`."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def describe_trait(trait: Trait) -> str:
+    """As in `ms 480 (41)` and `zone=eu 100% (20%)`."""
+    if trait.kind == "numeric":
+        ours, theirs = (
+            "missing" if x is None else f"{x:.6g}" for x in (trait.inside, trait.outside)
+        )
+        return f"{trait.field} {ours} ({theirs})"
+    return f"{trait.field}={trait.category or 'missing'} {trait.inside:.0%} ({trait.outside:.0%})"
 
 
 def describe_quality(views: Mapping[str, ViewQuality]) -> list[str]:

@@ -16,15 +16,16 @@ def check_rights(settings: Settings, group: str) -> list[str]:
     from kref.connectors.kafka.standard import StandardClient
 
     outputs, locks = list(settings.outputs.values()), lock_groups(settings)
+    incidents = settings.incidents_topic
     with closing(choose_client(settings).admin()) as admin:
-        absent = sorted(set(outputs) - admin.topics(outputs).keys())
+        absent = sorted({*outputs, incidents} - admin.topics([*outputs, incidents]).keys())
     if client_name(settings) != "kafka-python":
         if any(name.lower().startswith("sasl") for name in settings.kafka_option):
             return ["they are not checked when --kafka-option does the signing in"]
         settings = settings.model_copy(update={"kafka_option": {}})
     try:
         with closing(StandardClient(settings).admin()) as asker:
-            rights = asker.rights([*settings.topic, *outputs], [group, *locks])
+            rights = asker.rights([*settings.topic, *outputs, incidents], [group, *locks])
             # Create may also be granted for the whole cluster.
             refused = [name for name in absent if not asker.may_create(name)]
     except KrefError as error:
@@ -34,17 +35,19 @@ def check_rights(settings: Settings, group: str) -> list[str]:
         return operation.upper() not in rights.get((kind, name), {operation.upper()})
 
     needed = [("group", group, "Read"), *(("topic", name, "Read") for name in settings.topic)]
-    needed += [("topic", name, operation) for name in outputs for operation in ("Read", "Write")]
+    needed += [("topic", name, op) for name in (*outputs, incidents) for op in ("Read", "Write")]
     missing = [need for need in needed if lacks(*need)] + [("topic", n, "Create") for n in refused]
-    if missing:
+    if any(name != incidents for _, name, _ in missing):
         listed = ", ".join(f"{operation} on {kind} {name}" for kind, name, operation in missing)
         by_prefix = missing[0][0] == "group" and not settings.redis
         hint = " The group's name ends in the state's id, so grant it by prefix." * by_prefix
         raise KrefError(f"This user lacks {listed}.{hint}")
     doubts = []
+    if operations := ", ".join(operation for *_, operation in missing):
+        doubts.append(f"without {operations} on topic {incidents}, incidents would not get there")
     if lacks("topic", settings.topic[0], "Write"):
         doubts.append(f"POST /v1/records would need Write on topic {settings.topic[0]}")
-    if absent and all(lacks("group", lock, "Read") for lock in locks):
+    if set(absent) - {incidents} and all(lacks("group", lock, "Read") for lock in locks):
         doubts.append(f"without Read on group {locks[-1]}, two services could both claim outputs")
     if hidden := [n for n in outputs if n not in absent and lacks("topic", n, "Describe_Configs")]:
         doubts.append(

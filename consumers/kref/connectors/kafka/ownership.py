@@ -20,12 +20,14 @@ _LOCK_SECONDS = 30
 """Longer than a holder that has died stays in its group."""
 
 
-def last_writer(client: Client, admin: Admin, settings: KafkaSettings) -> tuple[str, str] | None:
+def last_writer(
+    client: Client, admin: Admin, settings: KafkaSettings, only: str | None = None
+) -> tuple[str, str] | None:
     """The output with the newest message, and its store's id, or nothing if it is not kref's.
 
     Only where none is committed does one count that is not: it may be about to be.
     """
-    partitions = partitions_of(admin.topics(settings.outputs.values()))
+    partitions = partitions_of(admin.topics([only] if only else settings.outputs.values()))
     for isolation in get_args(Isolation):
         with closing(Peeker(client, settings, _writers, isolation)) as peeker:
             lasts = [

@@ -37,7 +37,7 @@ def check_topics(settings: KafkaSettings, *, store_id: str | None = None) -> dic
     client = choose_client(settings)
     with contextlib.closing(client.admin()) as admin:
         inputs = find_inputs(admin, settings)
-        outputs = admin.topics(settings.outputs.values())
+        outputs = admin.topics([*settings.outputs.values(), settings.incidents_topic])
         if store_id is not None:
             check_owner(client, admin, settings, store_id)
     return {name: topic.partitions for name, topic in (inputs | outputs).items()}

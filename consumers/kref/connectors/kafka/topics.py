@@ -25,9 +25,9 @@ def find_inputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
     return topics
 
 
-def create_outputs(admin: Admin, settings: KafkaSettings) -> None:
+def create_outputs(admin: Admin, settings: KafkaSettings, only: str | None = None) -> None:
     """Each gets as many partitions as the widest input, and as many replicas as the safest."""
-    names = settings.outputs.values()
+    names = [only] if only else list(settings.outputs.values())
     if not (missing := set(names) - admin.topics(names).keys()):
         return
     inputs = find_inputs(admin, settings).values()

@@ -6,6 +6,8 @@ import threading
 import time
 from contextlib import suppress
 
+from kref.connectors.notifications import destinations
+from kref.runtime.leader.courier import Courier
 from kref.runtime.leader.leadership import Leadership
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame
@@ -49,6 +51,10 @@ class Election:
         self._renew_at = self._inspect_at = 0.0
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="leader", daemon=True)
+        self._couriers = {
+            name: Courier(name, destination, store, self._leads, self._stop)
+            for name, destination in destinations(settings, store_id).items()
+        }
 
     @property
     def failure(self) -> str | None:
@@ -63,11 +69,17 @@ class Election:
         while self._leadership and self._leadership.busy:
             time.sleep(_HURRIED_STEP_SECONDS)
             self._step()
-        self._thread.start()
+        for thread in self._thread, *self._couriers.values():
+            thread.start()
 
     def stop(self, deadline: float) -> None:
         self._stop.set()
-        self._thread.join(max(deadline - time.monotonic(), 0))
+        for thread in self._thread, *self._couriers.values():
+            thread.join(max(deadline - time.monotonic(), 0))
+
+    def _leads(self) -> bool:
+        leadership = self._leadership
+        return leadership is not None and leadership.has_saved
 
     def _run(self) -> None:
         while not self._stop.wait(_HURRIED_STEP_SECONDS if self._hurried() else _STEP_SECONDS):
@@ -123,7 +135,9 @@ class Election:
             if not leads:
                 self._leadership = None
             elif self._leadership is None or self._leadership.settings != settings:
-                self._leadership = Leadership(self._store, self._frames, settings, self._file)
+                self._leadership = Leadership(
+                    self._store, self._frames, settings, self._file, self._couriers
+                )
             self._renew_at = now + _LEASE_SECONDS / 5
 
     def _settle(self, alone: bool) -> Settings:

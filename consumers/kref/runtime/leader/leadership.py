@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -13,6 +14,7 @@ from kref.monitor.refitter import Fit
 from kref.monitor.timeline import Timeline
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
+from kref.runtime.leader.archivist import Archivist
 from kref.runtime.leader.redactor import Redactor
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
@@ -20,10 +22,10 @@ from kref.schemas.report import FrameHistory
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus, SeriesStep
 from kref.schemas.stored.summary import Entry
-from kref.state import refit_requests
 from kref.state.documents import Damaged
 from kref.state.frames import Frames
 from kref.state.leader import OVERVIEW, PAST, STATUS, LeaderState, read_overview, read_past
+from kref.state.requests import REFITS, VERDICTS
 from kref.state.store import Key, Store
 
 log = logging.getLogger(__name__)
@@ -42,11 +44,21 @@ class _Job(NamedTuple):
 class Leadership:
     """After any error its memory may be ahead of the store, so it is dropped and loaded anew."""
 
-    def __init__(self, store: Store, frames: Frames, settings: Settings, file: bool) -> None:
+    def __init__(
+        self,
+        store: Store,
+        frames: Frames,
+        settings: Settings,
+        file: bool,
+        destinations: Collection[str],
+    ) -> None:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
         self._coordinator = Coordinator(settings, self._state.load())
+        self._archivist = Archivist(store, self._coordinator, settings, destinations, _now())
         self._redactor = Redactor(store, frames, self._coordinator)
+        self.has_saved = False
+        """Once it has, the outbox follows its settings."""
         if file:  # It is sent at no pace of its own, and its end is no silence.
             self._coordinator.watermark.lose(until=2**62)
         overview = read_overview(store)
@@ -82,16 +94,34 @@ class Leadership:
             self._redactor.hear(entry)
             self._fold(entry)
             changed = True
-        changed |= self._redactor.step()
-        requests = [] if self._job else refit_requests.unanswered(self._store)
+        changed |= self._redactor.step(awaited=self._archivist.redacting)
+        requests = [] if self._job else REFITS.unanswered(self._store)
         if not self._job and (requests or self._damaged):
             self._coordinator.refitter.requested = (
                 "requested" if requests else "the stored frame was damaged"
             )
-        fit, _, step = self._coordinator.step(_now())
+        verdicts = {name: self._rule(name) for name in VERDICTS.unanswered(self._store)}
+        fit, incidents, step = self._coordinator.step(_now())
         if fit:
             self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
-        return self._save(self._measure() or changed, [step] if step else [])
+        documents = self._archivist.step(incidents, _now())
+        if not self._save(self._measure() or changed, [step] if step else [], documents):
+            return False
+        self.has_saved = True
+        for name, error in verdicts.items():
+            VERDICTS.answer(self._store, [name], error)
+        return True
+
+    def _rule(self, request: str) -> str:
+        """Accept an incident, or take that back. Returns why that cannot be done, if it cannot."""
+        coordinator, (id, accepted) = self._coordinator, map(int, request.split()[1:])
+        (coordinator.accept if accepted else coordinator.undo)(id)
+        now = next((each for each in coordinator.incidents.listed if each.id == id), None)
+        if now and (now.resolution == "accepted") == accepted:
+            return ""
+        if accepted:
+            return f"Incident {id} cannot be accepted: it is neither open nor lately recovered."
+        return f"It is too late to take back the acceptance of incident {id}."
 
     def _follow(self, history: FrameHistory) -> bool:
         coordinator = self._coordinator
@@ -110,6 +140,7 @@ class Leadership:
         self._folded = max(self._folded, entry.time)
         self._awaited_at = _now() if entry.waits else self._awaited_at
         self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
+        self._archivist.collector.absorb(entry.summary.examples)
         if not (entry.summary.sample or totals.projected + totals.rejected):
             return
         self._writers[entry.writer] = _now()
@@ -156,7 +187,7 @@ class Leadership:
             else:
                 error = "Another frame was pinned or put in use during the refit, and stays."
             self._coordinator.fitted(job.fit, frame if published else None)
-        refit_requests.answer(self._store, job.requests, error)
+        REFITS.answer(self._store, job.requests, error)
 
     def _measure(self) -> bool:
         drift, quality = self._coordinator.refitter.drift, self._quality
@@ -170,7 +201,9 @@ class Leadership:
             self._measured_at, self._unmeasured = _now(), False
         return due
 
-    def _save(self, changed: bool, steps: list[SeriesStep]) -> bool:
+    def _save(
+        self, changed: bool, steps: list[SeriesStep], documents: dict[Key, bytes | None]
+    ) -> bool:
         coordinator, lately = self._coordinator, _now() - _WRITER_MS
         self._writers = {writer: at for writer, at in self._writers.items() if at > lately}
         status = LeaderStatus(
@@ -181,21 +214,23 @@ class Leadership:
             stride=coordinator.refitter.pace.stride,
             backlog=coordinator.watermark.backlog,
             folded=self._folded,
+            wanted=self._archivist.collector.wanted(),
             fitting=coordinator.refitter.fitting,
             problem=coordinator.problem,
         )
         before, self._status = self._status, status
         if status.problem and status.problem != (before and before.problem):
             log.error("%s", status.problem)
-        if not (changed or steps) and status == before:
+        if not (changed or steps or documents) and status == before:
             return True
         overview = coordinator.overview(self._quality)
         overview.timeline = self._timeline.recent
+        self._archivist.describe(overview)
         published: dict[Key, object] = {OVERVIEW: overview, STATUS: status}
         if self._timeline.past is not self._saved_past:
             published[PAST] = self._saved_past = self._timeline.past
         return self._state.save(
-            coordinator.snapshot(), published, steps, coordinator.incidents.dump
+            coordinator.snapshot(), published, steps, coordinator.incidents.dump, documents
         )
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from kref.monitor.coordinator import Coordinator
+from kref.monitor.redaction import redacted_example
 from kref.schemas.errors import KrefError
 from kref.schemas.report import FeedChunk
 from kref.schemas.stored.summary import Entry
@@ -38,15 +39,21 @@ class Redactor:
         """Call it before the entry is folded."""
         if entry.policy != self._policy.digest:
             entry.summary.rare, self._due = [], True
+        if self._due or self._unsettled:
+            for examples in entry.summary.examples.values():
+                examples[:] = [redacted_example(example, self._policy) for example in examples]
 
-    def step(self) -> bool:
-        """Call it before a fit may start. True if the coordinator's state is to be saved."""
+    def step(self, awaited: bool) -> bool:
+        """Call it before a fit may start. True if the coordinator's state is to be saved.
+
+        While other redaction is `awaited`, the store is not yet compacted.
+        """
         now = time.monotonic()
         if self._due or self._coordinator.refitter.forbidden:
             if not self._unsettled:
                 self._store.apply(Change(put={_KEY: None}))
             self._unsettled, self._since = True, now
-        settled = self._unsettled and now - self._since > _SETTLING_SECONDS
+        settled = self._unsettled and not awaited and now - self._since > _SETTLING_SECONDS
         if settled and self._finished:  # The last step has saved what it redacted.
             self._store.compact()
             self._store.apply(Change(put={_KEY: self._policy.digest.encode()}))

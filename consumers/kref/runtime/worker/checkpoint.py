@@ -4,12 +4,14 @@ import secrets
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
 from kref.pipeline.delivery import deliver
+from kref.pipeline.examples import Draw, draw_examples
 from kref.pipeline.feed import feed_chunks
 from kref.pipeline.pipeline import Processed
 from kref.pipeline.summarise import Selection, offer, summarise
@@ -34,6 +36,13 @@ _FLUSH_SECONDS = 1
 _FEWEST, _FIRST, _MOST = 100, 1000, 50_000
 _GROWTH = 1.25
 _SAMPLE_RATE = 250
+_EXAMPLE_RATES: dict[Draw, tuple[int, int]] = {
+    "usual": (20, 15),
+    "rare": (10, 15),
+    "suspect": (30, 35),
+}
+"""How many records a second go to the leader whole, and how many seconds' worth may at once."""
+_EXAMPLE_SHARE, _MOST_WANTED = 1 / 4000, 200
 _USUAL_FIELDS = 50
 """A record with more fields than this uses up more of the sample's rate and the feed's."""
 
@@ -55,6 +64,7 @@ class Checkpoint:
         self._random = np.random.default_rng()
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
+        self._drawing = {draw: TokenBucket(*rate) for draw, rate in _EXAMPLE_RATES.items()}
         # A transaction that a quota holds up for too long is lost, so the next must be smaller.
         self._capacity, self._opened_at = _FEWEST if settings.exactly_once else _FIRST, 0.0
         self.stored_at = 0
@@ -176,6 +186,8 @@ class Checkpoint:
             entry = self._entry(summarise(uncounted, sampled, self._random, leader.window))
             entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
+            budget = partial(self._examples_allowed, leader.writers)
+            entry.summary.examples = draw_examples(uncounted, leader.wanted, budget, self._random)
             chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
             owned = {str(p): self._to_store(p, offsets) for p, offsets in stored.items()}
             changed = {p: its for p, its in owned.items() if its != self._journal.offsets.get(p)}
@@ -236,6 +248,13 @@ class Checkpoint:
         # With no point at all on the feed, viewers would not learn that they see only a sample.
         shown = self._feeding.take(points, writers, _cost(mapped))
         return sampled, max(shown, min(self._settings.feed_rate, 1))
+
+    def _examples_allowed(self, writers: int, draw: Draw, records: int, cost: float) -> int:
+        """An incident's own are bounded by its room. Of a backlog, it takes a small share."""
+        if draw == "wanted":
+            return min(records, int(_MOST_WANTED / cost))
+        least = int(records * _EXAMPLE_SHARE / cost)
+        return max(self._drawing[draw].take(records, writers, cost), least)
 
     def _add_progress(self, summary: Summary) -> None:
         for partition, (_, end) in self._source.extents().items():

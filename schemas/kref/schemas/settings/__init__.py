@@ -7,11 +7,13 @@ from kref.schemas.settings.formats import FormatSettings
 from kref.schemas.settings.incidents import IncidentSettings
 from kref.schemas.settings.kafka import KafkaSettings
 from kref.schemas.settings.map import MapSettings
+from kref.schemas.settings.notifications import AlertSettings
 from kref.schemas.settings.refit import RefitSettings
 from kref.schemas.settings.server import ServerSettings
 from kref.schemas.settings.service import ServiceSettings
 
 __all__ = [
+    "AlertSettings",
     "AnomalySettings",
     "FieldSettings",
     "FileSettings",
@@ -28,6 +30,7 @@ __all__ = [
 
 class Settings(
     ServerSettings,
+    AlertSettings,
     ServiceSettings,
     KafkaSettings,
     FormatSettings,

@@ -23,7 +23,7 @@ class KafkaSettings(Group):
     topic: tuple[str, ...] = ()
     """The topics to read."""
     output_prefix: str | None = None
-    """Write to PREFIX.points, .anomalies and .rejects. By default it is the first topic."""
+    """Write to PREFIX.points, .anomalies, .rejects and .incidents. By default, the first topic."""
     take_over: bool = False
     """Write to the output topics even if another state wrote to them last."""
     group: str | None = Field(None, min_length=1)
@@ -78,6 +78,11 @@ class KafkaSettings(Group):
     def outputs(self) -> dict[str, str]:
         """The output topics, by outlet."""
         return {outlet: f"{self.prefix}.{outlet}" for outlet in OUTLETS}
+
+    @property
+    def incidents_topic(self) -> str:
+        """It is none of `outputs`: the leader writes it, and workers go on without it."""
+        return f"{self.prefix}.incidents"
 
     @property
     def oauth(self) -> bool:

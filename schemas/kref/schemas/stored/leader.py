@@ -7,6 +7,7 @@ from kref.schemas.point import Point
 from kref.schemas.record import Record
 from kref.schemas.report import Incident
 from kref.schemas.stored import Stored
+from kref.schemas.stored.incidents import Wanted
 from kref.schemas.stored.summary import Totals
 from kref.schemas.tally import Tally
 
@@ -198,6 +199,7 @@ class LeaderStatus(Stored):
     """The time up to which each partition that has more to give has been read."""
     folded: int
     """When the latest summary that it has acted on was made."""
+    wanted: list[Wanted]
     fitting: bool
     problem: str | None
     """What an operator should know, such as why the last fit failed."""

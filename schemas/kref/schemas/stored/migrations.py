@@ -79,7 +79,7 @@ def _complete_the_journal(tables: Tables) -> None:
         }
         del summary["time"], entry["awaited"]
         summary |= {"clock": None, "reject_reason": None, "unmatched": 0}
-        summary |= {"groups": [], "rare": [], "tallies": []}
+        summary |= {"groups": [], "rare": [], "tallies": [], "examples": {}}
         entry |= {"inputs": [], "waits": False, "policy": ""}
 
 

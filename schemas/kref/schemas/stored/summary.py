@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from kref.schemas.groups import GroupSums
+from kref.schemas.incident import Example
 from kref.schemas.point import Point
 from kref.schemas.record import Record
 from kref.schemas.stored import Stored
@@ -85,6 +86,8 @@ class Summary(Stored):
     """How many records were of a kind that the frame lacks."""
     tallies: list[Tally]
     """One for each frame that the records were projected under."""
+    examples: dict[str, list[Example]]
+    """A few records whole, by the stratum that they were drawn from."""
 
     @staticmethod
     def of(sample: list[Sampled], population: int = 0) -> "Summary":
@@ -101,6 +104,7 @@ class Summary(Stored):
             rare=[],
             unmatched=0,
             tallies=[],
+            examples={},
         )
 
 

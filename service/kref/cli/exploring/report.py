@@ -9,12 +9,11 @@ import numpy as np
 
 from kref.cli.exploring.finding import Finding
 from kref.cli.loading import flag_of
-from kref.cli.terminal import counted
+from kref.cli.terminal import counted, describe_trait
 from kref.projection.exploration.profiles import deciding_fields, traits
 from kref.projection.exploration.search import FEWEST, Exploration, Grouping, View
 from kref.projection.exploration.validity import spreads
 from kref.records.columns import Floats, Indices, as_category
-from kref.schemas.incident import Trait
 from kref.schemas.settings import Settings
 from kref.schemas.settings.fields import FieldSettings
 from kref.schemas.settings.map import MapSettings
@@ -161,7 +160,9 @@ def _profiles(finding: Finding, found: Grouping) -> Iterator[str]:
     columns = finding.columns.take(rows)
     yield "What sets each apart (its median or share, against that of the rest):"
     for cluster in range(found.count):
-        yield f"  {cluster + 1}: " + "; ".join(map(_trait, traits(columns, found.labels, cluster)))
+        yield f"  {cluster + 1}: " + "; ".join(
+            map(describe_trait, traits(columns, found.labels, cluster))
+        )
         if label:
             members = rows[np.flatnonzero(found.labels == cluster)]
             mix = Counter(as_category(finding.records[row].get(label)) for row in members)
@@ -170,15 +171,6 @@ def _profiles(finding: Finding, found: Grouping) -> Iterator[str]:
     if deciding := deciding_fields(columns, found.labels):
         yield f"These clusters just follow the values of {_some(deciding)}."
         yield "To see what else there is, leave a field out with --label or --ignore."
-
-
-def _trait(trait: Trait) -> str:
-    if trait.kind == "numeric":
-        ours, theirs = (
-            "missing" if x is None else f"{x:.6g}" for x in (trait.inside, trait.outside)
-        )
-        return f"{trait.field} {ours} ({theirs})"
-    return f"{trait.field}={trait.category or 'missing'} {trait.inside:.0%} ({trait.outside:.0%})"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:

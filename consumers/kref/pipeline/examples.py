@@ -1,0 +1,99 @@
+"""Chooses the few records that go to the leader whole, in case an incident needs them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from kref.pipeline.points import decode_point
+from kref.pipeline.summarise import Selection
+from kref.records.columns import MISSING, Columns, Indices, Mask
+from kref.schemas.incident import Example
+from kref.schemas.stored.incidents import Wanted
+
+Draw = Literal["usual", "rare", "suspect", "wanted"]
+Budget = Callable[[Draw, int, float], int]
+"""How many of so many records a draw may take, if each costs this much."""
+
+_USUAL_BYTES, _HIGHEST_COST = 1000, 64
+
+
+def draw_examples(
+    selections: Sequence[Selection],
+    wanted: Sequence[Wanted],
+    budget: Budget,
+    random: np.random.Generator,
+) -> dict[str, list[Example]]:
+    """By stratum: `usual`, `failed`, `flagged`, `wanted`, or `FIELD=VALUE` for a rare value."""
+    parts = [(s.processed, rows) for s in selections if len(rows := s.points())]
+    if not parts or not (tallier := parts[-1][0].tallier):
+        return {}
+    parts = [part for part in parts if part[0].tallier is tallier]
+    layout, last = tallier.layout, parts[-1][0]
+    statuses = tuple(name for name in layout.outcomes if name in layout.numbers)
+    columns = Columns.stacked([p.columns.select(statuses, layout.fields).take(r) for p, r in parts])
+    marks = {
+        "failed": tallier.failed(columns),
+        "flagged": np.concatenate([np.isin(rows, p.flagged, kind="table") for p, rows in parts]),
+    }
+    size = len(last.batch.values[last.positions[0]] or b"")
+    cost = min(max(1, size / _USUAL_BYTES), _HIGHEST_COST)
+
+    def some(rows: Indices | int, count: int) -> Indices:
+        return random.choice(rows, count, replace=False)
+
+    chosen = {"usual": some(len(columns), budget("usual", len(columns), cost))}
+    chosen |= _rare(columns, lambda values: budget("rare", values, cost), random)
+    suspects = {name: np.flatnonzero(mark) for name, mark in marks.items()}
+    room = budget("suspect", sum(map(len, suspects.values())), cost)
+    # The scarcer sort goes first, and takes up to half.
+    for left, name in zip((2, 1), sorted(marks, key=lambda n: len(suspects[n])), strict=True):
+        chosen[name] = some(suspects[name], min(len(suspects[name]), -(-room // left)))
+        room -= len(chosen[name])
+    matches = [np.zeros(0, np.intp)]
+    for want in wanted:
+        rows = np.flatnonzero(_within(columns, want.slice) & marks.get(want.only or "", True))
+        matches.append(some(rows, min(len(rows), want.room)))
+    rows = np.unique(np.concatenate(matches))
+    chosen["wanted"] = some(rows, budget("wanted", len(rows), cost))
+
+    examples, start, every = {}, 0, np.unique(np.concatenate(list(chosen.values())))
+    for processed, fresh in parts:
+        rows = every[(start <= every) & (every < start + len(fresh))]
+        points, start = fresh[rows - start], start + len(fresh)
+        if not len(rows):
+            continue
+        names = processed.columns.numeric + processed.columns.nominal
+        found = processed.sent(points), processed.columns.take(points).values()
+        for row, point, record, values in zip(rows.tolist(), points, *found, strict=True):
+            known = {n: value for n, value in zip(names, values, strict=True) if value is not None}
+            examples[row] = Example(
+                point=decode_point(processed.points[point]),
+                record=record,
+                values=known,
+                failed=bool(marks["failed"][row]),
+            )
+    return {name: [examples[r] for r in sorted(rows)] for name, rows in chosen.items() if len(rows)}
+
+
+def _rare(
+    columns: Columns, budget: Callable[[int], int], random: np.random.Generator
+) -> Iterator[tuple[str, Indices]]:
+    """The last record of some values, the rarer the likelier, for the day that one goes silent."""
+    counts = [np.bincount(codes + 1, minlength=1)[1:] for codes in columns.codes.T]
+    every = np.concatenate([np.zeros(0, np.intp), *counts])
+    present, starts = np.flatnonzero(every), np.cumsum([0, *map(len, counts)])
+    turns = np.argsort(random.exponential(every[present]))
+    for at in present[turns[: budget(min(len(present), len(columns)))]].tolist():
+        field = int(starts.searchsorted(at, "right")) - 1
+        code = at - starts[field]
+        name = f"{columns.nominal[field]}={columns.categories[field][code]}"
+        yield name, np.flatnonzero(columns.codes[:, field] == code)[-1:]
+
+
+def _within(columns: Columns, slice: dict[str, str]) -> Mask:
+    sliced, inside = columns.select((), tuple(slice)), np.ones(len(columns), np.bool_)
+    for value, codes, names in zip(slice.values(), sliced.codes.T, sliced.categories, strict=True):
+        code = names.index(value) if value in names else len(names) if value else MISSING
+        inside &= codes == code
+    return inside

@@ -1,0 +1,24 @@
+"""Made-up incidents, and the letters that the announcer makes of them."""
+
+from kref.monitor.announcer import Announcer
+from kref.monitor.watermark import Watermark
+from kref.schemas.report import Incident
+from kref.schemas.stored.incidents import OutboxHead
+
+
+def incident(id, **changes):
+    usual = {"start": 100 * id, "end": 100 * id + 50, "ongoing": True, "kind": "rate"}
+    usual |= {"title": f"trouble {id}", "slice": {"region": "eu"}, "fields": {"status": 9}}
+    usual |= {"observed": 0.08, "expected": 0.01, "count": 9, "peak": 0, "points": []}
+    return Incident(id=id, **usual | changes)
+
+
+class Teller:
+    """`teller(now, *incidents)` gives the letters of one step."""
+
+    def __init__(self, head=None):
+        self.head, self.watermark = head or OutboxHead(1, 0, {}, [], None, ""), Watermark()
+        self._announcer = Announcer(self.head, "orders", "https://kref.example.com")
+
+    def __call__(self, now, *incidents):
+        return self._announcer.step([(i, i.slice) for i in incidents], self.watermark, now)
