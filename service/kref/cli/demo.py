@@ -4,12 +4,13 @@ import itertools
 import logging
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kref.cli.help import Command
-from kref.cli.options import settings_options
+from kref.cli.options import FILE, settings_options
 from kref.cli.simulate import LEAD_IN, paced, web_schedule
 from kref.schemas.errors import Unavailable
 from kref.schemas.settings import (
@@ -29,6 +30,7 @@ EXAMPLES = """\b
 Examples:
   kref demo
   kref demo --data web --rate 1000
+  kref demo --data web --alertmanager http://localhost:9093 --state-dir demo
 """
 
 _DATA: dict[str, dict[str, Any]] = {
@@ -55,8 +57,11 @@ _DATA: dict[str, dict[str, Any]] = {
     help="Records a second.",
 )
 @click.option("--open/--no-open", "open_browser", default=True, help="Open the page in a browser.")
+@click.option("--state-dir", "folder", type=FILE, help="Keep its state here, for the next run.")
 @settings_options(ServerSettings, AlertSettings, AnomalySettings, MapSettings)
-def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None:
+def demo(
+    settings: Settings, data: str, rate: float, open_browser: bool, folder: Path | None
+) -> None:
     """Replay sample data through the whole service, with no Kafka or Redis."""
     from kref.cli.running import run_briefly
 
@@ -68,7 +73,7 @@ def demo(settings: Settings, data: str, rate: float, open_browser: bool) -> None
                 log.warning("Skipping sample records: %s", error)
 
     changes = {**_DATA[data], "feed_rate": max(settings.feed_rate, min(round(rate), 10_000))}
-    run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser)
+    run_briefly(settings.model_copy(update=changes), feed, open_browser=open_browser, folder=folder)
 
 
 def _records(data: str, rate: float) -> Iterator[dict[str, Any] | None]:

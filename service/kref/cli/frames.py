@@ -1,20 +1,14 @@
 """`kref frames`: a running service's frames, over its HTTP API."""
 
-import functools
-import os
-from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import click
 import msgspec
 
-from kref.cli.loading import load_settings
-from kref.cli.options import PLACE, Action, config_option
-from kref.cli.remote import Remote
+from kref.cli.options import PLACE
+from kref.cli.remote import Remote, remote_command
 from kref.cli.terminal import say, show
-from kref.schemas.errors import SettingsError
 from kref.schemas.frame import NumericField, decode_frame, encode_frame
 from kref.schemas.report import FrameHistory
 
@@ -27,35 +21,11 @@ def frames() -> None:
     """
 
 
-def _command(name: str, example: str) -> Callable[[Action], click.Command]:
-    """A subcommand that is told where the service is, and is passed `remote`."""
-
-    def decorate(action: Action) -> click.Command:
-        @frames.command(name, epilog=f"\b\nExample:\n  kref frames {name} {example}")
-        @click.option("--url", envvar="KREF_URL", help="The service, if not on this machine.")
-        @click.option("--port", metavar="NUMBER", help="Its port on this machine.  [default: 8000]")
-        @click.option("--token", help="Its token, if it has one. Best given as KREF_TOKEN.")
-        @config_option
-        @functools.wraps(action)
-        def command(
-            url: str | None, port: str | None, token: str | None, config: Path | None, **rest: Any
-        ) -> None:
-            given_url = click.get_current_context().get_parameter_source("url")
-            if url and port and given_url is click.core.ParameterSource.COMMANDLINE:
-                raise SettingsError("--url and --port both say where the service is. Give one.")
-            flags = {"host": None, "port": port, "token": token}
-            action(Remote(None if port else url, load_settings(config, os.environ, flags)), **rest)
-
-        return command
-
-    return decorate
-
-
-@_command("list", "--port 8000")
+@remote_command(frames, "list", "--port 8000")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def list_frames(remote: Remote, as_json: bool) -> None:
     """Show the kept frames, and how far each moved the points."""
-    history = remote.history("GET", "frames")
+    history = remote.ask(FrameHistory, "GET", "frames")
     if as_json:
         click.echo(msgspec.json.encode(history))
         return
@@ -72,7 +42,7 @@ def list_frames(remote: Remote, as_json: bool) -> None:
         show(line)
 
 
-@_command("show", "9c1f0a7be2d4")
+@remote_command(frames, "show", "9c1f0a7be2d4")
 @click.argument("id", required=False)
 def show_frame(remote: Remote, id: str | None) -> None:
     """Describe the current frame, or the frame ID."""
@@ -107,7 +77,7 @@ def show_frame(remote: Remote, id: str | None) -> None:
     show(*lines)
 
 
-@_command("export", "-o frame.json")
+@remote_command(frames, "export", "-o frame.json")
 @click.argument("id", required=False)
 @click.option("-o", "--output", default="-", type=PLACE, help="Write here, not to the screen.")
 def export(remote: Remote, id: str | None, output: str) -> None:
@@ -119,7 +89,7 @@ def export(remote: Remote, id: str | None, output: str) -> None:
         file.write(encode_frame(frame) + b"\n")
 
 
-@_command("import", "frame.json")
+@remote_command(frames, "import", "frame.json")
 @click.argument("file", type=click.File("rb"))
 def import_frame(remote: Remote, file: IO[bytes]) -> None:
     """Switch to the frame in a file.
@@ -127,32 +97,32 @@ def import_frame(remote: Remote, file: IO[bytes]) -> None:
     FILE comes from `kref fit` or `kref frames export`; - is standard input.
     """
     frame = decode_frame(file.read(), getattr(file, "name", "Standard input"))
-    _report(remote.history("POST", "frames", content=encode_frame(frame)))
+    _report(remote.ask(FrameHistory, "POST", "frames", content=encode_frame(frame)))
 
 
-@_command("refit", "--port 8000")
+@remote_command(frames, "refit", "--port 8000")
 def refit(remote: Remote) -> None:
     """Fit a frame to recent records now."""
-    _report(remote.history("POST", "frames/refit"))
+    _report(remote.ask(FrameHistory, "POST", "frames/refit"))
 
 
-@_command("pin", "9c1f0a7be2d4")
+@remote_command(frames, "pin", "9c1f0a7be2d4")
 @click.argument("id", required=False)
 def pin(remote: Remote, id: str | None) -> None:
     """Stop refits, on the current frame or on the frame ID."""
-    _report(remote.history("POST", "frames/pin", params={} if id is None else {"id": id}))
+    _report(remote.ask(FrameHistory, "POST", "frames/pin", params={} if id is None else {"id": id}))
 
 
-@_command("unpin", "--port 8000")
+@remote_command(frames, "unpin", "--port 8000")
 def unpin(remote: Remote) -> None:
     """Let refits go on."""
-    _report(remote.history("POST", "frames/unpin"))
+    _report(remote.ask(FrameHistory, "POST", "frames/unpin"))
 
 
-@_command("rollback", "--port 8000")
+@remote_command(frames, "rollback", "--port 8000")
 def rollback(remote: Remote) -> None:
     """Go back to the frame before the current one, and pin it."""
-    _report(remote.history("POST", "frames/rollback"))
+    _report(remote.ask(FrameHistory, "POST", "frames/rollback"))
 
 
 def _report(history: FrameHistory) -> None:

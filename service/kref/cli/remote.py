@@ -15,7 +15,6 @@ from kref.cli.options import Action, config_option
 from kref.cli.terminal import printable
 from kref.schemas.errors import KrefError, SettingsError
 from kref.schemas.frame import Frame, decode_frame
-from kref.schemas.report import FrameHistory
 from kref.schemas.settings import Settings
 
 T = TypeVar("T")
@@ -41,9 +40,6 @@ class Remote:
             return msgspec.json.decode(self._request(method, path, **request), type=answer)
         except msgspec.DecodeError:
             raise KrefError(f"{self.url} does not answer as kref does. Check --url.") from None
-
-    def history(self, method: str, path: str, **request: Any) -> FrameHistory:
-        return self.ask(FrameHistory, method, path, **request)
 
     def _request(self, method: str, path: str, **request: Any) -> bytes:
         import httpx

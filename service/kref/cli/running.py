@@ -57,12 +57,18 @@ def run_service(
 
 
 def run_briefly(
-    settings: Settings, feeder: Feeder, *, open_browser: bool, number_field: str | None = None
+    settings: Settings,
+    feeder: Feeder,
+    *,
+    open_browser: bool,
+    number_field: str | None = None,
+    folder: Path | None = None,
 ) -> None:
-    """The same, with state that is thrown away afterwards."""
-    with tempfile.TemporaryDirectory(prefix="kref-") as folder:
-        passing = settings.model_copy(update={"state_dir": Path(folder), "log_format": "text"})
-        run_service(passing, feeder, open_browser=open_browser, number_field=number_field)
+    """The same, with state that is thrown away afterwards, unless it has a `folder`."""
+    with tempfile.TemporaryDirectory(prefix="kref-") as passing:
+        changes = {"state_dir": folder or Path(passing), "log_format": "text"}
+        settings = settings.model_copy(update=changes)
+        run_service(settings, feeder, open_browser=open_browser, number_field=number_field)
 
 
 def _linked(settings: Settings, listener: socket.socket) -> Settings:
