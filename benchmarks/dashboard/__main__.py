@@ -9,6 +9,7 @@ import tempfile
 
 from benchmarks.dashboard.frames import measure_frames
 from benchmarks.dashboard.memory import measure_memory
+from benchmarks.dashboard.scale import measure_scale
 from tests.support.service import Replica
 
 OFFERED_RATE = 5100
@@ -20,14 +21,20 @@ def main():
     parser.add_argument(
         "--minutes", type=int, default=10, help="How long to watch memory; 0 leaves that out."
     )
-    minutes = parser.parse_args().minutes
-    options = ("--no-open", "--data", "web", "--rate", OFFERED_RATE)
+    parser.add_argument(
+        "--scale", action="store_true", help="Instead, time it with 50,000 and 500,000 points."
+    )
+    given = parser.parse_args()
+    options = ("--no-open", "--data", "web", "--rate", 300 if given.scale else OFFERED_RATE)
     with (
         tempfile.TemporaryDirectory() as folder,
         Replica(folder, *options, command=("demo",)) as replica,
     ):
-        missed = list(measure_memory(replica.url, minutes)) if minutes else []
-        missed += measure_frames(replica.url)
+        if given.scale:
+            missed = list(measure_scale(replica.url))
+        else:
+            missed = list(measure_memory(replica.url, given.minutes)) if given.minutes else []
+            missed += measure_frames(replica.url)
     if missed:
         raise SystemExit("\n".join(missed))
 

@@ -1,4 +1,3 @@
-import csv
 import itertools
 import json
 
@@ -14,21 +13,21 @@ def test_the_demo_shows_real_data_with_its_anomalies(visit, tmp_path):
     with Replica(tmp_path, "--no-open", command=("demo",)) as replica:
         page = visit(replica).page
         expect(page.get_by_role("status")).to_have_text("Live")
-        expect(page.locator(".incident").first).to_be_visible()
+        expect(page.locator(".incidents a, .stray").first).to_be_visible()
         expect(page.locator(".stream")).to_contain_text("shuttle")
-        expect(page.get_by_text("Simulated data")).to_have_count(0)
+        expect(page.get_by_text("Simulated", exact=True)).to_have_count(0)
 
 
 def test_simulated_traffic_is_marked_and_its_incident_leads_to_the_cause(visit, tmp_path):
     with Replica(tmp_path, "--no-open", "--data", "web", command=("demo",)) as replica:
         page = visit(replica).page
-        expect(page.get_by_text("Simulated data")).to_be_visible()
-        page.locator(".incident .summary", has_text="ap-south").first.click()
+        expect(page.get_by_text("Simulated", exact=True)).to_be_visible()
+        page.locator(".incidents a", has_text="ap-south").first.click()
         expect(page.get_by_label("What sets them apart")).to_contain_text("db.ms")
 
 
 def test_a_files_point_has_its_record_number_and_not_the_replays_time(visit, tmp_path):
-    sent = [record | {"record": "taken"} for record in records(60)]
+    sent = [record | {"record": "taken", "record__": "too"} for record in records(60)]
     sent[41]["ms"] = 5000
     (tmp_path / "simulated.jsonl").write_text("\n".join(map(json.dumps, sent)))
     options = ("simulated.jsonl", "--serve", "--no-open", "--no-plot")
@@ -36,21 +35,15 @@ def test_a_files_point_has_its_record_number_and_not_the_replays_time(visit, tmp
         viewer = visit(replica)
         page = viewer.page
         viewer.shows("60 points")
-        viewer.button("Filter").click()
-        page.locator("#filter select").select_option(label="ms")
-        page.get_by_label("From", exact=True).fill("1000")
-        viewer.button("Apply").click()
+        viewer.filter("ms", 1000)
         page.get_by_role("application").press("s")
         expect(page.locator(".position")).to_have_text("record 42")
-        expect(page.locator(".point dt")).to_have_text(["Score", "Source position"])
-        expect(page.get_by_text("Simulated data")).to_have_count(0)
+        expect(page.locator(".point dt", has_text="Time")).to_have_count(0)
+        expect(page.get_by_text("Simulated", exact=True)).to_have_count(0)
 
         page.get_by_role("button", name="Remove").click()
         page.get_by_role("application").press("s")
-        with page.expect_download() as download:
-            viewer.button("Export CSV").click()
-        rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-        sources = [(row["kref_id"], row["kref_ts"]) for row in rows]
+        sources = [(row["kref_id"], row["kref_ts"]) for row in viewer.export()]
         assert sources == [(str(number), "") for number in range(1, 61)]
 
 

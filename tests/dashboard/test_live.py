@@ -1,5 +1,6 @@
 """The page while the stream, the frame and the service change under it."""
 
+import json
 import math
 import random
 import re
@@ -26,6 +27,7 @@ def test_it_warms_up_pauses_and_reconnects_without_losing_or_repeating_a_point(v
         replica.post("/v1/records", records(120, seed=1))
         viewer.shows("200 points")
         expect(state).to_have_text("Calibrating")
+        expect(page.locator(".message.wary")).to_contain_text("Calibrating 200 records")
 
         viewer.button("Pause").click()
         replica.post("/v1/records", records(30, seed=2))
@@ -36,6 +38,9 @@ def test_it_warms_up_pauses_and_reconnects_without_losing_or_repeating_a_point(v
 
         assert replica.stop() == 0
         expect(state).to_have_text("Disconnected")
+        page.get_by_role("tab", name="Frames").click()
+        viewer.button("Pin").click()
+        expect(page.get_by_role("alert")).to_contain_text("The service is not answering")
         replica.start()
         replica.post("/v1/records", records(20, seed=3))
         viewer.shows("250 points")
@@ -46,6 +51,13 @@ def test_it_warms_up_pauses_and_reconnects_without_losing_or_repeating_a_point(v
         level = lanes["y"] + 10
         viewer.drag((lanes["x"] + 1, level), (lanes["x"] + lanes["width"] + 5, level))
         assert len(viewer.export()) == 250
+
+        # A run on new state has the same ids for other records.
+        assert replica.stop() == 0
+        replica.options += ["--state-dir", "other"]
+        replica.start()
+        replica.post("/v1/records", records(210, seed=4))
+        viewer.shows("210 points")
 
 
 def awkward(count, seed, stretch=1):
@@ -95,7 +107,7 @@ def test_held_points_move_to_where_the_service_would_put_them(visit, tmp_path, o
         viewer.page.get_by_label("Axis ms").press("ArrowLeft")
         drafted = held()
         viewer.button("Apply for everyone").click()
-        expect(viewer.page.get_by_text("The map has a new frame")).to_be_visible()
+        expect(viewer.page.get_by_text("The frame has changed")).to_be_visible()
         expect(viewer.page.get_by_text("Your own axes")).to_have_count(0)
         old, new = replica.get(f"/v1/frames/{first}"), replica.get("/v1/frame")
         turns = [
@@ -114,7 +126,7 @@ def test_held_points_move_to_where_the_service_would_put_them(visit, tmp_path, o
         # A page that opens now gets points of the first frame, and has to place them all itself.
         viewer.page.reload()
         viewer.shows("460 points")
-        assert held() == as_by_the_service()
+        wait_for(lambda: held() == as_by_the_service())
 
 
 def test_hostile_names_and_values_stay_text_on_the_page_and_in_the_export(visit, tmp_path):
@@ -138,14 +150,13 @@ def test_hostile_names_and_values_stay_text_on_the_page_and_in_the_export(visit,
         page.get_by_label("Colour").select_option(index=2)
         viewer.press("Tab")
         page.get_by_role("application").press("Enter")
-        expect(page.get_by_label("Values")).to_contain_text(markup)
+        expect(page.get_by_label("Record", exact=True)).to_contain_text(markup)
         viewer.press("3")
         for tab in ("Selection", "Fields", "Axes"):
             page.get_by_role("tab", name=tab).click()
             expect(page.get_by_role("tabpanel")).to_contain_text(markup)
             assert page.locator("img").count() == 1
-            for part in ("html", "[role=tabpanel]"):
-                assert page.locator(part).evaluate("e => e.scrollWidth <= e.clientWidth")
+            assert viewer.fits()
 
         viewer.lasso()
         rows = viewer.export()
@@ -158,6 +169,7 @@ def test_hostile_names_and_values_stay_text_on_the_page_and_in_the_export(visit,
         }
         assert [float(row["'=1+1"]) for row in rows] == [record[formula] for record in sent]
         assert [float(row["__proto__"]) for row in rows] == [r["__proto__"] for r in sent]
+        assert list(map(json.loads, viewer.saved("JSON Lines").splitlines())) == sent
 
 
 def test_a_thousand_fields_stay_searchable_and_a_sample_says_its_share(visit, tmp_path):
@@ -175,8 +187,50 @@ def test_a_thousand_fields_stay_searchable_and_a_sample_says_its_share(visit, tm
             return abs(shown / len(sent) * 100 - share) <= 0.5
 
         wait_for(share_matches_count)
+        # The points that came since are all there, and those on the map are a sample still.
+        before = page.locator(".shown").text_content()
+        replica.post("/v1/records", sent[:1])
+        expect(page.locator(".shown")).not_to_have_text(before)
+        expect(coverage).to_contain_text("sample of the stream")
         viewer.press("2")
         expect(page.locator(".axis")).to_have_count(16)
         page.get_by_label("Search fields").fill("SENSOR_999")
         viewer.button("sensor_999").click()
         expect(page.locator(".axis.focused text")).to_have_text("sensor_999")
+
+
+def test_a_point_gives_back_its_record_and_leads_to_its_entitys_history(visit, tmp_path):
+    draw, kept = random.Random(0), [f"tag{n}" for n in range(10)]
+    sent = [
+        {
+            "order_id": 9007199254740993 + 2 * n,
+            "host": f"web-{n % 5}",
+            "lat": round(51.5074 + draw.gauss(0, 0.0001), 6),
+            "kb": round(draw.gauss(10 * (1 + n % 5), 1), 2),
+            "message": f"GET https://shop.example/{draw.getrandbits(40):x} at +01:00",
+            "password": "hunter2",
+        }
+        | dict.fromkeys(kept, "x")
+        for n in range(1501)
+    ]
+    sent[-1] |= {"lat": 51.5099, "kb": "n/a"}
+    keep = [word for name in ("order_id", *kept) for word in ("--keep", name)]
+    with Replica(tmp_path, "--warmup-records", 1500, "--by", "host", *keep, *UNSAMPLED) as replica:
+        replica.post("/v1/records", sent[:-1])
+        replica.counted(1500)
+        replica.post("/v1/records", sent[-1:])
+        viewer = visit(replica)
+        page, shown = viewer.page, sent[-1] | {"password": "***"}
+        viewer.shows("1,501 points")
+        expect(page.get_by_label("Colour")).to_contain_text("tag9")
+        viewer.press("j")
+        expect(page.get_by_label("Why")).to_contain_text(re.compile(r"51.5099.*usually 51.507"))
+        rows = page.get_by_label("Record", exact=True).get_by_role("listitem").all_text_contents()
+        assert rows[: len(shown)] == [f"{name}{value}" for name, value in shown.items()]
+        assert json.loads(viewer.saved("JSON Lines")) == shown
+
+        expect(page.get_by_label("History")).to_contain_text("host web-0")
+        viewer.button("Select its 301 points").click()
+        assert [int(row["order_id"]) for row in viewer.export()] == [
+            r["order_id"] for r in sent[::5]
+        ]

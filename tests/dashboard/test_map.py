@@ -97,7 +97,7 @@ def test_clicking_a_point_shows_its_values_position_reasons_and_neighbours(viewe
     expect(page.locator(".position")).to_have_text(id)
     reason = page.get_by_label("Why").get_by_role("listitem").first
     expect(reason).to_contain_text(f"ms{ms:,}usually")
-    expect(page.get_by_label("Values")).to_contain_text("verbread")
+    expect(page.get_by_label("Record", exact=True)).to_contain_text("verbread")
     page.get_by_label("Nearest neighbours").get_by_role("button").first.click()
     expect(page.locator(".position")).not_to_have_text(id)
     assert 900 <= float(page.locator(".blamed .name").nth(1).text_content()) < 2000
@@ -115,8 +115,15 @@ def test_a_lasso_finds_what_sets_a_group_apart_and_exports_and_explores_it(viewe
     assert len(writes) == WRITES
     assert len(rows) <= WRITES + SLOW
     expect(viewer.page.locator(".group h2")).to_have_text(f"{len(rows)} points selected")
-    fields = viewer.page.locator(".contrast strong").all_text_contents()
-    assert sorted(fields) == ["kb", "verb"]
+    expect(viewer.page.locator(".trait")).to_have_count(2)
+    assert sorted(viewer.page.locator(".trait strong").all_text_contents()) == ["kb", "verb"]
+
+    # What a filter hides is no longer in the group.
+    viewer.filter("kb", 40)
+    large = [row for row in rows if float(row["kb"]) >= 40]
+    expect(viewer.page.locator(".group h2")).to_have_text(f"{len(large)} points selected")
+    assert viewer.export() == large
+    viewer.button("Remove: kb ≥ 40").click()
 
     viewer.button("Explore as a subset").click()
     viewer.shows(f"{len(rows)} of {TOTAL:,} points")
@@ -191,28 +198,20 @@ def test_filters_combine_and_a_kept_field_colours(viewer):
     page.locator("#filter select").select_option(label="verb")
     page.locator("#filter").get_by_role("button", name="read").click()
     viewer.shows(f"{READS + SLOW:,} of {TOTAL:,} points")
-    viewer.button("Filter").click()
-    page.locator("#filter select").select_option(label="ms")
-    page.get_by_label("From", exact=True).fill("1000")
-    viewer.button("Apply").click()
+    viewer.filter("ms", 1000, 100)
+    expect(page.locator("#filter :invalid").last).to_have_value("100")
+    viewer.press("Escape")
+    viewer.filter("ms", 1000)
     viewer.shows(f"{SLOW - 1} of {TOTAL:,} points")
     below_the_callout = viewer.pixels()[120:-80]
     assert not blue(below_the_callout).any()
     viewer.page.get_by_role("application").press("s")
-    expect(page.locator(".contrast strong").first).to_have_text("ms")
+    expect(page.locator(".trait strong").first).to_have_text("ms")
     viewer.button("Remove: ms ≥ 1,000").click()
     viewer.shows(f"{READS + SLOW:,} of {TOTAL:,} points")
 
     page.get_by_label("Colour").select_option(label="rack")
     assert {"rack", "x", "y"} <= set(page.locator(".legend li").all_text_contents())
-
-
-def test_an_incident_names_its_field_and_selects_its_points(viewer):
-    viewer.page.locator(".callout").click()
-    incident = viewer.page.locator(".incident.open")
-    expect(incident.locator(".summary strong")).to_contain_text("ms")
-    expect(incident.locator(".contrast strong").first).to_have_text("ms")
-    assert sum(float(row["ms"]) >= 900 for row in viewer.export()) == SLOW
 
 
 def test_fields_show_their_ranges_counts_and_why_some_are_left_out(viewer, replica):
@@ -242,12 +241,14 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, replica):
     viewer.button("Dark theme").click()
     viewer.page.reload()
     assert viewer.pixels("header").mean() < 60
+    viewer.page.evaluate("location.hash = 'view=axes'")
+    expect(viewer.button("2D axes")).to_have_attribute("aria-pressed", "true")
 
 
 def test_without_webgl_the_page_says_so_and_the_rest_works(viewer):
     viewer.page.add_init_script("HTMLCanvasElement.prototype.getContext = () => null")
     viewer.page.reload()
     expect(viewer.page.get_by_text("This browser cannot draw the map")).to_be_visible()
-    expect(viewer.page.locator(".incident").first).to_contain_text("ms")
+    expect(viewer.page.locator(".incidents a").first).to_contain_text("ms")
     assert all("WebGL" in fault for fault in viewer.faults)
     viewer.faults.clear()

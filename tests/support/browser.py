@@ -17,6 +17,8 @@ FLAGS = (
     "--disable-component-update",
 )
 
+PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
+
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -32,7 +34,7 @@ def chromium(*flags):
 class Viewer:
     """One open page. `faults` collects script errors, refusals by the CSP and outside requests."""
 
-    def __init__(self, browser, url, **options):
+    def __init__(self, browser, url, address="", **options):
         defaults = {
             "viewport": {"width": 1200, "height": 700},
             "color_scheme": "dark",
@@ -44,7 +46,7 @@ class Viewer:
         self.page.on("pageerror", self.faults.append)
         self.page.on("console", self._on_console)
         self.page.on("request", lambda r: r.url.startswith(url) or self.faults.append(r.url))
-        self.page.goto(url)
+        self.page.goto(url + address)
 
     def _on_console(self, message):
         if message.type == "error" and "Failed to load resource" not in message.text:
@@ -91,12 +93,36 @@ class Viewer:
         self.drag((west, top), (east, top), (east, bottom), (west, bottom))
         self.page.keyboard.up("Shift")
 
+    def touch_drag(self, start, end, steps=8):
+        """With a finger, which the browser may take for a scroll."""
+        session = self.page.context.new_cdp_session(self.page)
+        places = [[{"x": x, "y": y}] for x, y in np.linspace(start, end, steps + 1).tolist()]
+        kinds = ["touchStart", *["touchMove"] * steps, "touchEnd"]
+        for kind, fingers in zip(kinds, [*places, []], strict=True):
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        self.drawn()
+
+    def saved(self, button):
+        """The text of the file that a button saves."""
+        with self.page.expect_download() as download:
+            self.button(button).click()
+        return download.value.path().read_bytes().decode("utf-8-sig")
+
     def export(self):
         """The selection's rows, from the CSV file that the page saves."""
-        with self.page.expect_download() as download:
-            self.button("Export CSV").click()
-        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file))
+        return list(csv.DictReader(io.StringIO(self.saved("CSV"), newline="")))
+
+    def filter(self, field, least, most=""):
+        self.button("Filter").click()
+        self.page.locator("#filter select").select_option(label=field)
+        self.page.get_by_label("From", exact=True).fill(str(least))
+        self.page.get_by_label("To", exact=True).fill(str(most))
+        self.button("Apply").click()
+
+    def fits(self):
+        """Whether nothing sticks out at the side."""
+        parts = self.page.locator("html, [role=tabpanel]")
+        return parts.evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
 
     def pixels(self, selector=".kref canvas"):
         """Rows of red, green and blue, from 0 to 255."""

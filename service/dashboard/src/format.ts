@@ -3,10 +3,18 @@
 import type { Value } from "./api/types";
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const significant = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const DIGITS = 4;
+const MOST_DIGITS = 17;
+/** By the number of significant digits, less one. A whole part is never rounded. */
+const significant = Array.from({ length: MOST_DIGITS }, (_, i) => {
+  const digits = { maximumSignificantDigits: i + 1, maximumFractionDigits: 0 };
+  return new Intl.NumberFormat("en", { ...digits, roundingPriority: "morePrecision" });
+});
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
+const minute = new Intl.DateTimeFormat(undefined, { timeStyle: "short", hourCycle: "h23" });
+const monthDay = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 export function count(value: number): string {
   return whole.format(value);
@@ -25,9 +33,30 @@ export function compact(value: number): string {
 }
 
 export function number(value: number): string {
+  return rounded(value, DIGITS);
+}
+
+/** A number that the viewer typed. */
+export function exact(value: number): string {
+  return significant[MOST_DIGITS - 1].format(value);
+}
+
+function rounded(value: number, digits: number): string {
   const size = Math.abs(value);
-  if (size >= 1e15 || (size < 1e-4 && size > 0)) return value.toExponential(2);
-  return size >= 1000 ? whole.format(value) : significant.format(value + 0);
+  if (size >= 1e15 || (size < 1e-4 && size > 0)) return value.toExponential(digits - 2);
+  return significant[digits - 1].format(value + 0);
+}
+
+/** Like `value`, with as many digits as it takes to tell these values from each other. */
+export function apart(items: readonly Value[]): (item: Value) => string {
+  const numbers = [...new Set(items.filter((item) => typeof item === "number"))];
+  const differ = (digits: number) =>
+    new Set(numbers.map((each) => rounded(each, digits))).size === numbers.length;
+  let digits = DIGITS;
+  while (digits < MOST_DIGITS - 1 && !differ(digits)) digits++;
+  // The first digit in which they differ says only that they do, and not by how much.
+  if (digits > DIGITS) digits++;
+  return (item) => (typeof item === "number" ? rounded(item, digits) : value(item));
 }
 
 export function score(value: number): string {
@@ -55,17 +84,19 @@ export function clip(text: string, length: number): string {
   return plain(text.length > length ? `${text.slice(0, length - 1)}…` : text);
 }
 
-/** A dotted path says most at its end, so that is the part that stays. */
-export function fieldLabel(name: string, length = 26): string {
-  return plain(name.length > length ? `…${name.slice(1 - length)}` : name);
-}
-
 /** The date is added unless it is today's. */
 export function time(milliseconds: number): string {
   const date = new Date(milliseconds);
   if (Number.isNaN(date.getTime())) return String(milliseconds);
   const today = date.toDateString() === new Date().toDateString();
   return today ? clock.format(date) : `${day.format(date)} ${clock.format(date)}`;
+}
+
+/** As much of a time as a scale of this length needs. */
+export function timeOnScale(milliseconds: number, span: number): string {
+  if (span < 600_000) return clock.format(milliseconds);
+  const date = span > 43_200_000 ? `${monthDay.format(milliseconds)} ` : "";
+  return date + minute.format(milliseconds);
 }
 
 export function duration(milliseconds: number): string {

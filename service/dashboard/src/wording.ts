@@ -1,34 +1,58 @@
-/** The service's reasons and frames, as sentences. */
+/** The service's reasons, incidents and frames, as sentences. */
 
-import type { FrameEntry, Reason } from "./api/types";
+import type { FrameEntry, Incident, Reason } from "./api/types";
 import * as format from "./format";
+import { labelOf } from "./state/cloud";
 
-function usualValues({ usual }: Reason): string {
-  const [low, high] = usual;
-  if (low === undefined) return "missing";
-  if (typeof low !== "number" || typeof high !== "number") {
-    return format.clip(usual.map(format.value).join(", "), 60);
-  }
-  return low === high ? format.number(low) : `${format.number(low)} to ${format.number(high)}`;
+const RATE_UNITS = [
+  ["a second", 1],
+  ["a minute", 60],
+  ["an hour", 3_600],
+  ["a day", 86_400],
+] as const;
+
+export function valueText({ value, usual }: Reason): string {
+  return format.apart([value, ...usual])(value);
 }
 
-export function usualText(reason: Reason): string {
-  const given = reason.given?.map((field) => format.fieldLabel(field)).join(", ");
-  return `usually ${usualValues(reason)}${given ? ` given its ${given}` : ""}`;
+export function usualText({ value, usual, given }: Reason): string {
+  const words = usual.map(format.apart([value, ...usual]));
+  const listed = typeof usual[0] === "number" ? [...new Set(words)].join(" to ") : words.join(", ");
+  const condition = given?.length ? ` given its ${given.map(labelOf).join(", ")}` : "";
+  return `usually ${format.clip(listed, 60) || "missing"}${condition}`;
 }
 
 /** What the value was and what it usually is. */
 export function findingText(reason: Reason): string {
-  return `${format.clip(format.value(reason.value), 40)}, ${usualText(reason)}`;
+  return `${format.clip(valueText(reason), 40)}, ${usualText(reason)}`;
 }
 
 export function reasonText(reason: Reason): string {
-  return `${format.fieldLabel(reason.field, 32)} is ${findingText(reason)}`;
+  return `${labelOf(reason.field)} is ${findingText(reason)}`;
 }
 
-export function describeFrame({ reason, movement }: FrameEntry): string {
-  const why = `${reason.charAt(0).toUpperCase()}${reason.slice(1).replace(/\.$/, "")}.`;
+/** What an incident's series measures, and what to multiply its figures by to have them so. */
+export function unitOf(incident: Incident): { name: string; factor: number; sign: string } {
+  const [field = "level"] = Object.keys(incident.fields);
+  if (incident.kind === "level") return { name: labelOf(field), factor: 1, sign: "" };
+  if (incident.kind !== "rate" && incident.kind !== "records") {
+    const rate = Math.max(incident.observed ?? 0, incident.expected ?? 0);
+    const [unit, factor] = RATE_UNITS.find(([, seconds]) => rate * seconds >= 2) ?? RATE_UNITS[3];
+    return { name: `Records ${unit}`, factor, sign: "" };
+  }
+  const names = { rate: "Failures", records: "Anomalies" };
+  return { name: names[incident.kind], factor: 100, sign: "%" };
+}
+
+export function describeFrame({ reason, movement, since }: FrameEntry): string {
+  const what = `${reason.charAt(0).toUpperCase()}${reason.slice(1).replace(/\.$/, "")}`;
+  const why = since === null ? `${what}.` : `${what}, since ${format.time(since)}.`;
   if (movement?.kref === undefined) return why;
   if (movement.kref === 0) return `${why} The 3D map did not move.`;
   return `${why} A typical point moved ${format.percent(movement.kref)} of the cloud’s radius.`;
+}
+
+export function frameNews(entry: FrameEntry, pinned: boolean) {
+  const pin = pinned ? " It is pinned, so refits have stopped." : "";
+  return { title: "The frame has changed", detail: describeFrame(entry) + pin };
 }

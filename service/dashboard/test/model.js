@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Vector3 } from "three";
+import { apart } from "../src/format";
 import { bucketsOf } from "../src/model/buckets";
-import { contrast } from "../src/model/contrast";
-import { toCsv } from "../src/model/csv";
+import { toCsv, toJsonLines } from "../src/model/export";
 import { fitHome, homeMatrix, MARGIN, pullIn, ROOM } from "../src/model/home";
+import { shortNames } from "../src/model/names";
+import { parseExact } from "../src/model/record";
 import { MAX_POINTS, PointTable, SELECTED } from "../src/model/table";
 import { Arrival } from "../src/scene/arrival";
 
@@ -14,22 +16,33 @@ function tableOf(kinds) {
   return table;
 }
 
-/** Adds points whose ids count up from 0, with `values(id)` in the table's first columns. */
-function fill(table, count, { anomaly = false, values = (id) => [id], keep = () => ({}) } = {}) {
-  const ids = Array.from({ length: count }, (_, i) => table.arrived + i);
-  return table.add({
+/** Points with these ids, and `values(id)` in the table's first columns. */
+function chunkOf(table, ids, { anomaly = false, values = (id) => [id], keep, record } = {}) {
+  return {
     time: 0,
     fields: [...table.columns.keys()].slice(0, values(0).length),
     points: ids.map((id) => ({
       id: `${id}`,
-      kref: [0, 0, 0],
-      hov3: [0, 0],
+      kref: [],
+      hov3: [],
       score: 0,
       anomaly,
-      keep: keep(id),
+      keep: keep?.(id),
     })),
     values: ids.map(values),
-  });
+    records: ids.map((id) => record?.(id)),
+  };
+}
+
+/** Adds points whose ids count up from 0. */
+function fill(table, count, options) {
+  return table.add(
+    chunkOf(
+      table,
+      Array.from({ length: count }, (_, i) => table.arrived + i),
+      options,
+    ),
+  );
 }
 
 const wide = (count) =>
@@ -71,24 +84,66 @@ test("points that share no field with a new frame are dropped", () => {
   assert.equal(table.size, 0);
 });
 
-test("a field of unique values sets no group apart", () => {
-  const table = tableOf({ token: "nominal", zone: "nominal" });
-  const slots = fill(table, 400, { values: (id) => [`t${id}`, id < 40 ? "a" : "b"] });
-  const found = contrast(table, slots.slice(0, 40), slots.slice(40));
+test("a record's values are exported as they were spelt, and a formula as text", () => {
+  const table = tableOf({ n: "numeric" });
+  const record = '{"n":"n/a","id":9007199254740993,"at":{"west":-118.50},"zone":"+01:00"}';
+  const slots = fill(table, 1, { record: () => record });
+  const [header, row] = toCsv(table, slots, () => ["1", null]).split("\n");
+  assert.match(header, /,n,id,at\.west,zone$/);
+  assert.match(row, /,n\/a,9007199254740993,-118\.50,'\+01:00$/);
+  assert.equal(toJsonLines(table, slots), record);
+});
+
+test("only integers that a number would round are read as text", () => {
+  const json =
+    '{"id":9007199254740993,"n":9007199254740991,"x":0.12345678901234567,"s":"\\",9007199254740993]"}';
+  assert.deepEqual(parseExact(json), { ...JSON.parse(json), id: "9007199254740993" });
+});
+
+test("old ordinary records give up their text before anomalies do", () => {
+  const table = tableOf({ n: "numeric" });
+  const record = "x".repeat(60_000);
+  fill(table, 1, { anomaly: true, record: () => record });
+  fill(table, 1500, { record: () => record });
   assert.deepEqual(
-    found.map(({ field, separation }) => [field, separation]),
-    [
-      ["zone", 1],
-      ["token", 0],
-    ],
+    [0, 1, 1500].map((slot) => !!table.records[slot]),
+    [true, false, true],
   );
 });
 
-test("a kept number is exported as a number, and a kept formula as text", () => {
+test("an incident's points are never doubled, and go when it is closed", () => {
   const table = tableOf({ n: "numeric" });
-  const slots = fill(table, 1, { keep: () => ({ west: -118.5, sum: "-1+1" }) });
-  const csv = toCsv(table, slots, () => ["1", null]);
-  assert.match(csv, /,-118\.5,'-1\+1$/);
+  fill(table, 3);
+  assert.equal(table.recall(chunkOf(table, [2, 7, 8])).length, 3);
+  table.add(chunkOf(table, [8, 9]));
+  assert.deepEqual(table.ids, ["0", "1", "2", "7", "8", "9"]);
+  table.forgetRecalled();
+  const held = table
+    .inOrder(table.where())
+    .map((slot) => [table.ids[slot], table.value("n", slot)]);
+  assert.deepEqual(
+    held,
+    [0, 1, 2, 8, 9].map((id) => [`${id}`, id]),
+  );
+});
+
+test("long names with one ending get labels that differ", () => {
+  const names = ["east", "west"].map(
+    (side) => `cluster.${side}.node.network.interface.bytes_received`,
+  );
+  const labels = [...shortNames([...names, "short"], 26).values()];
+  assert.deepEqual(
+    labels.map((label) => label.match(/east|west|short/)[0]),
+    ["east", "west", "short"],
+  );
+  assert.ok(labels.every((label) => label.length <= 26));
+});
+
+test("numbers get the digits that it takes to tell them apart", () => {
+  const spelt = (values) => values.map(apart(values));
+  assert.deepEqual(spelt([51.5099, 51.5071, 51.5077]), ["51.5099", "51.5071", "51.5077"]);
+  assert.deepEqual(spelt([1000.2, 1000.4]), ["1,000.2", "1,000.4"]);
+  assert.deepEqual(spelt([123456.7, 1.23456]), ["123,457", "1.235"]);
 });
 
 test("only the start of a long kept text stays in memory", () => {
@@ -134,10 +189,30 @@ test("a burst of points is revealed bit by bit, and then the view rests", () => 
 });
 
 test("the timeline fills silences and gives rates a second", () => {
-  const tick = (time) => ({ time, records: 100, anomalies: 0, rejects: 0, quality: null });
-  const buckets = bucketsOf([tick(0), tick(1000), tick(118_000)], 120_000, 60);
+  const tick = (time) => ({ time, seconds: 1, records: 100, anomalies: 0, rejects: 0 });
+  const buckets = bucketsOf([tick(0), tick(1000), tick(118_000)], 120_000, 900_000, 60);
   assert.deepEqual(
     buckets.map(({ records }) => records),
     [100, ...new Array(58).fill(0), 50],
+  );
+});
+
+test("a timeline of days has no bucket shorter than its oldest ticks", () => {
+  const hour = (at) => ({
+    time: at * 3_600_000,
+    seconds: 3_600,
+    records: 7_200,
+    anomalies: 0,
+    rejects: 0,
+  });
+  const buckets = bucketsOf(
+    Array.from({ length: 72 }, (_, at) => hour(at)),
+    72 * 3_600_000,
+    30 * 86_400_000,
+    240,
+  );
+  assert.deepEqual(
+    buckets.map(({ records }) => records),
+    new Array(72).fill(2),
   );
 });

@@ -15,6 +15,7 @@ from kref.api.pages import add_pages
 from kref.api.routes.frames import frame_routes
 from kref.api.routes.incidents import incident_routes
 from kref.api.routes.monitoring import monitoring_routes
+from kref.api.routes.points import point_routes
 from kref.api.routes.records import record_routes
 from kref.api.routes.stream import stream_routes
 from kref.runtime.service import Service
@@ -36,6 +37,7 @@ def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
     app.include_router(stream_routes(service, broadcast, models))
     app.include_router(incident_routes(service, models))
     app.include_router(frame_routes(service, models))
+    app.include_router(point_routes(service, models))
     app.include_router(monitoring_routes(service, broadcast, models))
     add_pages(app)
     models.add_to(app, needs_token=settings.token is not None)

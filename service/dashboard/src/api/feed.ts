@@ -1,4 +1,5 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
+import { parseExact } from "../model/record";
 import { request, sleep } from "./client";
 import type { FeedChunk, Missed, Status } from "./types";
 
@@ -38,7 +39,7 @@ export async function followFeed(listener: FeedListener): Promise<never> {
         if (!message) break;
         clearTimeout(watchdog);
         if (message.event === "status") await listener.onStatus(JSON.parse(message.data));
-        if (message.event === "points") await listener.onPoints(JSON.parse(message.data));
+        if (message.event === "points") await listener.onPoints(parseExact(message.data));
         if (message.event === "missed") listener.onMissed(JSON.parse(message.data));
         after = message.id ?? after;
         retry = FIRST_RETRY_MS;

@@ -1,4 +1,4 @@
-/** A frame's arithmetic, as `kref.projection` does it, for points that the page already holds. */
+/** A frame's features, as `kref.projection` makes them, for dragging axes and finding neighbours. */
 
 import type { Axis, Frame, Kind, NominalField, NumericField } from "../api/types";
 import type { PointTable, Slots } from "./table";
@@ -99,13 +99,6 @@ export function distances(
     });
   });
   return euclidean ? sums.map((sum) => sum.map(Math.sqrt)) : sums;
-}
-
-export function placeKref(table: PointTable, slots: Slots, features: Feature[], frame: Frame) {
-  const references = frame.references.slice(0, 3);
-  distances(table, slots, features, references, frame.distance).forEach((column, axis) => {
-    for (let i = 0; i < slots.length; i++) table.kref[slots[i] * 3 + axis] = column[i];
-  });
 }
 
 export function placeHov3(table: PointTable, slots: Slots, features: Feature[], axes: Axis[]) {

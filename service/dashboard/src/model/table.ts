@@ -1,9 +1,14 @@
+import { rollups } from "d3-array";
 import type { FeedChunk, Kind, Point, Reason, Value } from "../api/types";
+import { leavesOf } from "./record";
 
 export const MAX_POINTS = 200_000;
 /** Wide records get fewer points, so that their values stay within about 100 MB. */
 const MAX_VALUES = 12_000_000;
-const MAX_KEPT_FIELDS = 8;
+/** Past this much text, the oldest ordinary records are left with their values alone. */
+const MAX_RECORD_LETTERS = 64_000_000;
+/** Further kept fields cannot colour or filter, but are still in the record. */
+const MAX_KEPT_FIELDS = 100;
 const MAX_KEPT_LENGTH = 1_000;
 const MAX_SHARED_STRINGS = 10_000;
 /** The shares of the table that may outlive their turn. Together they are below 1. */
@@ -14,6 +19,13 @@ export const ANOMALY = 1;
 export const SELECTED = 2;
 export const HIDDEN = 4;
 export const IN_SUBSET = 8;
+/** It belongs to the incident that is open. */
+export const LIT = 16;
+/** It came with that incident, and not over the feed. */
+export const RECALLED = 32;
+/** Another frame placed it. */
+export const MISPLACED = 64;
+const CHOSEN = SELECTED | IN_SUBSET | LIT | RECALLED;
 
 /** A missing number is NaN; a missing category is null. */
 export type Column = Float64Array | (string | null)[];
@@ -34,6 +46,10 @@ export class PointTable {
   readonly kref = new Float32Array(MAX_POINTS * 3);
   readonly hov3 = new Float32Array(MAX_POINTS * 3);
   readonly score = new Float32Array(MAX_POINTS);
+  /** Its cluster's id, or 0. */
+  readonly cluster = new Uint32Array(MAX_POINTS);
+  /** How many records of the stream it stands for. */
+  readonly weight = new Float32Array(MAX_POINTS);
   readonly flags = new Uint8Array(MAX_POINTS);
   /** The value of `arrived` that the point brought, modulo 2³². */
   readonly order = new Uint32Array(MAX_POINTS);
@@ -43,6 +59,8 @@ export class PointTable {
   readonly ts = new Float64Array(MAX_POINTS);
   readonly ids: string[] = [];
   readonly why: (Reason[] | undefined)[] = [];
+  /** As they were sent, in JSON. */
+  readonly records: (string | undefined)[] = [];
   /** The frame's fields, then the fields that points keep, such as a label. */
   columns = new Map<string, Column>();
 
@@ -50,6 +68,9 @@ export class PointTable {
   private cursor = 0;
   private chosenThisLap = 0;
   private anomalies = 0;
+  private letters = 0;
+  private textCursor = 0;
+  private readonly recalled = new Map<string, number>();
   private readonly anomalyNumber = new Float64Array(MAX_POINTS);
   private readonly kept = new Set<string>();
   private readonly sharedStrings = new Map<string, string>();
@@ -78,7 +99,7 @@ export class PointTable {
 
   /** Returns the slot of each of the chunk's points. */
   add(chunk: FeedChunk): Slots {
-    const slots = chunk.points.map((point) => this.addPoint(point, chunk.time));
+    const slots = chunk.points.map((point, row) => this.addPoint(point, chunk, row));
     const positions = new Map(chunk.fields.map((name, position) => [name, position]));
     for (const [name, column] of this.columns) {
       const position = positions.get(name) ?? -1;
@@ -90,6 +111,65 @@ export class PointTable {
       });
     }
     return slots;
+  }
+
+  /** The same for points that the table may already hold, or be sent later. Neither doubles one. */
+  recall(chunk: FeedChunk): Slots {
+    const wanted = new Set(chunk.points.map(({ id }) => id));
+    const held = this.where((slot) => wanted.delete(this.ids[slot]));
+    const isNew = (_: unknown, row: number) => wanted.has(chunk.points[row].id);
+    const [points, values, records] = [
+      chunk.points.filter(isNew),
+      chunk.values.filter(isNew),
+      chunk.records.filter(isNew),
+    ];
+    // Or the new ones might overwrite them.
+    for (const slot of held) this.flags[slot] |= LIT;
+    const slots = this.add({ ...chunk, points, values, records });
+    for (const slot of slots) {
+      this.flags[slot] |= RECALLED;
+      this.recalled.set(this.ids[slot], slot);
+    }
+    return [...held, ...slots];
+  }
+
+  /** Drops the recalled points. Returns the slots that others have moved into. */
+  forgetRecalled(): Slots {
+    const { score, cluster, weight, flags, order, emitted, ts, ids, why, anomalyNumber } = this;
+    const arrays = [score, cluster, weight, flags, order, emitted, ts, ids, why, anomalyNumber];
+    const slots = this.where((slot) => flags[slot] & RECALLED);
+    for (const slot of slots.toReversed()) {
+      const last = --this.size;
+      for (const array of [...arrays, ...this.columns.values()]) array[slot] = array[last];
+      for (const view of [this.kref, this.hov3]) view.copyWithin(slot * 3, last * 3, last * 3 + 3);
+      this.setRecord(slot, this.records[last]);
+      this.setRecord(last, undefined);
+    }
+    this.recalled.clear();
+    return slots.filter((slot) => slot < this.size);
+  }
+
+  /** A point's values in the columns. */
+  values(slot: number): Record<string, Value> {
+    return Object.fromEntries(
+      [...this.columns.keys()].map((name) => [name, this.value(name, slot)]),
+    );
+  }
+
+  /** Every value of a point's record, spelt as it came, and then those derived from them. */
+  asSent(slot: number): Map<string, string | null> {
+    const record = this.records[slot];
+    const values = record ? leavesOf(record) : new Map<string, string | null>();
+    for (const name of this.columns.keys()) {
+      const value = this.value(name, slot);
+      if (value !== null && !values.has(name)) values.set(name, String(value));
+    }
+    return values;
+  }
+
+  /** Oldest first. */
+  inOrder(slots: Slots): Slots {
+    return slots.toSorted((a, b) => this.ts[a] - this.ts[b] || this.age(b) - this.age(a));
   }
 
   value(field: string, slot: number): Value {
@@ -120,19 +200,25 @@ export class PointTable {
     for (const slot of slots) this.flags[slot] |= flag;
   }
 
-  private addPoint(point: Point, emitted: number): number {
-    const slot = this.size < this.capacity ? this.size++ : this.evict();
+  private addPoint(point: Point, chunk: FeedChunk, row: number): number {
+    const twin = this.recalled.size ? this.recalled.get(point.id) : undefined;
+    const again = twin !== undefined && twin < this.size && this.ids[twin] === point.id;
+    const slot = again ? twin : this.size < this.capacity ? this.size++ : this.evict();
     for (let axis = 0; axis < 3; axis++) {
       this.kref[slot * 3 + axis] = point.kref[axis] ?? 0;
       this.hov3[slot * 3 + axis] = point.hov3[axis] ?? 0;
     }
     this.score[slot] = point.score;
-    this.flags[slot] = point.anomaly ? ANOMALY : 0;
+    this.cluster[slot] = point.cluster ?? 0;
+    this.weight[slot] = chunk.seen / chunk.points.length;
+    this.flags[slot] = (point.anomaly ? ANOMALY : 0) | (again ? this.flags[slot] & LIT : 0);
     this.order[slot] = ++this.arrived;
-    this.emitted[slot] = emitted;
+    this.emitted[slot] = chunk.time;
     this.ts[slot] = point.ts ?? NaN;
     this.ids[slot] = point.id;
     this.why[slot] = point.why;
+    this.setRecord(slot, chunk.records?.[row] ?? undefined);
+    if (this.letters > MAX_RECORD_LETTERS) this.dropRecords();
     if (point.anomaly) this.anomalyNumber[slot] = ++this.anomalies;
     for (const name in point.keep) {
       if (this.columns.has(name) || this.kept.size === MAX_KEPT_FIELDS) continue;
@@ -140,6 +226,20 @@ export class PointTable {
       this.columns.set(name, this.emptyColumn("nominal"));
     }
     return slot;
+  }
+
+  private setRecord(slot: number, record: string | undefined): void {
+    this.letters += (record?.length ?? 0) - (this.records[slot]?.length ?? 0);
+    this.records[slot] = record;
+  }
+
+  /** Anomalies and chosen points lose theirs only if a whole lap was not enough. */
+  private dropRecords(): void {
+    for (let step = 0; this.letters > MAX_RECORD_LETTERS * 0.9; step++) {
+      this.textCursor = (this.textCursor + 1) % this.records.length;
+      const spared = step < this.size && this.flags[this.textCursor] & (ANOMALY | CHOSEN);
+      if (!spared) this.setRecord(this.textCursor, undefined);
+    }
   }
 
   private evict(): number {
@@ -151,7 +251,7 @@ export class PointTable {
       const newerAnomalies = this.anomalies - this.anomalyNumber[slot];
       const spared =
         (flags & ANOMALY && newerAnomalies < this.capacity * ANOMALY_SHARE) ||
-        (flags & (SELECTED | IN_SUBSET) && this.chosenThisLap++ < this.capacity * CHOSEN_SHARE);
+        (flags & CHOSEN && this.chosenThisLap++ < this.capacity * CHOSEN_SHARE);
       if (!spared) return slot;
     }
   }
@@ -174,6 +274,16 @@ export class PointTable {
 
 export function kindOf(column: Column | undefined): Kind {
   return column instanceof Float64Array ? "numeric" : "nominal";
+}
+
+/** Commonest first. */
+export function categoryShares(column: (string | null)[], slots: Slots) {
+  const shares = rollups(
+    slots,
+    (members) => members.length / slots.length,
+    (slot) => column[slot],
+  );
+  return shares.sort((a, b) => b[1] - a[1]);
 }
 
 function keptText({ keep }: Point, name: string): string | null {

@@ -2,9 +2,10 @@
 
 import { rgb } from "d3-color";
 import { MathUtils, Vector3 } from "three";
-import { MAX_POINTS } from "../model/table";
+import { LIT, MAX_POINTS, SELECTED } from "../model/table";
 import { census } from "../state/cloud";
 import { colouring } from "../state/colour";
+import { litSlots } from "../state/incident";
 import { group } from "../state/selection";
 import { dark, pullingIn } from "../state/view";
 import { paletteFor } from "./palette";
@@ -28,7 +29,9 @@ export function currentLook() {
   const palette = paletteFor(dark.value);
   // From a hundred points to the most there can be, dots get smaller and fainter.
   const crowding = crowdingOf(shown, 100, MAX_POINTS);
-  const rings = Math.max(recentAnomalies, group.value?.anomalies ?? 0);
+  const rings = Math.max(recentAnomalies, group.value?.anomalies ?? 0, litSlots.value.length);
+  // A group that the viewer has drawn comes before the open incident.
+  const emphasis = group.value?.size ? SELECTED : litSlots.value.length ? LIT | SELECTED : 0;
   return {
     ramp: palette.ramp.map(vector),
     categories: palette.categories.map(vector),
@@ -38,7 +41,7 @@ export function currentLook() {
     size: 8 * 0.22 ** crowding,
     ringSize: MathUtils.lerp(12, 6, crowdingOf(rings, 15, 1_500)),
     opacity: MathUtils.lerp(0.95, 0.55, crowding),
-    dimming: group.value?.size ? 1 : 0,
+    emphasis,
     fading: MathUtils.smoothstep(span, NO_FADE_MS, FULL_FADE_MS),
     recent,
     held: Math.max(held, 1),

@@ -1,9 +1,9 @@
-import { MARGIN, ROOM } from "../model/home";
-import { ANOMALY, HIDDEN, SELECTED } from "../model/table";
+import { FLOOR, MARGIN, ROOM } from "../model/home";
+import { ANOMALY, HIDDEN, LIT, SELECTED } from "../model/table";
 import { MAX_CATEGORIES } from "../state/colour";
 import { RAMP_STOPS } from "./palette";
 
-export const COLOUR_MODES = { score: 0, age: 1, number: 2, category: 3 };
+export const COLOUR_MODES = { score: 0, age: 1, number: 2, category: 3, cluster: 4 };
 
 export const vertexShader = /* glsl */ `
   precision highp float;
@@ -16,9 +16,9 @@ export const vertexShader = /* glsl */ `
   in uint order;
 
   uniform mat4 projectionMatrix, viewMatrix, home, oldHome;
-  uniform float progress, pulling, size, pixel, opacity, dimming, fading, held;
+  uniform float progress, pulling, knee, size, pixel, opacity, fading, held;
   uniform float ringSize, recent, unrevealed, unsettled, focus;
-  uniform uint arrived, arrivedAtMove;
+  uniform uint emphasis, arrived, arrivedAtMove;
   uniform int mode;
   uniform vec3 ramp[${RAMP_STOPS}], categories[${MAX_CATEGORIES}], neutral, alarm;
 
@@ -26,10 +26,14 @@ export const vertexShader = /* glsl */ `
   flat out float diameter, ringed;
 
   vec3 pullIn(vec3 point) {
-    float reach = length(point / vec3(${ROOM.toArray().join()}));
-    if (reach <= 1.0 || pulling == 0.0) return point;
+    if (pulling == 0.0) return point;
+    float level = point.y - (${FLOOR});
+    if (knee > 0.0) point.y = 0.0;
+    float reach = max(1.0, length(point / vec3(${ROOM.toArray().join()})));
     float excess = log(reach);
-    return point * (1.0 + ${MARGIN} * excess / (${MARGIN} + excess)) / reach;
+    point *= (1.0 + ${MARGIN} * excess / (${MARGIN} + excess)) / reach;
+    if (knee > 0.0) point.y = ${FLOOR} + knee * asinh(level / knee);
+    return point;
   }
 
   vec3 onRamp(float share) {
@@ -45,8 +49,10 @@ export const vertexShader = /* glsl */ `
       return;
     }
     bool anomaly = (flags & ${ANOMALY}u) != 0u;
-    bool selected = (flags & ${SELECTED}u) != 0u;
-    bool dimmed = dimming > 0.0 && !selected;
+    bool selected = (flags & (emphasis | ${SELECTED}u)) != 0u;
+    bool dimmed = emphasis != 0u && !selected;
+    bool lit = (flags & emphasis & ${LIT}u) != 0u;
+    bool byField = mode == ${COLOUR_MODES.number} || mode == ${COLOUR_MODES.category};
 
     // Anomalies step back after a while, so that the map shows what is wrong now.
     float stale = selected ? 0.0 : dimmed ? 1.0 : smoothstep(recent, recent * 1.4 + 1.0, age);
@@ -65,16 +71,16 @@ export const vertexShader = /* glsl */ `
     float old = min(age / held, 1.0);
     float fresh = clamp((unsettled - age) / max(unsettled - unrevealed, 1.0), 0.0, 1.0);
     vec3 fill = mode == ${COLOUR_MODES.age} ? onRamp(1.0 - old)
-      : mode == ${COLOUR_MODES.score} && anomaly ? alarm
+      : !byField && (anomaly || lit) ? alarm
       : tint < 0.0 ? neutral
-      : mode == ${COLOUR_MODES.category} ? categories[int(tint)]
+      : mode >= ${COLOUR_MODES.category} ? categories[int(tint)]
       : onRamp(tint);
     float alpha = anomaly ? 1.0 - 0.5 * stale : opacity * (1.0 - 0.7 * fading * old);
-    alpha = dimmed ? alpha * 0.45 : dimming > 0.0 ? max(alpha, 0.85) : mix(alpha, 1.0, fresh);
-    colour = vec4(dimmed ? mix(fill, neutral, 0.5) : fill, alpha);
+    alpha = dimmed ? alpha * (anomaly ? 0.35 : 0.6) : emphasis != 0u ? max(alpha, 0.85) : mix(alpha, 1.0, fresh);
+    colour = vec4(dimmed ? mix(fill, neutral, 0.35) : fill, alpha);
 
     ringed = anomaly ? 1.0 : 0.0;
-    diameter = pixel * nearness * (anomaly ? mix(ringSize, 5.5, stale) : size);
+    diameter = pixel * nearness * (anomaly ? mix(ringSize, 5.5, stale) : lit ? max(size, 4.5) : size);
     diameter *= 1.0 + fresh * fresh * 0.7;
     gl_PointSize = diameter + 1.0;
   }

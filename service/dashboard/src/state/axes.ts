@@ -3,15 +3,11 @@
 import { computed, signal } from "@preact/signals";
 import { mean } from "d3-array";
 import { Vector3 } from "three";
-import { post } from "../api/client";
-import type { Axis, FrameHistory } from "../api/types";
+import type { Axis } from "../api/types";
 import { type Feature, placeHov3, shiftHov3 } from "../model/features";
 import { evenAxes, type Measure, qualityGauge, weigh } from "../model/measures";
 import { MAX_POINTS, type Slots, sample } from "../model/table";
 import { changed, features, frame, glide, goHome, homes, table } from "./cloud";
-import { announce, announceFailure } from "./notice";
-import { history } from "./reports";
-import { paused } from "./view";
 
 const MEASURE_SAMPLE = 5_000;
 const SLIDE_SAMPLE = 1_000;
@@ -23,13 +19,19 @@ export interface Recipe {
   power: number;
 }
 
+/** By the name of the feature, so that they hold over a change of frame. */
+export type NamedAxes = ReadonlyMap<string, Axis>;
+
+const OFF: Axis = [0, 0];
 const AS_IN_FRAME: Recipe = { layout: "frame", measure: "none", power: 1 };
 
 export const recipe = signal(AS_IN_FRAME);
-export const draft = signal<Axis[] | null>(null);
-/** Where each axis that is switched off would be if it were on. */
-const parked = signal<ReadonlyMap<number, Axis>>(new Map());
-export const axes = computed(() => draft.value ?? frame.value?.axes ?? []);
+/** Only the axes that this viewer has changed. The others follow the frame. */
+export const edits = signal<NamedAxes>(new Map());
+export const edited = computed(() => edits.value.size > 0);
+export const axes = computed(() =>
+  features.value.map(({ name }, i) => edits.value.get(name) ?? frame.value?.axes[i] ?? OFF),
+);
 /** The axis that the viewer is working with, drawn however short it is. */
 export const focusedAxis = signal<number | null>(null);
 /** The length of axis that fills the view. It holds still while an axis is dragged. */
@@ -40,7 +42,9 @@ export const weightedByFrame = computed(
   () => recipe.value === AS_IN_FRAME && `${frame.value?.axes}` !== `${frame.value?.layout}`,
 );
 
-const edited = computed(() => draft.value !== null);
+/** Where each axis was when this viewer last switched it off. */
+const parked = new Map<string, Axis>();
+
 const gauge = computed(() => {
   if (!edited.value) return null;
   const slots = sample(table.visible(), QUALITY_SAMPLE);
@@ -55,7 +59,7 @@ const dragged = {
   values: new Float64Array(MAX_POINTS),
 };
 
-/** To be called with every new point. */
+/** To be called with every point that is new to its slot. */
 export function readDragged(slots: Slots): void {
   if (!dragged.feature) return;
   const values = dragged.feature.read(table, slots);
@@ -63,16 +67,16 @@ export function readDragged(slots: Slots): void {
 }
 
 export function moveAxis(position: number, to: Axis): void {
+  const feature = features.value[position];
   if (dragged.slots.length !== table.size) dragged.slots = table.where();
-  if (dragged.feature !== features.value[position]) {
-    dragged.feature = features.value[position];
+  if (dragged.feature !== feature) {
+    dragged.feature = feature;
     readDragged(dragged.slots);
   }
   const [x, y] = axes.value[position];
   const step: Axis = [to[0] - x, to[1] - y];
   shiftHov3(table, dragged.slots, dragged.values, step);
-  draft.value = axes.value.with(position, to);
-  parked.value = new Map([...parked.value].filter(([other]) => other !== position));
+  edits.value = new Map(edits.value).set(feature.name, to);
 
   // Features are not centred, so without this the whole cloud would slide after the axis.
   const home = homes.hov3.value;
@@ -87,17 +91,10 @@ export function isOn([x, y]: Axis): boolean {
 }
 
 export function toggleAxis(position: number): void {
-  const axis = axes.value[position];
-  const [x, y] = evenAxes(axes.value.length)[position];
-  const back = parked.value.get(position) ?? [
-    (x * fullLength.value) / 2,
-    (y * fullLength.value) / 2,
-  ];
-  glide(["hov3"], () => {
-    moveAxis(position, isOn(axis) ? [0, 0] : back);
-    goHome("hov3", false);
-  });
-  if (isOn(axis)) parked.value = new Map(parked.value).set(position, axis);
+  const [{ name }, axis] = [features.value[position], axes.value[position]];
+  const [x, y] = evenAxes(axes.value.length)[position].map((end) => (end * fullLength.value) / 2);
+  if (isOn(axis)) parked.set(name, axis);
+  setEdits(new Map(edits.value).set(name, isOn(axis) ? OFF : (parked.get(name) ?? [x, y])), false);
 }
 
 /** Lays the axes out afresh, measured on the visible points. Those switched off stay off. */
@@ -107,60 +104,49 @@ export function followRecipe(change: Partial<Recipe>): void {
   const slots = sample(table.visible(), MEASURE_SAMPLE);
   const start = layout === "even" ? evenAxes(features.value.length) : (frame.value?.layout ?? []);
   const values = features.value.map((feature) => feature.read(table, slots));
-  const weighed = weigh(start, values, measure, power);
-  parked.value = new Map([...parked.value.keys()].map((position) => [position, weighed[position]]));
-  setAxes(weighed.map((axis, position) => (parked.value.has(position) ? [0, 0] : axis)));
+  const next = new Map<string, Axis>();
+  weigh(start, values, measure, power).forEach((axis, position) => {
+    const { name } = features.value[position];
+    const off = parked.has(name) && !isOn(axes.value[position]);
+    if (off) parked.set(name, axis);
+    next.set(name, off ? OFF : axis);
+  });
+  setEdits(next, true);
 }
 
 export function discardAxes(): void {
   recipe.value = AS_IN_FRAME;
-  parked.value = new Map();
-  setAxes(null);
+  setEdits(new Map(), true);
 }
 
-/** The draft gives way when the frame that was made from it arrives. */
-export async function applyAxes(): Promise<void> {
-  try {
-    const body = { frame: frame.value?.id, axes: axes.value };
-    history.value = await post<FrameHistory>("frames/axes", body);
-    if (paused.value)
-      announce({ title: "The axes are applied", detail: "Resume to load the frame." });
-  } catch (error) {
-    announceFailure("The axes were not applied", error);
-  }
-}
-
-/** Keeps the viewer's edits over a change of frame, feature by feature. */
+/** After a change of frame: drops the edits that it has taken up, or has no feature for. */
 export function carryAxes(oldFeatures: Feature[]): void {
   dragged.feature = null;
-  const framed = frame.value?.axes ?? [];
-  const before = new Map(oldFeatures.map(({ name }, position) => [name, position]));
-  const origins = features.value.map(({ name }) => before.get(name) ?? -1);
-  const carried = origins.map((origin, position) => draft.value?.[origin] ?? framed[position]);
-  const differs = carried.some(
-    ([x, y], i) => Math.hypot(x - framed[i][0], y - framed[i][1]) > 1e-5,
-  );
-  draft.value = differs ? carried : null;
-  parked.value = new Map(
-    origins.flatMap((origin, position) => {
-      const axis = parked.value.get(origin);
-      return axis ? [[position, axis]] : [];
+  edits.value = unlikeFrame(edits.value);
+  if (features.value.some(({ name }, i) => name !== oldFeatures[i]?.name)) focusedAxis.value = null;
+  if (edited.value) return;
+  recipe.value = AS_IN_FRAME;
+  fitLength();
+}
+
+export function unlikeFrame(named: NamedAxes): NamedAxes {
+  return new Map(
+    features.value.flatMap(({ name }, position) => {
+      const own = named.get(name);
+      return own && `${own}` !== `${frame.value?.axes[position]}` ? [[name, own]] : [];
     }),
   );
-  if (!differs) recipe.value = AS_IN_FRAME;
-  if (origins.some((origin, position) => origin !== position)) focusedAxis.value = null;
-  if (!differs) fitLength();
 }
 
 function fitLength(): void {
   fullLength.value = Math.max(...axes.value.map((axis) => Math.hypot(...axis)), 0) || 1;
 }
 
-function setAxes(next: Axis[] | null): void {
+function setEdits(next: NamedAxes, refit: boolean): void {
   glide(["hov3"], () => {
-    draft.value = next;
+    edits.value = unlikeFrame(next);
     placeHov3(table, table.where(), features.value, axes.value);
-    goHome("hov3", true);
+    goHome("hov3", refit);
   });
-  fitLength();
+  if (refit) fitLength();
 }

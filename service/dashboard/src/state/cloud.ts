@@ -2,10 +2,21 @@
 
 import { computed, signal } from "@preact/signals";
 import type { Frame, ViewName } from "../api/types";
+import * as format from "../format";
 import { featuresOf } from "../model/features";
-import { fitHome, type Home, stillFits } from "../model/home";
-import { ANOMALY, HIDDEN, PointTable, type Slots, sample } from "../model/table";
+import { fitHome, type Home, mixHome, stillFits } from "../model/home";
+import { shortNames } from "../model/names";
+import {
+  ANOMALY,
+  HIDDEN,
+  IN_SUBSET,
+  PointTable,
+  RECALLED,
+  type Slots,
+  sample,
+} from "../model/table";
 
+const LABEL_LENGTH = 26;
 const HOME_SAMPLE = 2_000;
 /** Counted back from the newest point, not from now, so that a silent stream does not age. */
 const RECENT_MS = 25_000;
@@ -15,8 +26,33 @@ export const frame = signal<Frame | null>(null);
 export const features = computed(() => (frame.value ? featuresOf(frame.value) : []));
 export const homes = { kref: signal<Home | null>(null), hov3: signal<Home | null>(null) };
 
-/** What the table holds. It is counted at most a few times a second, so the page can follow it. */
-export const census = signal({ held: 0, shown: 0, span: 0, recent: 0, recentAnomalies: 0 });
+/**
+ * What the table holds, and in `seen` how many records that stands for. It is counted at most a
+ * few times a second, so the page can follow it.
+ */
+export const census = signal({
+  held: 0,
+  shown: 0,
+  span: 0,
+  recent: 0,
+  recentAnomalies: 0,
+  seen: 0,
+});
+
+/** Points bring kept fields with them, so the list can grow between frames. */
+const columnCount = computed(() => census.value.held && table.columns.size);
+export const fieldNames = computed(() =>
+  frame.value && columnCount.value ? [...table.columns.keys()] : [],
+);
+const labels = computed(() => {
+  const names = new Set([...fieldNames.value, ...features.value.map(({ name }) => name)]);
+  return shortNames([...names], LABEL_LENGTH);
+});
+
+/** A field's or a feature's name, for where there is little room. */
+export function labelOf(name: string): string {
+  return format.clip(labels.value.get(name) ?? name, 4 * LABEL_LENGTH);
+}
 
 export type Drawn = ViewName | "flags" | "tint" | "order";
 
@@ -38,8 +74,8 @@ export function changed(...arrays: Drawn[]): void {
 }
 
 export function added(slots: Slots): void {
-  const from = slots.reduce((a, b) => Math.min(a, b));
-  const to = slots.reduce((a, b) => Math.max(a, b)) + 1;
+  const from = slots.reduce((a, b) => Math.min(a, b), table.size);
+  const to = slots.reduce((a, b) => Math.max(a, b + 1), from);
   for (const listener of listeners) listener.onChange(from, to);
 }
 
@@ -53,6 +89,11 @@ export function glide(views: ViewName[], place: () => void): void {
 /** Frames a view round the visible cloud. Unless forced, a view that still looks well stays put. */
 export function goHome(view: ViewName, force: boolean): void {
   const visible = table.visible();
+  const mix = frame.peek()?.mix;
+  if (view === "kref" && mix && !(table.flags[visible[0]] & IN_SUBSET)) {
+    homes.kref.value = mixHome(mix.height);
+    return;
+  }
   const ordinary = visible.filter((slot) => !(table.flags[slot] & ANOMALY));
   const slots = sample(ordinary.length * 2 > visible.length ? ordinary : visible, HOME_SAMPLE);
   if (!slots.length) return;
@@ -69,12 +110,13 @@ export function fitViews(force: boolean): void {
 }
 
 export function takeCensus(): void {
-  const { size, flags, emitted } = table;
+  const { size, flags, emitted, weight } = table;
   let newest = 0;
   for (let slot = 0; slot < size; slot++) if (emitted[slot] > newest) newest = emitted[slot];
-  const next = { held: size, shown: 0, span: 0, recent: 0, recentAnomalies: 0 };
+  const next = { held: size, shown: 0, span: 0, recent: 0, recentAnomalies: 0, seen: 0 };
   for (let slot = 0; slot < size; slot++) {
-    const waited = newest - emitted[slot];
+    const waited = flags[slot] & RECALLED ? 0 : newest - emitted[slot];
+    next.seen += weight[slot];
     if (waited < RECENT_MS) next.recent++;
     if (!(flags[slot] & HIDDEN)) next.shown++;
     if (!(flags[slot] & ANOMALY)) next.span = Math.max(next.span, waited);

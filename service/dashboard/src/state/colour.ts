@@ -1,19 +1,20 @@
 /** What the points' colours mean. */
 
 import { signal } from "@preact/signals";
+import { range } from "d3-array";
 import type { NumericField } from "../api/types";
-import { categoryShares } from "../model/contrast";
 import { columnOf, scaleOf } from "../model/features";
-import { MAX_POINTS, type Slots, sample } from "../model/table";
+import { categoryShares, MAX_POINTS, type Slots, sample } from "../model/table";
 import { changed, frame, table } from "./cloud";
 
-export const MAX_CATEGORIES = 7;
+export const MAX_CATEGORIES = 10;
 /** The tint of a missing value, or of a category that has no colour of its own. */
 const NEUTRAL = -1;
 
 export type Colouring =
   | { by: "score" }
   | { by: "age" }
+  | { by: "cluster" }
   | { by: "number"; field: string; bounds: NumericField }
   | { by: "category"; field: string; categories: string[] };
 
@@ -21,9 +22,17 @@ export const colouring = signal<Colouring>({ by: "score" });
 /** For each slot: a place on the ramp from 0 to 1, or the number of a category. */
 export const tint = new Float32Array(MAX_POINTS);
 
+/** The number of each cluster's colour, which it keeps over refits. */
+export const clusterColours = signal<ReadonlyMap<number, number>>(new Map());
+/** Until the viewer chooses, the map is coloured by cluster if it has any. */
+let chosen = false;
+
 export function applyColours(slots: Slots): void {
   const current = colouring.peek();
-  if (current.by === "score") {
+  if (current.by === "cluster") {
+    const colours = clusterColours.peek();
+    for (const slot of slots) tint[slot] = colours.get(table.cluster[slot]) ?? NEUTRAL;
+  } else if (current.by === "score") {
     const threshold = frame.peek()?.baseline.threshold || 1;
     for (const slot of slots) tint[slot] = Math.max(0, table.score[slot] / threshold);
   } else if (current.by === "number") {
@@ -48,6 +57,11 @@ export function applyColours(slots: Slots): void {
 }
 
 export function colourBy(choice: Colouring): void {
+  chosen = true;
+  paint(choice);
+}
+
+function paint(choice: Colouring): void {
   colouring.value = choice;
   applyColours(table.where());
   changed("tint");
@@ -69,8 +83,16 @@ export function colourByField(field: string): void {
 
 /** After a change of frame. Categories keep their colours. */
 export function recolour(): void {
+  const clusters = frame.value?.clusters ?? [];
+  const lasting = [...clusterColours.value].filter(([id]) => clusters.some((c) => c.id === id));
+  const colours = new Map(lasting);
+  const free = range(MAX_CATEGORIES).filter((colour) => !lasting.some(([, c]) => c === colour));
+  for (const { id } of clusters) colours.set(id, colours.get(id) ?? free.shift() ?? NEUTRAL);
+  clusterColours.value = colours;
+
   const current = colouring.value;
   const kept = current.by === "category" && Array.isArray(table.columns.get(current.field));
   if ("field" in current && !kept) colourByField(current.field);
-  else colourBy(current);
+  else if (chosen && current.by !== "cluster") paint(current);
+  else paint({ by: clusters.length ? "cluster" : "score" });
 }

@@ -10,6 +10,8 @@ export type Filter =
 export const filters = signal<Filter[]>([]);
 export const anomaliesOnly = signal(false);
 export const inSubset = signal(false);
+/** Counts the changes in what is hidden. */
+export const refilterings = signal(0);
 
 export function applyFilters(slots: Slots): void {
   const required = (inSubset.peek() ? IN_SUBSET : 0) | (anomaliesOnly.peek() ? ANOMALY : 0);
@@ -29,6 +31,7 @@ function refilter(): void {
   applyFilters(table.where());
   changed("flags");
   takeCensus();
+  refilterings.value = refilterings.peek() + 1;
 }
 
 /** A field has one filter at most. */

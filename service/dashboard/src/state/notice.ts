@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 
 const SHOWN_MS = 7_000;
 
-export const notice = signal<{ title: string; detail?: string; failed?: boolean } | null>(null);
+export const notice = signal<{ title: string; detail?: string } | null>(null);
 let timer = 0;
 
 export function announce(message: NonNullable<typeof notice.value>): void {
@@ -13,8 +13,4 @@ export function announce(message: NonNullable<typeof notice.value>): void {
   timer = setTimeout(() => {
     notice.value = null;
   }, SHOWN_MS);
-}
-
-export function announceFailure(title: string, error: unknown): void {
-  announce({ title, detail: error instanceof Error ? error.message : undefined, failed: true });
 }

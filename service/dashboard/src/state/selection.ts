@@ -1,50 +1,52 @@
 /** The one selection that all views share. */
 
-import { batch, computed, signal } from "@preact/signals";
-import type { Incident } from "../api/types";
-import { type Contrast, contrast } from "../model/contrast";
-import { covers } from "../model/incidents";
+import { batch, effect, signal, untracked } from "@preact/signals";
+import { send } from "../api/client";
+import type { Trait } from "../api/types";
 import { type Neighbour, nearest } from "../model/neighbours";
-import { ANOMALY, HIDDEN, SELECTED, type Slots } from "../model/table";
+import { ANOMALY, HIDDEN, SELECTED, type Slots, sample } from "../model/table";
 import { changed, features, frame, table } from "./cloud";
+import { refilterings } from "./filter";
 import { tab } from "./view";
 
 const NEIGHBOURS = 5;
+/** The most points, and the most values, from each side of a comparison. */
+const COMPARED_POINTS = 600;
+const COMPARED_VALUES = 100_000;
 
 export interface Group {
   size: number;
   anomalies: number;
-  contrasts: Contrast[];
-  /** The id of the incident whose points these are. */
-  incident: number | null;
+  /** Null until the service has answered. */
+  traits: Trait[] | Error | null;
 }
 
 export const point = signal<{ slot: number; neighbours: Neighbour[] } | null>(null);
 export const group = signal<Group | null>(null);
-export const openIncident = computed(() => group.value?.incident ?? null);
 
+/** A point that a filter hides stays selected, but counts for nothing while it is hidden. */
 export function selectedSlots(): number[] {
-  return table.where((slot) => table.flags[slot] & SELECTED);
+  return table.where((slot) => (table.flags[slot] & (SELECTED | HIDDEN)) === SELECTED);
 }
 
-function select(slots: Slots, onePoint: typeof point.value, many: Group | null): void {
+function select(slots: Slots, onePoint: typeof point.value = null): void {
   table.mark(SELECTED, slots);
   batch(() => {
     point.value = onePoint;
-    group.value = many;
+    group.value = null;
   });
   changed("flags");
 }
 
 export function clearSelection(): void {
-  select([], null, null);
+  select([]);
   if (tab.value === "selection") tab.value = "incidents";
 }
 
 export function selectPoint(slot: number): void {
   const metric = frame.value?.distance ?? "euclidean";
   const neighbours = nearest(table, slot, features.value, metric, NEIGHBOURS);
-  select([slot, ...neighbours.map((neighbour) => neighbour.slot)], { slot, neighbours }, null);
+  select([slot, ...neighbours.map((neighbour) => neighbour.slot)], { slot, neighbours });
   tab.value = "selection";
 }
 
@@ -52,18 +54,10 @@ export function selectGroup(slots: Slots): void {
   if (slots.length === 0) clearSelection();
   else if (slots.length === 1) selectPoint(slots[0]);
   else {
-    // A group of all that is shown can only be compared with what is not.
-    const excluded = slots.length < table.visible().length ? HIDDEN : 0;
-    select(slots, null, describe(slots, excluded, null));
+    select(slots);
+    describeGroup();
     tab.value = "selection";
   }
-}
-
-/** Selects the incident's anomalies that the page holds, and compares them with ordinary points. */
-export function selectIncident(incident: Incident): void {
-  const { flags, ids, ts } = table;
-  const slots = table.where((s) => flags[s] & ANOMALY && covers(incident, ids[s], ts[s]));
-  select(slots, null, describe(slots, ANOMALY, incident.id));
 }
 
 /** Where the page holds the anomaly with this id, if it does. */
@@ -84,14 +78,24 @@ export function stepAnomaly(step: 1 | -1): void {
   if (next !== undefined) selectPoint(next);
 }
 
-/** The group is compared with every other point that has none of the `excluded` flags. */
-function describe(slots: Slots, excluded: number, incident: number | null): Group {
-  const members = new Set(slots);
-  const rest = table.where((slot) => !(table.flags[slot] & excluded) && !members.has(slot));
-  return {
-    size: slots.length,
-    anomalies: slots.filter((slot) => table.flags[slot] & ANOMALY).length,
-    contrasts: contrast(table, slots, rest),
-    incident,
-  };
+export function followFilters(): void {
+  effect(() => {
+    if (refilterings.value && group.peek()) untracked(describeGroup);
+  });
+}
+
+async function describeGroup(): Promise<void> {
+  const slots = selectedSlots();
+  const shown = table.where((slot) => !(table.flags[slot] & (SELECTED | HIDDEN)));
+  // A group of all that is shown can only be compared with what is not.
+  const rest = shown.length ? shown : table.where((slot) => table.flags[slot] & HIDDEN);
+  const anomalies = slots.filter((slot) => table.flags[slot] & ANOMALY).length;
+  const asked = { size: slots.length, anomalies, traits: null };
+  group.value = asked;
+  const most = Math.min(COMPARED_POINTS, Math.ceil(COMPARED_VALUES / table.columns.size));
+  const [inside, outside] = [slots, rest].map((side) =>
+    sample(side, most).map((slot) => table.values(slot)),
+  );
+  const traits = await send<Trait[]>("POST", "traits", { inside, outside }).catch((e: Error) => e);
+  if (group.value === asked) group.value = { ...asked, traits };
 }

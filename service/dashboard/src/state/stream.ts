@@ -3,31 +3,28 @@
 import { signal } from "@preact/signals";
 import { followFeed } from "../api/feed";
 import type { FeedChunk, Missed } from "../api/types";
-import { placeHov3, placeKref } from "../model/features";
-import { axes, draft, readDragged } from "./axes";
+import { placeHov3 } from "../model/features";
+import { MISPLACED, type Slots } from "../model/table";
+import { axes, edited, readDragged } from "./axes";
 import { added, features, fitViews, frame, table, takeCensus } from "./cloud";
 import { applyColours } from "./colour";
 import { applyFilters } from "./filter";
-import { loadCurrentFrame } from "./reframe";
+import { loadCurrentFrame, placeMisplaced } from "./reframe";
 import { connection, status } from "./reports";
-import { paused } from "./view";
+import { paused, startAfresh } from "./view";
 
 const MAX_WAITING_VALUES = 2_000_000;
-/** A waiting point takes about as much memory as this many values. */
+/** A waiting point takes about as much memory as this many values, besides its record. */
 const POINT_OVERHEAD = 30;
-const SHARE_CHUNKS = 40;
 const CENSUS_MS = 300;
 /** Up to this many points, the views are fitted again whenever the cloud has doubled. */
 const SETTLED_POINTS = 2_000;
 
 export const waitingPoints = signal(0);
-/** The share of recent records that the feed carried. */
-export const sampledShare = signal(1);
 /** Points of the feed that this page never got. With `atLeast`, nobody knows how many more. */
 export const missed = signal({ points: 0, atLeast: false });
 
 const waiting: FeedChunk[] = [];
-const recent: { carried: number; seen: number }[] = [];
 let frameOfLastChunk = "";
 let fittedTo = 0;
 let censusDue = false;
@@ -35,19 +32,17 @@ let censusDue = false;
 export function followStream(): Promise<never> {
   return followFeed({
     async onStatus(next) {
-      // Another service has taken over the address, and nothing on the page belongs to it.
-      if (status.value && next.stream !== status.value.stream) location.reload();
+      const { stream, store } = status.value ?? next;
+      // Another run has taken over the address, and nothing on the page belongs to it.
+      if (next.stream !== stream || next.store !== store) return startAfresh();
       if (JSON.stringify(next) !== JSON.stringify(status.value)) status.value = next;
       connection.value = "open";
       if (paused.value || next.state === "waiting") return;
       if (next.frame !== null && next.frame !== frame.value?.id) await loadCurrentFrame();
       for (const chunk of waiting.splice(0)) show(chunk);
+      placeMisplaced();
     },
     async onPoints(chunk) {
-      recent.push({ carried: chunk.points.length, seen: chunk.seen });
-      if (recent.length > SHARE_CHUNKS) recent.shift();
-      const total = (key: "carried" | "seen") => recent.reduce((sum, each) => sum + each[key], 0);
-      sampledShare.value = total("carried") / total("seen") || 1;
       if (!chunk.points.length) return;
       if (paused.value || waiting.length) return holdBack(chunk);
       // Points may name a new frame before the status does, and bring values that need it.
@@ -80,7 +75,8 @@ function onMissed({ points }: Missed): void {
 }
 
 function holdBack(chunk: FeedChunk): void {
-  const weight = (each: FeedChunk) => each.points.length * (each.fields.length + POINT_OVERHEAD);
+  const weight = ({ points, fields, records }: FeedChunk) =>
+    points.length * (fields.length + POINT_OVERHEAD + (records?.[0]?.length ?? 0) / 8);
   waiting.push(chunk);
   let excess = waiting.reduce((sum, each) => sum + weight(each), -MAX_WAITING_VALUES);
   while (excess > 0) {
@@ -97,8 +93,13 @@ function show(chunk: FeedChunk): void {
   const foreign = chunk.points[0].frame !== current.id;
   if (foreign && !chunk.fields.some((name) => table.columns.has(name))) return;
   const slots = table.add(chunk);
-  if (foreign) placeKref(table, slots, features.value, current);
-  if (foreign || draft.value) placeHov3(table, slots, features.value, axes.value);
+  if (foreign) for (const slot of slots) table.flags[slot] |= MISPLACED;
+  takeIn(slots, foreign);
+}
+
+/** Brings points that are new to their slots into line with the page, and draws them. */
+export function takeIn(slots: Slots, foreign = false): void {
+  if (foreign || edited.value) placeHov3(table, slots, features.value, axes.value);
   readDragged(slots);
   applyFilters(slots);
   applyColours(slots);
@@ -110,6 +111,7 @@ function show(chunk: FeedChunk): void {
 function settle(): void {
   censusDue = false;
   takeCensus();
+  placeMisplaced();
   if (table.size < fittedTo) fittedTo = 0;
   if (fittedTo < SETTLED_POINTS && table.size >= fittedTo * 2) {
     fitViews(fittedTo < 100);

@@ -1,9 +1,19 @@
 import { useSignalEffect } from "@preact/signals";
-import { CircleQuestionMark, Moon, Pause, Play, Sun } from "lucide-preact";
+import { CircleQuestionMark, LogOut, Moon, Pause, Play, Sun } from "lucide-preact";
+import { signOut } from "../api/client";
 import * as format from "../format";
-import { connection, idle, isFile, rate, stats, status } from "../state/reports";
+import {
+  connection,
+  idle,
+  incidents,
+  isFile,
+  isRinging,
+  rate,
+  stats,
+  status,
+} from "../state/reports";
 import { togglePause } from "../state/stream";
-import { dark, helping, paused, toggle } from "../state/view";
+import { dark, helping, paused, tab, toggle } from "../state/view";
 import { IconButton, Name } from "./parts";
 
 function condition(): [label: string, tone: string] {
@@ -25,17 +35,29 @@ export function Header() {
   const stream = status.value?.stream ?? "";
   const [label, tone] = condition();
   useSignalEffect(() => {
-    document.title = status.value ? `${status.value.stream} · kref` : "kref";
+    const alerts = incidents.value.filter(isRinging).length;
+    const name = status.value ? `${status.value.stream} · kref` : "kref";
+    document.title = alerts ? `(${alerts}) ${name}` : name;
   });
   return (
     <header>
       <h1>
         <img src="icon.svg" alt="" />
-        kref
+        <span>kref</span>
       </h1>
       <div class="stream">
         <Name text={stream} />
-        {stream.startsWith("demo: simulated") && <span class="badge wary">Simulated data</span>}
+        {stream.startsWith("demo: simulated") && <span class="badge wary">Simulated</span>}
+        {status.value?.pinned && !isFile.value && (
+          <button
+            type="button"
+            class="badge wary"
+            title="Refits have stopped until it is unpinned"
+            onClick={() => (tab.value = "frames")}
+          >
+            Frame pinned
+          </button>
+        )}
         <span class={`state ${tone}`} role="status" title={status.value?.detail}>
           {label}
         </span>
@@ -44,7 +66,7 @@ export function Header() {
       <div class="actions">
         <button type="button" class="pause" hidden={isFile.value} onClick={togglePause}>
           {paused.value ? <Play /> : <Pause />}
-          {paused.value ? "Resume" : "Pause"}
+          <span>{paused.value ? "Resume" : "Pause"}</span>
         </button>
         <IconButton
           icon={dark.value ? Sun : Moon}
@@ -52,6 +74,7 @@ export function Header() {
           onClick={() => toggle(dark)}
         />
         <IconButton icon={CircleQuestionMark} label="Help" onClick={() => toggle(helping)} />
+        {status.value?.guarded && <IconButton icon={LogOut} label="Sign out" onClick={signOut} />}
       </div>
     </header>
   );

@@ -27,13 +27,13 @@ export function Help() {
         <dl class="terms">
           <dt>Every dot is a record</dt>
           <dd>
-            Records that are alike in all their fields land near each other. Directions mean
-            nothing; distances do. Older dots are fainter.
+            Records that are alike in all their fields land near each other, and form the named
+            clusters. Older dots are fainter.
           </dd>
           <dt>Orange rings are anomalies</dt>
           <dd>
-            They are scored on the fields themselves, so one can lie inside the cloud. Click it to
-            see which fields are to blame.
+            They stand above the cloud, the higher the stranger, over the place where they would
+            lie. Click one to see which fields are to blame.
           </dd>
           <dt>The frame keeps the map still</dt>
           <dd>

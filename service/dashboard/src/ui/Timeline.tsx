@@ -1,61 +1,77 @@
-import { useSignal } from "@preact/signals";
+import { signal, useSignal } from "@preact/signals";
 import { quantile } from "d3-array";
-import { Fragment } from "preact";
 import * as format from "../format";
 import { type Bucket, bucketsOf } from "../model/buckets";
 import { HIDDEN } from "../model/table";
 import { table } from "../state/cloud";
 import { announce } from "../state/notice";
-import { history, isFile, lastTraffic, now, timeline } from "../state/reports";
+import {
+  hasEarlier,
+  history,
+  incidents,
+  isFile,
+  lastTraffic,
+  loadEarlier,
+  now,
+  timeline,
+} from "../state/reports";
 import { selectGroup } from "../state/selection";
+import { addressOf, incidentId, narrow } from "../state/view";
 import { describeFrame } from "../wording";
+import { shareAcross } from "./parts";
 
-const BUCKETS = 240;
-/** Silence is drawn for this long, and then the timeline stops so that its past stays in sight. */
-const SILENCE_MS = 60_000;
+const MINUTE = 60_000;
+const SPANS = { "15 min": 15, "6 hours": 360, "2 days": 2_880, "30 days": 43_200 };
+const MOST_INCIDENTS = 1_000;
+
+const span = signal<keyof typeof SPANS>("15 min");
+
+function choose(next: keyof typeof SPANS): void {
+  span.value = next;
+  if (hasEarlier.value) loadEarlier(MOST_INCIDENTS).catch(console.warn);
+}
 
 export function Timeline() {
   const hovered = useSignal<number | null>(null);
   const anchor = useSignal<number | null>(null);
   const last = lastTraffic.value;
-  // The latest second is still filling, unless the stream has since gone quiet.
-  const quiet = last === null || now.value - last > 4_000;
-  const end = quiet ? Math.min(now.value, (last ?? Infinity) + SILENCE_MS) : last;
   if (last === null || isFile.value) return null;
-  const buckets = bucketsOf(timeline.value, end, BUCKETS);
+  const longest = SPANS[span.value] * MINUTE;
+  // The latest second is still filling, unless the stream has since gone quiet. Silence is drawn
+  // for half the span, and then the timeline stops so that its past stays in sight.
+  const end = now.value - last > 4_000 ? Math.min(now.value, last + longest / 2) : last;
+  const buckets = bucketsOf(timeline.value, end, longest, narrow.value ? 90 : 240);
   const start = buckets[0].start;
-  const place = (time: number) => `${((time - start) / (end - start)) * 100}%`;
-  const at = (share: number) => buckets[Math.min(buckets.length - 1, (share * buckets.length) | 0)];
-  const shareOf = (event: PointerEvent) => {
-    const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
-    return Math.max(0, Math.min(1, (event.clientX - left) / width));
+  const across = (from: number, to = from) => {
+    const [left, right] = [from, to].map((t) =>
+      Math.max(0, Math.min(1, (t - start) / (end - start))),
+    );
+    return { left: `${left * 100}%`, width: `${(right - left) * 100}%` };
   };
+  const at = (share: number) => buckets[Math.min(buckets.length - 1, (share * buckets.length) | 0)];
   const shown = at(hovered.value ?? 1);
   const ends = [anchor.value ?? hovered.value ?? 0, hovered.value ?? 0].sort((a, b) => a - b);
   const [from, to] = [at(ends[0]).start, at(ends[1]).end];
-  const quality = shown.quality ?? (hovered.value === null ? timeline.value.at(-1)?.quality : null);
-  const lanes = [
-    ["records", "Records / s", format.compact(shown.records)],
-    ["anomalies", "Anomalies / s", format.number(+shown.anomalies.toFixed(1))],
-    ["quality", "True to the data", quality?.toFixed(2) ?? "–"],
-  ];
+  const within = incidents.value.filter((one) => one.end >= start && one.start <= end);
+  const rate = (each: number) =>
+    each < 100 ? format.number(+each.toPrecision(2)) : format.compact(each);
   return (
     <section class="timeline" aria-label="Timeline">
       <dl>
-        {lanes.map(([lane, name, figure]) => (
-          <Fragment key={lane}>
-            <dt class={lane}>{name}</dt>
-            <dd>{figure}</dd>
-          </Fragment>
-        ))}
+        <dt>Records / s</dt>
+        <dd>{rate(shown.records)}</dd>
+        <dt>Anomalies / s</dt>
+        <dd>{rate(shown.anomalies)}</dd>
+        <dt>Incidents</dt>
+        <dd>{within.length}</dd>
       </dl>
       <div
         class="lanes"
-        onPointerMove={(event) => (hovered.value = shareOf(event))}
+        onPointerMove={(event) => (hovered.value = shareAcross(event))}
         onPointerLeave={() => (hovered.value = anchor.value = null)}
         onPointerDown={(event) => {
           event.currentTarget.setPointerCapture(event.pointerId);
-          hovered.value = anchor.value = shareOf(event);
+          hovered.value = anchor.value = shareAcross(event);
         }}
         onPointerUp={() => {
           // The right edge stands for now, though the latest second is not drawn yet.
@@ -70,36 +86,58 @@ export function Timeline() {
             <span
               key={`${entry.time} ${entry.id}`}
               class="reframed"
-              title={`New frame at ${format.time(entry.time)}. ${describeFrame(entry)}`}
-              style={{ left: place(entry.time) }}
+              title={`The frame changed at ${format.time(entry.time)}. ${describeFrame(entry)}`}
+              style={{ left: across(entry.time).left }}
             />
           ))}
-        {hovered.value !== null && (
-          <span class="brush" style={{ left: place(from), width: place(start + to - from) }} />
-        )}
+        {hovered.value !== null && <span class="brush" style={across(from, to)} />}
       </div>
-      <div class="times">
-        <span>{format.time(start)}</span>
-        <span>
+      <div class="spans">
+        {within.toReversed().map((one) => (
+          // biome-ignore lint/a11y/useAnchorContent: it is a bar, and has a label
+          <a
+            key={one.id}
+            href={addressOf(one.id)}
+            class={one.severity === "alert" ? "alarm" : "still"}
+            title={one.title}
+            aria-label={`Incident ${one.id}`}
+            aria-current={one.id === incidentId.value}
+            style={across(one.start, one.ongoing ? end : one.end)}
+          />
+        ))}
+      </div>
+      <select
+        aria-label="Span"
+        value={span.value}
+        onChange={(event) => choose(event.currentTarget.value as keyof typeof SPANS)}
+      >
+        {Object.keys(SPANS).map((name) => (
+          <option key={name} value={name}>
+            Last {name}
+          </option>
+        ))}
+      </select>
+      <div class="spread times">
+        <span>{format.timeOnScale(start, end - start)}</span>
+        <span class="hint">
           {hovered.value === null
-            ? "◆ new frame"
+            ? "◆ change of frame"
             : `${format.time(shown.start)} · drag to select a period’s points`}
         </span>
-        <span>{format.time(end)}</span>
+        <span>{format.timeOnScale(end, end - start)}</span>
       </div>
     </section>
   );
 }
 
-/** Drawn in a box one unit wide for each bucket, with three lanes ten units high. */
+/** Drawn in a box one unit wide for each bucket, with two lanes ten units high. */
 function Lanes({ buckets }: { buckets: Bucket[] }) {
   const loads = buckets.map((b) => b.records + b.rejects).filter(Boolean);
   // One burst, such as the end of warm-up, is cut off rather than flatten all the rest.
-  const busiest = Math.min(Math.max(...loads, 1), 2 * (quantile(loads, 0.8) ?? 1));
-  const flagged = (b: Bucket) => b.anomalies * Math.min(1, busiest / b.records);
+  const busiest = Math.min(Math.max(...loads, 0), 2 * (quantile(loads, 0.8) ?? 1)) || 1;
+  const flagged = (b: Bucket) => b.anomalies && b.anomalies * Math.min(1, busiest / b.records);
   // Stray false alarms stay low: a full bar is at least one record in twenty.
   const strangest = Math.max(...buckets.map(flagged), busiest / 20);
-  const worst = Math.min(...buckets.map((b) => b.quality ?? 1), 0.7);
   const bars = (floor: number, height: (bucket: Bucket) => number) =>
     buckets
       .map((b, x) =>
@@ -108,21 +146,12 @@ function Lanes({ buckets }: { buckets: Bucket[] }) {
           : "",
       )
       .join("");
-  const line = buckets.map(({ quality }, x) => {
-    if (quality === null) return "";
-    const pen = buckets[x - 1]?.quality == null ? "M" : "L";
-    return `${pen}${x},${22 + (7 * (1 - quality)) / (1 - worst)}h.8`;
-  });
   return (
-    <svg viewBox={`0 0 ${buckets.length} 30`} preserveAspectRatio="none" aria-hidden="true">
-      <path
-        class="rule"
-        d={`M0,10H${buckets.length}M0,20H${buckets.length}M0,30H${buckets.length}`}
-      />
+    <svg viewBox={`0 0 ${buckets.length} 20`} preserveAspectRatio="none" aria-hidden="true">
+      <path class="rule" d={`M0,10H${buckets.length}M0,20H${buckets.length}`} />
       <path class="records" d={bars(10, (b) => (b.records + b.rejects) / busiest)} />
       <path class="rejects" d={bars(10, (b) => b.rejects / busiest)} />
       <path class="anomalies" d={bars(20, (b) => b.anomalies / strangest)} />
-      <path class="quality" d={line.join("")} />
     </svg>
   );
 }

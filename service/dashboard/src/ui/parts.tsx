@@ -28,7 +28,55 @@ export function IconButton(props: {
   );
 }
 
-/** A user's text. If it does not fit, its middle goes: paths and ids differ most at the end. */
+/**
+ * A button that asks the service for something: once, however often it is clicked meanwhile. It
+ * says why if that fails. With nothing to `run` it is disabled, but keeps the focus.
+ */
+export function Action(props: {
+  run: (() => unknown) | null;
+  primary?: boolean;
+  children: ComponentChildren;
+}) {
+  const busy = useSignal(false);
+  const problem = useSignal("");
+  const click = async ({ detail: clicks }: MouseEvent) => {
+    // By the second click of two, the button may already do the opposite.
+    if (busy.value || clicks > 1 || !props.run) return;
+    [busy.value, problem.value] = [true, ""];
+    try {
+      await props.run();
+    } catch (error) {
+      problem.value = (error as Error).message;
+    }
+    busy.value = false;
+  };
+  return (
+    <>
+      <button
+        type="button"
+        class={props.primary ? "primary" : ""}
+        aria-disabled={busy.value || !props.run}
+        onClick={click}
+        onBlur={() => (problem.value = "")}
+      >
+        {props.children}
+      </button>
+      {problem.value && (
+        <p class="problem" role="alert">
+          {problem.value}
+        </p>
+      )}
+    </>
+  );
+}
+
+/** How far across its element the pointer is, from 0 to 1. */
+export function shareAcross(event: PointerEvent): number {
+  const { left, width } = (event.currentTarget as Element).getBoundingClientRect();
+  return Math.max(0, Math.min(1, (event.clientX - left) / width));
+}
+
+/** A user's text. It wraps in the panel; elsewhere its middle goes, as ends differ most. */
 export function Name({ text }: { text: string }) {
   const whole = format.clip(text, 1000);
   const letters = [...whole];
@@ -49,7 +97,7 @@ export function Meter({ share, tone = "accent" }: { share: number; tone?: string
   );
 }
 
-export function Empty({ title, children }: { title: string; children: ComponentChildren }) {
+export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
   return (
     <div class="empty">
       <strong>{title}</strong>

@@ -2,12 +2,22 @@ import { table } from "../state/cloud";
 import { anomaliesOnly, inSubset, setSubset, showAnomaliesOnly } from "../state/filter";
 import { clearSelection, group, point, selectGroup, stepAnomaly } from "../state/selection";
 import { togglePause } from "../state/stream";
-import { dark, helping, LAYOUTS, lassoing, resetViews, showLayout, toggle } from "../state/view";
+import {
+  dark,
+  helping,
+  incidentId,
+  LAYOUTS,
+  lassoing,
+  resetViews,
+  showLayout,
+  toggle,
+} from "../state/view";
 
 function back(): void {
   if (lassoing.value) lassoing.value = false;
   else if (point.value || group.value) clearSelection();
   else if (inSubset.value) setSubset(null);
+  else incidentId.value = null;
 }
 
 export const SHORTCUTS: { keys: string[]; does: string; run(key: string): void }[] = [
@@ -23,7 +33,7 @@ export const SHORTCUTS: { keys: string[]; does: string; run(key: string): void }
   { keys: ["S"], does: "Select all that is shown", run: () => selectGroup(table.visible()) },
   { keys: ["P"], does: "Pause or resume", run: togglePause },
   { keys: ["T"], does: "Light or dark", run: () => toggle(dark) },
-  { keys: ["Escape"], does: "Clear the selection, then leave the subset", run: back },
+  { keys: ["Escape"], does: "Leave the selection, subset or incident", run: back },
   { keys: ["?"], does: "This help", run: () => toggle(helping) },
 ];
 

@@ -5,6 +5,7 @@ import * as format from "../../format";
 import { frame } from "../../state/cloud";
 import { colourByField } from "../../state/colour";
 import { addFilter } from "../../state/filter";
+import { timeOf } from "../../state/origin";
 import { quality, stats } from "../../state/reports";
 import { openField } from "../../state/view";
 import { Empty, FieldList, Meter, Name } from "../parts";
@@ -62,7 +63,8 @@ interface Facts {
 function summary(totals?: FieldStats): string {
   if (!totals?.count) return "no values yet";
   if (totals.kind === "numeric") {
-    const [min, max] = [totals.min ?? 0, totals.max ?? 0].map(format.number);
+    const ends = [totals.min ?? 0, totals.max ?? 0];
+    const [min, max] = ends.map(format.apart(ends));
     return min === max ? `always ${min}` : `${min} to ${max}`;
   }
   const categories = Object.keys(totals.categories ?? {});
@@ -74,6 +76,7 @@ function summary(totals?: FieldStats): string {
 
 function Field({ name, totals, health }: Facts) {
   const open = openField.value === name;
+  const since = timeOf(health?.drifting_since ?? NaN);
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => {
     if (open) button.current?.parentElement?.scrollIntoView({ block: "nearest" });
@@ -90,7 +93,7 @@ function Field({ name, totals, health }: Facts) {
         <Name text={name} />
         <span class="muted">{summary(totals)}</span>
         {health?.drifting ? (
-          <span class="badge wary">Drifting</span>
+          <span class="badge wary">Drifting{since && ` since ${since}`}</span>
         ) : (
           <Meter share={health?.drift ?? 0} tone="still" />
         )}
@@ -104,7 +107,10 @@ function Details({ name, totals, health }: Facts & { totals: FieldStats }) {
   const categories = Object.entries(totals.categories ?? {}).sort((a, b) => b[1] - a[1]);
   const rest = categories.slice(CATEGORIES).reduce((sum, [, n]) => sum + n, totals.other ?? 0);
   const facts = [
-    totals.mean !== undefined && ["Mean", format.number(totals.mean)],
+    totals.mean !== undefined && [
+      "Mean",
+      format.apart([totals.min ?? 0, totals.max ?? 0])(totals.mean),
+    ],
     ["Missing", format.percent(totals.missing / (totals.count + totals.missing || 1))],
     health && ["Drift, from 0 to 1", health.drift.toFixed(2)],
     health && ["Lately outside the frame", format.percent(health.out_of_bounds)],

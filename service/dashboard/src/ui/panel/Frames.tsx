@@ -1,7 +1,9 @@
+import { Pin, PinOff, Undo2 } from "lucide-preact";
 import * as format from "../../format";
-import { history } from "../../state/reports";
+import { pin, rollBack, unpin } from "../../state/frames";
+import { history, isFile } from "../../state/reports";
 import { describeFrame } from "../../wording";
-import { Empty } from "../parts";
+import { Action, Empty } from "../parts";
 
 export function Frames() {
   if (!history.value?.frames.length) {
@@ -12,9 +14,24 @@ export function Frames() {
   return (
     <>
       <p class="muted">
-        A frame fixes how values become positions, so the map stays put. Pin one, roll back or refit
-        with <code>kref frames</code>.
+        A frame fixes how values become positions, so the map stays put.{" "}
+        {pinned
+          ? "This one is pinned: kref fits no other, however the stream changes."
+          : "kref fits another when the stream has changed for good."}
       </p>
+      {!isFile.value && (
+        <div class="buttons">
+          <Action run={pinned ? unpin : pin}>
+            {pinned ? <PinOff /> : <Pin />}
+            {pinned ? "Unpin" : "Pin"}
+          </Action>
+          {frames.length > 1 && (
+            <Action run={rollBack}>
+              <Undo2 /> Roll back and pin
+            </Action>
+          )}
+        </div>
+      )}
       <ol class="frames">
         {frames.toReversed().map((entry) => (
           <li key={`${entry.time} ${entry.id}`} class={entry === inUse ? "current" : ""}>

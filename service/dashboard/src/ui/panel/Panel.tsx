@@ -1,16 +1,18 @@
-import { incidents, isOngoing } from "../../state/reports";
+import { incidents, isRinging } from "../../state/reports";
 import { group, point } from "../../state/selection";
-import { type Tab, tab } from "../../state/view";
+import { incidentId, narrow, type Tab, tab } from "../../state/view";
+import { IncidentPage } from "../incident/IncidentPage";
+import { Incidents } from "../incident/Incidents";
 import { Empty } from "../parts";
 import { Axes } from "./Axes";
 import { Fields } from "./Fields";
 import { Frames } from "./Frames";
 import { GroupDetails } from "./GroupDetails";
-import { Incidents } from "./Incidents";
 import { PointDetails } from "./PointDetails";
 
 const TABS = [
-  ["incidents", "Incidents", Incidents],
+  ["map", "Map", null],
+  ["incidents", "Incidents", IncidentOrList],
   ["selection", "Selection", Selection],
   ["fields", "Fields", Fields],
   ["axes", "Axes", Axes],
@@ -18,18 +20,19 @@ const TABS = [
 ] satisfies [Tab, string, unknown][];
 
 export function Panel() {
-  const position = TABS.findIndex(([name]) => name === tab.value);
-  const [, title, Body] = TABS[position];
+  const tabs = TABS.slice(narrow.value ? 0 : 1);
+  const position = tabs.findIndex(([name]) => name === tab.value);
+  const [, title, Body] = tabs[position];
   const onKeyDown = (event: KeyboardEvent) => {
-    const step = event.key === "ArrowRight" ? 1 : event.key === "ArrowLeft" ? TABS.length - 1 : 0;
-    const next = (position + step) % TABS.length;
+    const step = event.key === "ArrowRight" ? 1 : event.key === "ArrowLeft" ? tabs.length - 1 : 0;
+    const next = (position + step) % tabs.length;
     if (step) (event.currentTarget as Element).querySelectorAll("button")[next].focus();
-    tab.value = TABS[next][0];
+    tab.value = tabs[next][0];
   };
   return (
-    <aside>
+    <aside class={Body ? "" : "folded"}>
       <div role="tablist" onKeyDown={onKeyDown}>
-        {TABS.map(([name, label]) => (
+        {tabs.map(([name, label]) => (
           <button
             type="button"
             role="tab"
@@ -43,16 +46,21 @@ export function Panel() {
           </button>
         ))}
       </div>
-      <div role="tabpanel" aria-label={title} key={title}>
-        <Body />
-      </div>
+      {Body && (
+        <div role="tabpanel" aria-label={title} key={`${title} ${incidentId.value}`}>
+          <Body />
+        </div>
+      )}
     </aside>
   );
 }
 
 function Alert() {
-  const ringing = incidents.value.some((one) => isOngoing(one) && one.severity === "alert");
-  return ringing ? <span class="alert" /> : null;
+  return incidents.value.some(isRinging) ? <span class="alert" /> : null;
+}
+
+function IncidentOrList() {
+  return incidentId.value === null ? <Incidents /> : <IncidentPage id={incidentId.value} />;
 }
 
 function Selection() {
@@ -60,8 +68,7 @@ function Selection() {
   if (group.value) return <GroupDetails group={group.value} />;
   return (
     <Empty title="Nothing is selected">
-      Click a point for its values and neighbours. Hold Shift and draw round a group to see which
-      fields set it apart.
+      Choose a point for its record and neighbours. Lasso a group to see which fields set it apart.
     </Empty>
   );
 }

@@ -2,16 +2,19 @@ import { X } from "lucide-preact";
 import * as format from "../../format";
 import type { Neighbour } from "../../model/neighbours";
 import { ANOMALY } from "../../model/table";
-import { table } from "../../state/cloud";
+import { frame, labelOf, table } from "../../state/cloud";
 import { positionOf, timeOf } from "../../state/origin";
 import { clearSelection, selectPoint } from "../../state/selection";
 import { FieldList, IconButton, Name } from "../parts";
+import { EntityHistory } from "./EntityHistory";
+import { Export } from "./Export";
 import { Reasons } from "./Reasons";
 
 export function PointDetails({ slot, neighbours }: { slot: number; neighbours: Neighbour[] }) {
   const why = table.why[slot];
   const anomaly = table.flags[slot] & ANOMALY;
   const time = timeOf(table.ts[slot]);
+  const cluster = frame.value?.clusters.find(({ id }) => id === table.cluster[slot]);
   return (
     <article class="point">
       <div class="spread">
@@ -32,6 +35,14 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
             <dd>{time}</dd>
           </>
         )}
+        {cluster && (
+          <>
+            <dt>Cluster</dt>
+            <dd>
+              <Name text={cluster.name} />
+            </dd>
+          </>
+        )}
       </dl>
       {why && (
         <section aria-label="Why">
@@ -39,15 +50,21 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
           <Reasons reasons={why} />
         </section>
       )}
+      <Record slot={slot} />
+      <EntityHistory slot={slot} />
       <section aria-label="Nearest neighbours">
         <h3>Nearest neighbours, over all fields</h3>
         <ul class="rows">
           {neighbours.map(({ slot: other, distance, differsIn }) => (
             <li key={other}>
               <button type="button" class="row neighbour" onClick={() => selectPoint(other)}>
-                <Name text={format.fieldLabel(positionOf(other), 16)} />
+                <Name text={positionOf(other)} />
                 <span class="muted">
-                  <Name text={differsIn === null ? "identical" : `differs most in ${differsIn}`} />
+                  <Name
+                    text={
+                      differsIn === null ? "identical" : `differs most in ${labelOf(differsIn)}`
+                    }
+                  />
                 </span>
                 <span>{distance.toFixed(2)}</span>
               </button>
@@ -55,23 +72,28 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
           ))}
         </ul>
       </section>
-      <section aria-label="Values">
-        <h3>Values</h3>
-        <FieldList
-          items={[...table.columns.keys()]}
-          nameOf={(field) => field}
-          row={(field) => {
-            const value = table.value(field, slot);
-            const blamed = why?.some((reason) => reason.field === field);
-            return (
-              <div class={`spread value ${blamed ? "blamed" : value === null ? "muted" : ""}`}>
-                <Name text={field} />
-                <Name text={String(value ?? "missing")} />
-              </div>
-            );
-          }}
-        />
-      </section>
     </article>
+  );
+}
+
+function Record({ slot }: { slot: number }) {
+  const blamed = table.why[slot]?.map(({ field }) => field);
+  return (
+    <section aria-label="Record">
+      <h3>
+        {table.records[slot] ? "The record" : "Its values on the map (the record is not held)"}
+      </h3>
+      <FieldList
+        items={[...table.asSent(slot)]}
+        nameOf={([field]) => field}
+        row={([field, value]) => (
+          <div class={`spread value ${blamed?.includes(field) ? "blamed" : ""}`}>
+            <Name text={field} />
+            <Name text={value ?? "null"} />
+          </div>
+        )}
+      />
+      <Export name="record" slots={() => [slot]} />
+    </section>
   );
 }

@@ -1,6 +1,6 @@
 import type { Reason } from "../../api/types";
 import * as format from "../../format";
-import { usualText } from "../../wording";
+import { usualText, valueText } from "../../wording";
 import { Name } from "../parts";
 
 /** Why a point is an anomaly, field by field. */
@@ -12,7 +12,7 @@ export function Reasons({ reasons }: { reasons: Reason[] }) {
           <div class="spread">
             <Name text={reason.field} />
             <strong>
-              <Name text={format.value(reason.value)} />
+              <Name text={valueText(reason)} />
             </strong>
           </div>
           <Gauge reason={reason} />

@@ -3,7 +3,7 @@ import { Vector3 } from "three";
 import type { Axis } from "../../api/types";
 import { ARROWS, type Pixel, type Rig } from "../../scene/rig";
 import { axes, focusedAxis, fullLength, moveAxis, toggleAxis } from "../../state/axes";
-import { features, glide, goHome } from "../../state/cloud";
+import { features, glide, goHome, labelOf } from "../../state/cloud";
 import { labeller } from "./labels";
 
 const MAX_DRAWN = 16;
@@ -11,12 +11,12 @@ const MAX_DRAWN = 16;
 const SHORTEST = 0.06;
 /** The length of the longest axis, in world units. */
 const REACH = 1.12;
+const EDGE = 12;
 const TURN_STEP = Math.PI / 18;
 const SCALE_STEP = 1.15;
 
 /** The longest axes, and the one in focus, drawn from the middle of the cloud. */
 export function AxisHandles({ rig }: { rig: Rig }) {
-  const layer = useRef<SVGSVGElement>(null);
   const grip = useRef<Pixel | null>(null);
   rig.watch();
   const origin = rig.toScreen(new Vector3());
@@ -32,36 +32,45 @@ export function AxisHandles({ rig }: { rig: Rig }) {
     .sort((a, b) => rank(b) - rank(a))
     .slice(0, MAX_DRAWN);
   const place = labeller(
-    rig.width,
+    rig,
     longest.map((position) => tipOf(axes.value[position])),
   );
   const drawn = longest
     .map((position) => {
       const { name } = features.value[position];
       const tip = tipOf(axes.value[position]);
-      return { position, name, tip, label: place(name, tip, tip[0] < origin[0]) };
+      return { position, name, tip, label: place(labelOf(name), tip, tip[0] < origin[0] ? -1 : 1) };
     })
     // Reordering the elements would take the pointer and the focus from the one being moved.
     .sort((a, b) => a.position - b.position);
 
-  const drag = (position: number, { clientX, clientY }: PointerEvent) => {
-    if (!grip.current || !layer.current) return;
-    const { left, top } = layer.current.getBoundingClientRect();
-    const [x, y] = [clientX - grip.current[0], clientY - grip.current[1]];
-    const inside = (value: number, start: number, size: number) =>
-      Math.max(0, Math.min(size, value - start));
+  /** A tip stops short of the view's edge, where it could not be taken hold of again. */
+  const moveTip = (position: number, [x, y]: Pixel) => {
+    const inside = (value: number, size: number) => Math.max(EDGE, Math.min(size - EDGE, value));
     moveAxis(position, [
-      (inside(x, left, rig.width) - origin[0]) / pixels,
-      (origin[1] - inside(y, top, rig.height)) / pixels,
+      (inside(x, rig.width) - origin[0]) / pixels,
+      (origin[1] - inside(y, rig.height)) / pixels,
     ]);
   };
+  const onKey = (position: number, event: KeyboardEvent) => {
+    const arrow = ARROWS.get(event.key);
+    if (event.key === "Enter") toggleAxis(position);
+    if (!arrow) return;
+    event.preventDefault();
+    const [x, y] = axes.value[position];
+    const angle = Math.atan2(y, x) - arrow[0] * TURN_STEP;
+    const room = Math.min(rig.width, rig.height) / 2 - EDGE;
+    const longest = Math.max(Math.hypot(x, y), room / pixels);
+    const length = Math.min(Math.hypot(x, y) * SCALE_STEP ** arrow[1], longest);
+    moveTip(position, tipOf([length * Math.cos(angle), length * Math.sin(angle)]));
+  };
   return (
-    <svg class="layer axes" ref={layer} aria-label="Axes">
+    <svg class="layer axes" aria-label="Axes">
       {drawn.map(({ position, name, tip: [x, y], label }) => (
         <g key={name} class={position === focusedAxis.value ? "axis focused" : "axis"}>
           <line x1={origin[0]} y1={origin[1]} x2={x} y2={y} />
           {label && (
-            <text x={label.x} y={label.y} text-anchor={label.anchor}>
+            <text x={label.x} y={label.y}>
               {label.text}
             </text>
           )}
@@ -75,11 +84,13 @@ export function AxisHandles({ rig }: { rig: Rig }) {
             aria-label={`Axis ${name}`}
             onFocus={() => (focusedAxis.value = position)}
             onPointerDown={(event) => {
-              const { left = 0, top = 0 } = layer.current?.getBoundingClientRect() ?? {};
-              grip.current = [event.clientX - left - x, event.clientY - top - y];
+              grip.current = [event.clientX - x, event.clientY - y];
               event.currentTarget.setPointerCapture(event.pointerId);
             }}
-            onPointerMove={(event) => drag(position, event)}
+            onPointerMove={({ clientX, clientY }) => {
+              const held = grip.current;
+              if (held) moveTip(position, [clientX - held[0], clientY - held[1]]);
+            }}
             onLostPointerCapture={() => {
               grip.current = null;
               keepInSight();
@@ -97,15 +108,4 @@ export function AxisHandles({ rig }: { rig: Rig }) {
 
 function keepInSight(): void {
   glide(["hov3"], () => goHome("hov3", false));
-}
-
-function onKey(position: number, event: KeyboardEvent): void {
-  const arrow = ARROWS.get(event.key);
-  if (event.key === "Enter") toggleAxis(position);
-  if (!arrow) return;
-  event.preventDefault();
-  const [x, y] = axes.value[position];
-  const angle = Math.atan2(y, x) - arrow[0] * TURN_STEP;
-  const length = Math.hypot(x, y) * SCALE_STEP ** arrow[1];
-  moveAxis(position, [length * Math.cos(angle), length * Math.sin(angle)]);
 }

@@ -7,12 +7,23 @@ import { pullingIn } from "../../state/view";
 const SEGMENTS = 72;
 const SPOKES = 12;
 
-/** Rings through the middle of the room, to show how it is turned and where its edge is. */
-export function Backdrop({ rig, dashed = false }: { rig: Rig; dashed?: boolean }) {
+/** Rings round the cloud, to show how it is turned and where its edge is. */
+export function Backdrop({
+  rig,
+  dashed = false,
+  level = 0,
+}: {
+  rig: Rig;
+  dashed?: boolean;
+  level?: number;
+}) {
   const at = (turn: number, reach: number) => {
     const [across, along] = [Math.cos(turn * 2 * Math.PI), Math.sin(turn * 2 * Math.PI)];
     const point = rig.flat ? new Vector3(across, along, 0) : new Vector3(across, 0, along);
-    return point.multiply(ROOM).multiplyScalar(reach);
+    return point
+      .multiply(ROOM)
+      .multiplyScalar(reach)
+      .add(new Vector3(0, level, 0));
   };
   const path = (points: Vector3[]) =>
     points

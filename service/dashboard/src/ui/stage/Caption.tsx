@@ -1,27 +1,36 @@
 import type { ViewName } from "../../api/types";
 import * as format from "../../format";
-import { applyAxes, discardAxes, draft, draftQuality } from "../../state/axes";
+import { edited } from "../../state/axes";
 import { frame } from "../../state/cloud";
 import { quality } from "../../state/reports";
 import { Meter } from "../parts";
 
 /** What a view shows, and how far to trust it. */
 export function Caption({ view }: { view: ViewName }) {
-  const fields = format.counted(frame.value?.fields.length ?? 0, "field");
-  const edited = view === "hov3" && draft.value !== null;
   return (
     <>
       <div class="caption">
         <h2>{view === "kref" ? "Every dot is a record" : "Every field pulls along its axis"}</h2>
-        <p>
-          {view === "kref"
-            ? `Records that are alike in ${fields} sit together. Orange rings mark those that do not belong. Drag to turn the map; click a dot for its values.`
-            : "Drag an axis to see what it separates. Double-click it to switch it off."}
-        </p>
+        <p>{view === "kref" ? aboutMap() : aboutAxes()}</p>
       </div>
-      {edited ? <DraftBar /> : <Truth view={view} />}
+      {!(view === "hov3" && edited.value) && <Truth view={view} />}
     </>
   );
+}
+
+function aboutMap(): string {
+  const fields = format.counted(frame.value?.fields.length ?? 0, "field");
+  const anomalies = frame.value?.mix
+    ? "Anomalies rise above the rest."
+    : "Orange rings mark those that do not belong.";
+  return `Those alike in ${fields} sit together. ${anomalies}`;
+}
+
+function aboutAxes(): string {
+  const measure = !edited.value && !frame.value?.axes_applied && frame.value?.settings.measure;
+  return measure
+    ? `They are weighted by ${JSON.parse(measure)}, which may part clusters but bends distances.`
+    : "Drag an axis to see what it separates. Double-click it to switch it off.";
 }
 
 function Truth({ view }: { view: ViewName }) {
@@ -30,7 +39,7 @@ function Truth({ view }: { view: ViewName }) {
   const pca = measured?.views[view === "kref" ? "pca3" : "pca2"];
   if (!measured || !own || !pca || measured.frame !== frame.value?.id) return null;
   const records = measured.held_out ? "recent records" : "the records it was fitted to";
-  const dimensions = view === "kref" ? frame.value.references.length : 2;
+  const dimensions = view === "kref" && !frame.value.mix ? frame.value.references.length : 0;
   const where =
     dimensions > 3 ? `in kRef’s ${dimensions} dimensions, of which three are drawn,` : "here";
   const name = view === "hov3" ? "HOV³" : dimensions > 3 ? `kRef in ${dimensions}D` : "kRef";
@@ -47,28 +56,6 @@ function Truth({ view }: { view: ViewName }) {
       <span>PCA</span>
       <Meter share={pca.pearson} tone="still" />
       <span>{pca.pearson.toFixed(3)}</span>
-    </div>
-  );
-}
-
-function DraftBar() {
-  return (
-    <div class="draft">
-      <p>
-        <strong>Your own axes</strong>
-        <span class="muted">True to the data: {draftQuality.value?.toFixed(2) ?? "–"}</span>
-      </p>
-      <button type="button" onClick={discardAxes}>
-        Discard
-      </button>
-      <button
-        type="button"
-        class="primary"
-        title="Publishes a new frame: every viewer and every new point gets these axes."
-        onClick={applyAxes}
-      >
-        Apply for everyone
-      </button>
     </div>
   );
 }

@@ -1,21 +1,27 @@
-import { type Signal, useSignal } from "@preact/signals";
+import { computed, type Signal, useSignal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
 import type { ViewName } from "../../api/types";
+import { FLOOR } from "../../model/home";
 import { Dots } from "../../scene/dots";
 import { pointAt } from "../../scene/locate";
 import { type Pixel, Rig } from "../../scene/rig";
+import { homes } from "../../state/cloud";
 import { selectPoint } from "../../state/selection";
 import { lassoing } from "../../state/view";
 import { AxisHandles } from "./AxisHandles";
 import { Backdrop } from "./Backdrop";
 import { Caption } from "./Caption";
+import { Clusters } from "./Clusters";
 import { useGestures } from "./gestures";
+import { Heights } from "./Heights";
 import { Callout, Hover, Marks } from "./Marks";
 import { Card } from "./Placeholder";
 import { Surface } from "./Surface";
 
 /** They outlive the views, so that a camera is where the viewer left it. */
 const RIGS = { kref: new Rig(false), hov3: new Rig(true) };
+
+const isRaised = computed(() => !!homes.kref.value?.knee);
 
 export function CloudView({ view }: { view: ViewName }) {
   const rig = RIGS[view];
@@ -40,13 +46,15 @@ export function CloudView({ view }: { view: ViewName }) {
       </Card>
     );
   }
+  const raised = view === "kref" && isRaised.value;
   const inspectMiddle = () => {
     const slot = pointAt(view, rig, [rig.width / 2, rig.height / 2], Infinity);
     if (slot !== null) selectPoint(slot);
   };
   return (
     <div class={`view ${view} ${lassoing.value ? "lassoing" : ""}`}>
-      <Backdrop rig={rig} dashed />
+      <Backdrop rig={rig} dashed level={raised ? FLOOR : 0} />
+      {raised && <Heights rig={rig} />}
       <canvas ref={canvas} />
       <Surface
         rig={rig}
@@ -54,6 +62,7 @@ export function CloudView({ view }: { view: ViewName }) {
         gestures={gestures}
         onEnter={inspectMiddle}
       />
+      {view === "kref" && <Clusters rig={rig} />}
       <Marks view={view} rig={rig} />
       {view === "hov3" && <AxisHandles rig={rig} />}
       {view === "kref" && <Callout view={view} rig={rig} />}

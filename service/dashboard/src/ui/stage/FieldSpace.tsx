@@ -4,7 +4,7 @@ import { Vector3 } from "three";
 import { get } from "../../api/client";
 import { fitHome, homeMatrix, pullIn } from "../../model/home";
 import { Rig } from "../../scene/rig";
-import { frame } from "../../state/cloud";
+import { frame, labelOf } from "../../state/cloud";
 import { quality } from "../../state/reports";
 import { openField, tab } from "../../state/view";
 import { Backdrop } from "./Backdrop";
@@ -58,7 +58,7 @@ export function FieldSpace() {
 function Fields({ fields }: { fields: Placed[] }) {
   rig.watch();
   const place = labeller(
-    rig.width,
+    rig,
     fields.map(({ world }) => rig.toScreen(world)).filter((pixel) => !!pixel),
   );
   const openFirst = fields.toSorted(
@@ -74,7 +74,7 @@ function Fields({ fields }: { fields: Placed[] }) {
       {openFirst.map(({ name, world }) => {
         const pixel = rig.toScreen(world);
         if (!pixel) return null;
-        const label = labels < MAX_LABELS ? place(name, pixel, false) : null;
+        const label = labels < MAX_LABELS ? place(labelOf(name), pixel, 1) : null;
         if (label) labels++;
         const [footX, footY] = rig.toScreen(world.clone().setY(0)) ?? pixel;
         const drifting = quality.value?.fields[name]?.drifting;
@@ -85,7 +85,7 @@ function Fields({ fields }: { fields: Placed[] }) {
               <title>{name}</title>
             </circle>
             {label && (
-              <text x={label.x} y={label.y} text-anchor={label.anchor}>
+              <text x={label.x} y={label.y}>
                 {label.text}
               </text>
             )}

@@ -3,9 +3,10 @@ import { extent } from "d3-array";
 import { Funnel } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import * as format from "../../format";
-import { categoryShares } from "../../model/contrast";
-import { table } from "../../state/cloud";
+import { categoryShares } from "../../model/table";
+import { labelOf, table } from "../../state/cloud";
 import { addFilter, anomaliesOnly, type Filter, showAnomaliesOnly } from "../../state/filter";
+import { narrow } from "../../state/view";
 import { FieldList, Name } from "../parts";
 
 export function FilterMenu({ fields }: { fields: string[] }) {
@@ -17,7 +18,10 @@ export function FilterMenu({ fields }: { fields: string[] }) {
   const onToggle = ({ newState }: ToggleEvent) => {
     open.value = newState === "open";
     const { bottom = 0, right = 0 } = button.current?.getBoundingClientRect() ?? {};
-    menu.current?.style.setProperty("inset", `${bottom}px ${innerWidth - right}px auto auto`);
+    menu.current?.style.setProperty(
+      "inset",
+      `${bottom}px ${narrow.value ? 8 : innerWidth - right}px auto auto`,
+    );
   };
   const add = (filter: Filter) => {
     addFilter(filter);
@@ -27,7 +31,7 @@ export function FilterMenu({ fields }: { fields: string[] }) {
   return (
     <>
       <button type="button" class="quiet" ref={button} popovertarget="filter">
-        <Funnel /> Filter
+        <Funnel /> <span>Filter</span>
       </button>
       <div id="filter" class="menu" popover="auto" ref={menu} onBeforeToggle={onToggle}>
         <label class="check">
@@ -46,7 +50,7 @@ export function FilterMenu({ fields }: { fields: string[] }) {
           >
             {fields.map((name, position) => (
               <option key={name} value={position}>
-                {format.fieldLabel(name, 60)}
+                {labelOf(name)}
               </option>
             ))}
           </select>
@@ -66,19 +70,26 @@ interface Choice<Column> {
 
 function Range({ field, column, add }: Choice<Float64Array>) {
   const [least = 0, most = 0] = extent(column.subarray(0, table.size));
+  const from = useSignal("");
+  const spelt = format.apart([least, most]);
   const submit = (event: SubmitEvent) => {
     event.preventDefault();
-    const form = new FormData(event.target as HTMLFormElement);
-    const [from, to] = [form.get("from"), form.get("to")];
-    if (from || to) add({ field, low: from ? +from : -Infinity, high: to ? +to : Infinity });
+    const [low, high] = [from.value, new FormData(event.target as HTMLFormElement).get("to")];
+    if (low || high) add({ field, low: low ? +low : -Infinity, high: high ? +high : Infinity });
   };
   return (
     <form class="range" onSubmit={submit}>
       <label>
-        From <input name="from" type="number" step="any" placeholder={format.number(least)} />
+        From{" "}
+        <input
+          type="number"
+          step="any"
+          placeholder={spelt(least)}
+          onInput={(event) => (from.value = event.currentTarget.value)}
+        />
       </label>
       <label>
-        To <input name="to" type="number" step="any" placeholder={format.number(most)} />
+        To <input name="to" type="number" step="any" min={from.value} placeholder={spelt(most)} />
       </label>
       <button type="submit" class="primary">
         Apply

@@ -2,14 +2,14 @@ import * as format from "../../format";
 import { paletteFor } from "../../scene/palette";
 import { census, frame } from "../../state/cloud";
 import { colouring, MAX_CATEGORIES } from "../../state/colour";
-import { missed, sampledShare } from "../../state/stream";
+import { missed } from "../../state/stream";
 import { dark, layout, pullingIn, toggle } from "../../state/view";
 import { Name } from "../parts";
 
 export function Footer() {
-  const { held, shown } = census.value;
+  const { held, shown, seen } = census.value;
   if (!held || layout.value === "fields") return <footer />;
-  const share = sampledShare.value;
+  const share = held / Math.max(held, Math.round(seen));
   const { points, atLeast } = missed.value;
   return (
     <footer>
@@ -57,6 +57,8 @@ function Legend() {
       <Name text={text} />
     </li>
   );
+  const bounds = current.by === "number" ? [current.bounds.low, current.bounds.high] : [];
+  const [low, high] = bounds.map(format.apart(bounds));
   const baseline = frame.value?.baseline;
   return (
     <ul class="legend" aria-label="Legend">
@@ -68,12 +70,8 @@ function Legend() {
       {current.by === "score" && ramp("typical", "unusual")}
       {current.by === "age" && ramp("oldest", "newest")}
       {current.by === "number" &&
-        (current.bounds.low < current.bounds.high
-          ? ramp(
-              `≤ ${format.number(current.bounds.low)}`,
-              `≥ ${format.number(current.bounds.high)}`,
-            )
-          : ramp(`below ${format.number(current.bounds.low)}`, "above"))}
+        (low === high ? ramp(`below ${low}`, "above") : ramp(`≤ ${low}`, `≥ ${high}`))}
+      {current.by === "cluster" && swatch("in no cluster", palette.neutral)}
       {current.by === "category" &&
         current.categories.map((category, i) => swatch(category, palette.categories[i]))}
       {"field" in current &&
@@ -86,7 +84,7 @@ function Legend() {
       <li>
         <span class="ring" />
         anomaly
-        {current.by === "score" &&
+        {!("field" in current) &&
           baseline?.calibrated &&
           `: score over ${format.score(baseline.threshold)}`}
       </li>

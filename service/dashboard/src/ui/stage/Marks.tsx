@@ -1,21 +1,23 @@
 /** What is drawn over single points: the selected one, the hovered one and an incident's. */
 
 import { computed, type Signal } from "@preact/signals";
+import { least, mean } from "d3-array";
 import type { ViewName } from "../../api/types";
 import * as format from "../../format";
-import { examplesOf } from "../../model/incidents";
-import { ANOMALY, HIDDEN } from "../../model/table";
+import { ANOMALY, HIDDEN, sample } from "../../model/table";
 import { locator } from "../../scene/locate";
 import type { Pixel, Rig } from "../../scene/rig";
-import { placings, table } from "../../state/cloud";
+import { labelOf, placings, table } from "../../state/cloud";
 import { colouring } from "../../state/colour";
-import { incidents } from "../../state/reports";
-import { group, openIncident, point, selectIncident, slotOf } from "../../state/selection";
-import { tab } from "../../state/view";
+import { litSlots } from "../../state/incident";
+import { incidents, isRinging } from "../../state/reports";
+import { group, point, slotOf } from "../../state/selection";
+import { addressOf, incidentId, tab } from "../../state/view";
 import { reasonText } from "../../wording";
 
 /** From the top right of a view to a spot under the incident's label. */
 const CORNER: Pixel = [150, 55];
+const SPOTLIGHT_SAMPLE = 200;
 
 interface Place {
   view: ViewName;
@@ -67,7 +69,7 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
         {reason && <p>{reasonText(reason)}</p>}
         {field !== null && field !== reason?.field && (
           <p>
-            {format.fieldLabel(field)} is {format.value(table.value(field, slot))}
+            {labelOf(field)} is {format.value(table.value(field, slot))}
           </p>
         )}
       </div>
@@ -75,39 +77,37 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
   );
 }
 
-/** A held example of the incident that is open, or else of the latest one. */
+/** The incident that the viewer has open, or else the most urgent, and its most central point. */
 const spotlight = computed(() => {
-  const open = incidents.value.find(({ id }) => id === openIncident.value);
-  const incident = open ?? (group.value || point.value ? undefined : incidents.value[0]);
-  for (const example of incident ? examplesOf(incident) : []) {
-    const slot = placings.value ? slotOf(example.id) : null;
-    if (incident && slot !== null && example.why) return { incident, slot, reason: example.why[0] };
-  }
-  return null;
+  const open = incidents.value.find(({ id }) => id === incidentId.value);
+  const incident = open ?? incidents.value.find(isRinging);
+  if (!incident || group.value || point.value || !placings.value) return null;
+  const slots = open
+    ? sample(litSlots.value, SPOTLIGHT_SAMPLE)
+    : incident.points.flatMap(({ id }) => slotOf(id) ?? []);
+  const middle = [0, 1, 2].map((axis) => mean(slots, (s) => table.kref[s * 3 + axis]) ?? 0);
+  const slot = least(slots, (s) =>
+    Math.hypot(...middle.map((at, i) => table.kref[s * 3 + i] - at)),
+  );
+  return { incident, slot };
 });
 
 export function Callout(place: Place) {
   if (!spotlight.value) return null;
-  const { incident, slot, reason } = spotlight.value;
-  const pixel = pixelOf(place, slot);
-  if (!pixel || table.flags[slot] & HIDDEN) return null;
-  const open = () => {
-    selectIncident(incident);
-    tab.value = "incidents";
-  };
+  const { incident, slot } = spotlight.value;
+  const pixel = slot === undefined || table.flags[slot] & HIDDEN ? null : pixelOf(place, slot);
   // The label keeps to a corner, where it hides none of the points that it is about.
-  const [x, y] = pixel;
   return (
     <>
-      <svg class="layer leader" aria-hidden="true">
-        <line x1={x} y1={y} x2={place.rig.width - CORNER[0]} y2={CORNER[1]} />
-        <circle cx={x} cy={y} r="9" />
-      </svg>
-      <button type="button" class="callout" onClick={open}>
+      {pixel && (
+        <svg class="layer leader" aria-hidden="true">
+          <line x1={pixel[0]} y1={pixel[1]} x2={place.rig.width - CORNER[0]} y2={CORNER[1]} />
+        </svg>
+      )}
+      <a class="callout" href={addressOf(incident.id)} onClick={() => (tab.value = "incidents")}>
         <strong>Incident {incident.id}</strong>
-        <span>{reasonText(reason)}</span>
-        {openIncident.value === null && <span class="prompt">See what sets them apart</span>}
-      </button>
+        <span>{format.clip(incident.title, 160)}</span>
+      </a>
     </>
   );
 }

@@ -33,7 +33,7 @@ export function Messages() {
     <div class="messages">
       <div aria-live="polite">
         {passing && (
-          <p class={`message ${passing.failed ? "bad" : "accent"}`}>
+          <p class="message accent">
             <strong>{passing.title}</strong> {format.clip(passing.detail ?? "", 240)}
           </p>
         )}

@@ -1,11 +1,13 @@
 import { computed } from "@preact/signals";
+import { axes, isOn } from "../../state/axes";
 import { census } from "../../state/cloud";
 import { layout } from "../../state/view";
+import { AxesBar } from "./AxesBar";
 import { CloudView } from "./CloudView";
 import { FieldSpace } from "./FieldSpace";
 import { Footer } from "./Footer";
 import { Messages } from "./Messages";
-import { Placeholder } from "./Placeholder";
+import { Card, Placeholder } from "./Placeholder";
 import { Toolbar } from "./Toolbar";
 
 export function Stage() {
@@ -17,11 +19,13 @@ export function Stage() {
         <Messages />
       </div>
       <Footer />
+      {(layout.value === "axes" || layout.value === "both") && <AxesBar />}
     </section>
   );
 }
 
 const hasPoints = computed(() => census.value.held > 0);
+const hasAxes = computed(() => axes.value.some(isOn));
 
 function Views() {
   const shown = layout.value;
@@ -29,7 +33,14 @@ function Views() {
   return (
     <>
       {(shown === "map" || shown === "both") && <CloudView view="kref" />}
-      {(shown === "axes" || shown === "both") && <CloudView view="hov3" />}
+      {(shown === "axes" || shown === "both") &&
+        (hasAxes.value ? (
+          <CloudView view="hov3" />
+        ) : (
+          <Card title="Every axis is off">
+            Switch one on in the Axes tab, or discard your changes.
+          </Card>
+        ))}
       {shown === "fields" && <FieldSpace />}
     </>
   );

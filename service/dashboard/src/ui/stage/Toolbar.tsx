@@ -1,7 +1,6 @@
-import { computed } from "@preact/signals";
 import { Lasso, RotateCcw, X } from "lucide-preact";
 import * as format from "../../format";
-import { census, frame, table } from "../../state/cloud";
+import { fieldNames, frame, labelOf } from "../../state/cloud";
 import { colourBy, colourByField, colouring } from "../../state/colour";
 import {
   anomaliesOnly,
@@ -17,12 +16,6 @@ import { IconButton, Name } from "../parts";
 import { FilterMenu } from "./FilterMenu";
 
 const LAYOUT_NAMES = { map: "3D map", axes: "2D axes", both: "Both", fields: "Field space" };
-
-/** Points bring kept fields with them, so the list can grow between frames. */
-const columnCount = computed(() => census.value.held && table.columns.size);
-const fieldNames = computed(() =>
-  frame.value && columnCount.value ? [...table.columns.keys()] : [],
-);
 
 export function Toolbar() {
   return (
@@ -50,7 +43,7 @@ export function Toolbar() {
           aria-pressed={lassoing.value}
           onClick={() => toggle(lassoing)}
         >
-          <Lasso /> Lasso
+          <Lasso /> <span>Lasso</span>
         </button>
       </fieldset>
       <IconButton icon={RotateCcw} label="Reset the view" onClick={resetViews} />
@@ -62,22 +55,23 @@ function ColourMenu() {
   const current = colouring.value;
   const names = fieldNames.value;
   const choose = (choice: string) =>
-    choice === "score" || choice === "age"
+    choice === "cluster" || choice === "score" || choice === "age"
       ? colourBy({ by: choice })
       : colourByField(names[+choice]);
   return (
     <label class="inline">
-      Colour
+      <span>Colour</span>
       <select
         value={"field" in current ? names.indexOf(current.field) : current.by}
         onChange={(event) => choose(event.currentTarget.value)}
       >
+        {!!frame.value?.clusters.length && <option value="cluster">Cluster</option>}
         <option value="score">Anomaly score</option>
         <option value="age">Age</option>
         <optgroup label="Fields">
           {names.map((name, position) => (
             <option key={name} value={position}>
-              {format.fieldLabel(name, 60)}
+              {labelOf(name)}
             </option>
           ))}
         </optgroup>
@@ -87,11 +81,11 @@ function ColourMenu() {
 }
 
 function describe(filter: Filter): string {
-  const name = format.fieldLabel(filter.field);
+  const name = labelOf(filter.field);
   if ("category" in filter) return `${name} is ${format.value(filter.category)}`;
-  if (filter.high === Infinity) return `${name} ≥ ${format.number(filter.low)}`;
-  if (filter.low === -Infinity) return `${name} ≤ ${format.number(filter.high)}`;
-  return `${name} ${format.number(filter.low)} to ${format.number(filter.high)}`;
+  const [low, high] = [filter.low, filter.high].map(format.exact);
+  if (filter.high === Infinity) return `${name} ≥ ${low}`;
+  return filter.low === -Infinity ? `${name} ≤ ${high}` : `${name} ${low} to ${high}`;
 }
 
 function Chips() {

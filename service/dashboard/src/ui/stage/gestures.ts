@@ -7,6 +7,7 @@ import { clearSelection, selectGroup, selectPoint } from "../../state/selection"
 import { lassoing } from "../../state/view";
 
 const CLICK_PIXELS = 4;
+const FINGER_PIXELS = 24;
 const LASSO_STEP_PIXELS = 6;
 const MAX_LASSO_CORNERS = 1_000;
 /** Finding a point passes over them all, so it waits for the pointer to rest. */
@@ -53,9 +54,14 @@ export function useGestures(view: ViewName, rig: Rig) {
         timer.current = setTimeout(() => (hovered.value = pointAt(view, rig, pixel)), HOVER_MS);
       }
     },
-    onPointerUp() {
+    onPointerUp({ pointerType }: PointerEvent) {
       if (pressed.current) {
-        const slot = pointAt(view, rig, pressed.current);
+        const slot = pointAt(
+          view,
+          rig,
+          pressed.current,
+          pointerType === "touch" ? FINGER_PIXELS : undefined,
+        );
         if (slot === null) clearSelection();
         else selectPoint(slot);
       } else if (outline.value.length) {

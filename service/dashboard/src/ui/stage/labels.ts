@@ -1,12 +1,23 @@
-import * as format from "../../format";
-import type { Pixel } from "../../scene/rig";
+import type { Pixel, Rig } from "../../scene/rig";
 
-/** The width of an average letter and the height of a line, in rems. */
-const LETTER = 0.48;
-const LINE = 1.05;
+/** A label's size and line height, and its gap from what it names, in rems. */
+const SIZE = 0.86;
+const LINE = 1.15;
 const GAP = 0.7;
-/** Where a label may go, best first: lines down, and whether on the less preferred side. */
-const SPOTS = [0, -1, 1].flatMap((lines) => [false, true].map((other) => [lines, other] as const));
+/** Where a label may go, best first: lines down, and which side, from the preferred 1 to -1. */
+const BESIDE = [
+  ...[0, -1, 1].flatMap((lines) => [
+    [lines, 1],
+    [lines, -1],
+  ]),
+  [-1, 0],
+  [1, 0],
+  [-2, 0],
+  [2, 0],
+];
+const CENTRED = [0, 1, -1, 2, -2, 3, -3].map((lines) => [lines * 1.25, 0]);
+
+const ruler = document.createElement("canvas").getContext("2d");
 
 interface Box {
   left: number;
@@ -15,27 +26,34 @@ interface Box {
 }
 
 /**
- * Returns a function that places a name beside a pixel, clear of the dots if it can. It gives null
- * if earlier names leave no room.
+ * Returns a function that places a text to one side of a pixel, or with side 0 on it: whole, within
+ * the view, and clear of the dots if it can. It gives null if earlier texts leave no room.
  */
-export function labeller(width: number, dots: Pixel[]) {
+export function labeller({ width, height }: Rig, dots: Pixel[] = []) {
+  const style = getComputedStyle(document.body);
   const rem = Number.parseFloat(getComputedStyle(document.documentElement).fontSize);
+  if (ruler) ruler.font = `600 ${SIZE * rem}px ${style.fontFamily}`;
+  const [line, gap] = [LINE * rem, GAP * rem];
   const taken: Box[] = [];
   const collide = (a: Box, b: Box) =>
-    Math.abs(a.y - b.y) < LINE * rem - 0.5 && a.left < b.right && b.left < a.right;
+    Math.abs(a.y - b.y) < line - 0.5 && a.left < b.right + gap && b.left < a.right + gap;
+  const inView = ({ left, right, y }: Box) =>
+    left >= 0 && right <= width && y >= line / 2 && y <= height - line / 2;
   const coversDot = ({ left, right, y }: Box) =>
-    dots.some((dot) => left < dot[0] && dot[0] < right && Math.abs(dot[1] - y) < GAP * rem);
-  return (name: string, [x, level]: Pixel, preferLeft: boolean) => {
-    const text = format.fieldLabel(name);
-    const length = (text.length * LETTER + GAP) * rem;
-    const free = SPOTS.map(([lines, otherSide]) => {
-      const [left, right] = preferLeft !== otherSide ? [x - length, x] : [x, x + length];
-      return { left, right, y: level + lines * LINE * rem };
-    }).filter((box) => box.left >= 0 && box.right <= width && !taken.some((t) => collide(t, box)));
+    dots.some((dot) => left < dot[0] && dot[0] < right && Math.abs(dot[1] - y) < gap);
+  return (text: string, [x, level]: Pixel, side: -1 | 0 | 1, padding = 0) => {
+    if (x < 0 || x > width) return null;
+    const length = (ruler?.measureText(text).width ?? text.length * rem) + padding * rem;
+    const free = (side ? BESIDE : CENTRED)
+      .map(([lines, turn]) => {
+        const centred = Math.max(0, Math.min(width - length, x - length / 2));
+        const left = !turn ? centred : turn * side > 0 ? x + gap : x - gap - length;
+        return { left, right: left + length, y: level + lines * line };
+      })
+      .filter((box) => inView(box) && !taken.some((other) => collide(other, box)));
     const box = free.find((spot) => !coversDot(spot)) ?? free.at(0);
     if (!box) return null;
     taken.push(box);
-    const toLeft = box.left < x;
-    return { text, x: x + (toLeft ? -GAP : GAP) * rem, y: box.y, anchor: toLeft ? "end" : "start" };
+    return { text, x: box.left, y: box.y };
   };
 }

@@ -1,17 +1,16 @@
+import type { Bins, Trait } from "../../api/types";
 import * as format from "../../format";
-import type { Contrast, NumericContrast } from "../../model/contrast";
 import { colourByField } from "../../state/colour";
-import type { Group } from "../../state/selection";
 import { Meter, Name } from "../parts";
 
-const SHOWN = 6;
+const SHOWN = 5;
 const WEAKEST = 0.2;
 
 /** The fields that set a group apart from the rest. */
-export function Contrasts({ group }: { group: Group }) {
+export function Traits({ traits, size }: { traits: Trait[]; size: number }) {
   // Chance alone separates a few points from the rest in some field.
-  const weakest = Math.max(WEAKEST, Math.min(0.95, 1.6 / Math.sqrt(group.size)));
-  const telling = group.contrasts.filter(({ separation }) => separation >= weakest);
+  const weakest = Math.max(WEAKEST, Math.min(0.95, 1.6 / Math.sqrt(size)));
+  const telling = traits.filter(({ separation }) => separation >= weakest);
   return (
     <section aria-label="What sets them apart">
       <div class="spread">
@@ -22,7 +21,7 @@ export function Contrasts({ group }: { group: Group }) {
       </div>
       {!telling.length && (
         <p class="muted">
-          {group.contrasts.length
+          {traits.length
             ? "No single field does."
             : "There is no other point to compare them with."}
         </p>
@@ -30,7 +29,7 @@ export function Contrasts({ group }: { group: Group }) {
       <ul class="rows">
         {telling.slice(0, SHOWN).map((item) => (
           <li key={item.field}>
-            <ContrastRow item={item} />
+            <Row item={item} />
           </li>
         ))}
       </ul>
@@ -38,11 +37,13 @@ export function Contrasts({ group }: { group: Group }) {
   );
 }
 
-function ContrastRow({ item }: { item: Contrast }) {
+function Row({ item }: { item: Trait }) {
+  const spelt = format.apart([item.inside, item.outside]);
+  const [inside, outside] = [item.inside ?? 0, item.outside ?? 0];
   return (
     <button
       type="button"
-      class="row contrast"
+      class="row trait"
       title="Colour the map by this field"
       onClick={() => colourByField(item.field)}
     >
@@ -51,22 +52,22 @@ function ContrastRow({ item }: { item: Contrast }) {
       </strong>
       {item.kind === "numeric" ? (
         <>
-          <Histograms bins={item.bins} />
+          {item.bins && <Histograms bins={item.bins} />}
           <span class="detail">
-            typically <b>{format.value(item.inside)}</b>, against {format.value(item.outside)}
+            typically <b>{spelt(item.inside)}</b>, against {spelt(item.outside)}
           </span>
         </>
       ) : (
         <>
           <span class="chart">
-            <Meter share={item.inside} tone="inside" />
-            <Meter share={item.outside} tone="still" />
+            <Meter share={inside} tone="inside" />
+            <Meter share={outside} tone="still" />
           </span>
           <span class="detail">
             <b>
               <Name text={format.value(item.category)} />
             </b>{" "}
-            in {format.percent(item.inside)}, against {format.percent(item.outside)}
+            in {format.percent(inside)}, against {format.percent(outside)}
           </span>
         </>
       )}
@@ -74,7 +75,7 @@ function ContrastRow({ item }: { item: Contrast }) {
   );
 }
 
-function Histograms({ bins }: Pick<NumericContrast, "bins">) {
+function Histograms({ bins }: { bins: Bins }) {
   const bars = (shares: number[], direction: 1 | -1) => {
     const tallest = Math.max(...shares) || 1;
     return shares.map((share, x) => `M${x},1v${(direction * share) / tallest}h.8V1z`).join("");
