@@ -8,7 +8,6 @@ import time
 import msgspec
 import numpy as np
 from river import anomaly, preprocessing
-from scipy.spatial import KDTree
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import average_precision_score, roc_auc_score
 from threadpoolctl import threadpool_limits
@@ -28,7 +27,7 @@ WARMUP = 1000
 
 def streams(data):
     print("ROC AUC, average precision; then kref's flag: normal flagged, precision, recall")
-    row("stream", "kref", "neighbours on the map", "IsolationForest", "HalfSpaceTrees", "flag")
+    row("stream", "kref", "IsolationForest", "HalfSpaceTrees", "flag")
     table = []
     for name in stream_names(data):
         dataset = load(data, name)
@@ -41,7 +40,6 @@ def streams(data):
         table.append(
             [
                 *ranking(truth, played.scores),
-                *ranking(truth, isolation(played.points)),
                 *np.mean(forests, axis=0),
                 *ranking(truth, half_space_trees(dataset)),
                 flags[~truth].mean(),
@@ -51,14 +49,8 @@ def streams(data):
         )
         stream_row(name, table[-1])
     stream_row("mean", np.mean(table, axis=0))
-    margin = min(figures[0] - figures[6] for figures in table)
+    margin = min(figures[0] - figures[4] for figures in table)
     print(f"Least lead in ROC AUC over HalfSpaceTrees: {margin:+.3f}")
-
-
-def isolation(points):
-    """How far each point is from others on the map, as someone with only the coordinates sees."""
-    kref = np.array([point.kref for point in points])
-    return KDTree(kref[:WARMUP]).query(kref, 10)[0].mean(axis=1)
 
 
 def others(data):

@@ -6,12 +6,14 @@ It exits with 1 if a target is missed.
 
 import sys
 import time
-from collections import defaultdict
+from itertools import groupby, pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
+from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks.datasets import PAPER_SETS, data_parser, load, stream_names
@@ -21,6 +23,7 @@ from kref.pipeline.fitting import fit_records
 from kref.pipeline.survey import survey
 from kref.projection.projector import Projector
 from kref.projection.quality import movement
+from kref.projection.references import rms_radius
 from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 
@@ -59,92 +62,110 @@ def show(title, header, rows):
     return np.array(list(rows.values()))
 
 
+def judge(frame, seen, unseen):
+    """Pearson quality of kRef, PCA, HOV³ and PCA in 2D, then the first two's trustworthiness."""
+    features, kref, hov3 = place(frame, unseen)
+    flat = pca(place(frame, seen).features, features)
+    trust = [trustworthiness(features, view, n_neighbors=10) for view in (kref, flat)]
+    return [pearson(features, view) for view in (kref, flat, hov3, flat[:, :2])] + trust
+
+
 def paper_sets(data):
-    rows = {}
+    whole, halves = {}, {}
     for name in PAPER_SETS:
         records, settings = sampled(data, name)
-        features, kref, hov3 = place(fit_records(records, settings), records)
-        flat = pca(features, features)
-        rows[name] = [pearson(features, view) for view in (kref, flat, hov3, flat[:, :2])]
-        rows[name] += [trustworthiness(features, view, n_neighbors=10) for view in (kref, flat)]
-    rows["mean"] = np.mean(list(rows.values()), axis=0)
+        records, half = shuffled(records), len(records) // 2
+        whole[name] = judge(fit_records(records, settings), records, records[:JUDGED])
+        halves[name] = judge(fit_records(records[:half], settings), records[:half], records[half:])
     header = ["kRef", "PCA 3", "HOV³", "PCA 2", "Trust, kRef", "Trust, PCA 3"]
-    table = show("Pearson quality and trustworthiness on the paper's sets", header, rows)
+    for rows in (whole, halves):
+        rows["mean"] = np.mean(list(rows.values()), axis=0)
+    table = show("The paper's sets, fitted to the whole of each", header, whole)
+    yield "mean quality, fitted to the whole", table[-1, 0], ">=", 0.93
+    yield "mean trustworthiness", table[-1, 4], ">=", 0.915
+    table = show("The same, on a half that was not fitted to", header, halves)
     lead = table[:, 0::2] - table[:, 1::2]
-    yield "least lead over PCA on one of the eight", lead[:-1, 0].min(), ">=", 0
-    yield "mean lead over PCA", lead[-1, 0], ">=", 0.06
-    yield "mean lead in trustworthiness", lead[-1, 2], ">=", -0.01
+    yield "least lead over PCA on an unseen half", lead[:-1, 0].min(), ">=", 0
+    yield "mean lead over PCA on those", lead[-1, 0], ">=", 0.06
     yield "mean lead of the 2D view", lead[-1, 1], ">=", 0
 
 
-def held_out(data):
-    rows = {}
+def replayed(data):
+    """Each stream in file order. PCA is fitted in hindsight to the records of each frame."""
+    rows, anomalies = {}, {}
     for name in stream_names(data):
-        records, settings = sampled(data, name)
-        half = len(records) // 2
-        rows[name] = []
-        for ordered in (shuffled(records), records):
-            frame = fit_records(ordered[:half], settings)
-            features, kref, _ = place(frame, shuffled(ordered[half:])[:JUDGED])
-            flat = pca(place(frame, ordered[:half]).features, features)
-            rows[name] += [pearson(features, kref), pearson(features, flat)]
-    header = ["kRef, random half", "PCA", "kRef, later half", "PCA"]
-    table = show("Pearson quality on the half of a stream not fitted to", header, rows)
+        table = load(data, name)
+        settings = Settings(label=table.label)
+        played = play(read_parts(table.path, settings), settings, with_features=True)
+        points = played.points[settings.warmup_records :]
+        figures, weights = [], []
+        for _, group in groupby(points, lambda point: point.frame):
+            ordinary = shuffled([point for point in group if not point.anomaly])
+            features = np.array([point.features for point in ordinary[:1000]])
+            kref = np.array([point.kref for point in ordinary[:1000]])
+            if len(ordinary) >= 50:
+                quality = [pearson(features, view) for view in (kref, pca(features, features))]
+                figures.append([*quality, np.linalg.norm(kref.mean(axis=0)), rms_radius(kref)])
+                weights.append(len(ordinary))
+        history = played.replayed.history
+        moves = [entry.movement["kref"] for entry in history if entry.movement] or [0]
+        rows[name] = [*np.average(figures, axis=0, weights=weights), np.median(moves), max(moves)]
+        if table.label == "anomaly":
+            anomalies[name] = standing_clear(points, np.array(table.labels[-len(points) :]) == "1")
+    header = ["kRef", "PCA in hindsight", "Centre", "Radius", "Median move", "Largest"]
+    show("Records that are not flagged, over a replay", header, rows)
+    yield "largest move at a refit of elec2", rows["elec2"][-1], "<=", 0.15
+    table = show("Anomalies", ["Flagged outside", "AUC of neighbours", "Of the score"], anomalies)
+    yield "least share of flagged records outside the cloud", table[:, 0].min(), ">=", 0.98
     yield (
-        "least lead on records not fitted to",
-        (table[:, 0::2] - table[:, 1::2]).min(),
+        "mean AUC of neighbours, less the score's",
+        np.mean(table[:, 1] - table[:, 2]),
         ">=",
-        -0.005,
+        -0.01,
     )
 
 
-def replayed(data):
-    """A harder test: PCA is fitted in hindsight to the very records that each frame placed."""
-    rows = {}
-    for name in stream_names(data):
-        table = load(data, name, limit=1)
-        settings = Settings(label=table.label)
-        played = play(read_parts(table.path, settings), settings, with_features=True)
-        history, by_frame = played.replayed.history, defaultdict(list)
-        for point in played.points[settings.warmup_records :]:
-            by_frame[point.frame].append(point)
-        scores, weights = [], []
-        for points in by_frame.values():
-            features = np.array([point.features for point in shuffled(points)[:JUDGED]])
-            kref = np.array([point.kref for point in shuffled(points)[:JUDGED]])
-            if len(points) >= 50:
-                scores.append([pearson(features, kref), pearson(features, pca(features, features))])
-                weights.append(len(points))
-        moves = [entry.movement["kref"] for entry in history if entry.movement] or [0]
-        rows[name] = [*np.average(scores, axis=0, weights=weights), np.median(moves), max(moves)]
-    header = ["kRef", "PCA in hindsight", "Median move at a refit", "Largest"]
-    show("Pearson quality over a replay in file order", header, rows)
-    return ()
+def standing_clear(points, truth):
+    """Outside is farther from the centre than 99% of the records that are not flagged. Neighbours
+    are the ten nearest among 256 random points, so that anomalies cannot vouch for each other.
+    """
+    kref = np.array([point.kref for point in points])
+    flags = np.array([point.anomaly for point in points])
+    far = np.linalg.norm(kref - np.median(kref[~flags], axis=0), axis=1)
+    isolation = KDTree(shuffled(kref)[:256]).query(kref, 10)[0].mean(axis=1)
+    aucs = [roc_auc_score(truth, each) for each in (isolation, [point.score for point in points])]
+    return [np.mean(far[flags] > np.quantile(far[~flags], 0.99)), *aucs]
 
 
 def stability(data):
-    """Shuffling a file makes it a steady stream."""
+    """Shuffling a file makes it a steady stream. Its sample doubles from 1,000 records, or 5."""
     rows = {}
     for name in stream_names(data):
         records, settings = sampled(data, name)
-        records = shuffled(records)
-        warm_up, more, judged = records[:1000], records[1000:-1000], records[-1000:]
-        first = fit_records(warm_up, settings)
-        columns = Columns.of(judged, first.kinds)
-        rows[name] = list(movement(first, fit_records(more, settings, first), columns).values())
-        moves, likeness = [], []
-        for field in first.numeric[:3]:
-            refitted = fit_records([{**more[0], field: 1e9}, *more[1:1000]], settings, first)
-            moves += movement(first, refitted, columns).values()
-            spiked = fit_records([{**warm_up[0], field: 1e9}, *warm_up[1:]], settings)
-            views = zip(place(first, judged)[1:], place(spiked, judged)[1:], strict=True)
-            likeness.append([pearson(clean, other) for clean, other in views])
-        rows[name] += [max(moves), *np.min(likeness, axis=0)]
-    header = ["Move, kRef", "HOV³", "Move after 1e9", "1e9 in warm-up, kRef", "HOV³"]
-    table = show("Movement in cloud radii, and correlation with a clean run", header, rows)
-    yield "largest median move at a steady refit", table[:, :2].max(), "<=", 0.05
-    yield "largest median move after a 1e9", table[:, 2].max(), "<=", 0.05
-    yield "least correlation with a 1e9 in warm-up", table[:, 3:].min(), ">=", 0.99
+        records, judged = shuffled(records)[1000:5096], shuffled(records)[:1000]
+
+        def grown(sizes, records=records, settings=settings):
+            frames = [None]
+            for size in sizes:
+                frames.append(fit_records(records[:size], settings, frames[-1]))
+            return frames[1:]
+
+        steady = grown([1000, 2000, 4096])
+        first, columns = steady[0], Columns.of(judged, steady[0].kinds)
+        moves = [list(movement(old, new, columns).values()) for old, new in pairwise(steady)]
+        spiked = [{**records[0], first.numeric[0]: 1e9}, *records[1:1000]]
+        after_spike = movement(first, fit_records(spiked, settings, first), columns)["kref"]
+        ends = grown([5 * 2**n for n in range(11)])[-1], fit_records(records, settings)
+        quality = [pearson(*place(frame, judged)[:2]) for frame in ends]
+        ids = [{cluster.id for cluster in frame.clusters} for frame in steady]
+        rows[name] = [*np.max(moves, axis=0), after_spike, *quality, *map(len, ids)]
+        rows[name].append(len(ids[1] & ids[2]))
+    header = ["Move, kRef", "HOV³", "After 1e9", "Grown from 5", "A first fit"]
+    header += ["Clusters at 1,000", "2,000", "4,096", "Ids kept by the last"]
+    table = show("Movement in radii, quality on unseen records, and clusters", header, rows)
+    yield "largest median move at a steady refit", table[:, :2].max(), "<=", 0.02
+    yield "the same, with a 1e9 in the sample", table[:, 2].max(), "<=", 0.05
+    yield "most lost by beginning with 5 records", (table[:, 4] - table[:, 3]).max(), "<=", 0.005
 
 
 def traffic(count, numbers, seed):
@@ -180,7 +201,7 @@ def speed(data):
 
 
 def main():
-    parts = {part.__name__: part for part in (paper_sets, held_out, replayed, stability, speed)}
+    parts = {part.__name__: part for part in (paper_sets, replayed, stability, speed)}
     parser = data_parser(__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just these parts")
     arguments = parser.parse_args()

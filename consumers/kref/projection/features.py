@@ -1,12 +1,14 @@
 """Turns records into the normalised vectors that both views project."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, repeat
 
 import numpy as np
 
-from kref.records.columns import Columns, Floats, Indices
+from kref.records.columns import Columns, Floats, Indices, as_category, as_number
 from kref.schemas.frame import MapField, NominalField, NumericField, feature_names
+from kref.schemas.record import Kind, Record
 
 SOFTNESS = 0.1
 """Beyond a bound, each factor of e adds about this much to a feature. Part of the frame format."""
@@ -23,14 +25,14 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
 
 def compress(scaled: Floats) -> Floats:
     """Leave 0 to 1 alone and draw the rest in, keeping its order and with no kink at the bounds."""
-    inside = np.clip(scaled, 0, 1)
+    inside = np.minimum(np.maximum(scaled, 0.0), 1.0)
     excess = scaled - inside
     compressed: Floats = inside + np.copysign(SOFTNESS * np.log1p(abs(excess) / SOFTNESS), excess)
     return compressed
 
 
 class Scaler:
-    """Scales a matrix of numbers, a column for each field."""
+    """Scales one record's numbers, or a matrix with a column for each field."""
 
     def __init__(self, fields: Sequence[NumericField]) -> None:
         warps = {at: field.warp for at, field in enumerate(fields) if field.warp}
@@ -46,8 +48,8 @@ class Scaler:
     def __call__(self, numbers: Floats) -> Floats:
         scaled: Floats = np.subtract(self._warp(numbers), self._low, order="C")
         scaled /= self._span
-        flat = scaled.reshape(-1)
-        unusual = np.flatnonzero(~((flat >= 0) & (flat <= 1)))
+        flat = scaled.ravel()
+        [unusual] = (~((flat >= 0.0) & (flat <= 1.0))).nonzero()
         if len(unusual):
             values = flat[unusual]
             imputed = self._missing[unusual % len(self._missing)]
@@ -58,9 +60,8 @@ class Scaler:
         if not len(self._warped):
             return numbers
         warped = numbers.copy()
-        warped[:, self._warped] = np.arcsinh(
-            (numbers[:, self._warped] - self._origins) / self._knees
-        )
+        chosen = numbers.take(self._warped, axis=-1)
+        warped.T[self._warped] = np.arcsinh((chosen - self._origins) / self._knees).T
         return warped
 
 
@@ -77,6 +78,10 @@ class _Table:
         rows = [*map(self._row_of.get, categories, repeat(other)), other + 1]
         return self._rows.take(rows, axis=0).take(codes, axis=0)
 
+    def one(self, category: str | None) -> Floats:
+        row = -1 if category is None else self._row_of.get(category, -2)
+        return np.asarray(self._rows[row])
+
 
 class Normaliser:
     """Maps any batch to features: a row for each record, in the order of `fields`."""
@@ -87,6 +92,8 @@ class Normaliser:
         numeric = [field for field in fields if isinstance(field, NumericField)]
         self.numeric = tuple(field.name for field in numeric)
         self.nominal = tuple(field.name for field in fields if isinstance(field, NominalField))
+        self.kinds: dict[str, Kind] = dict.fromkeys(self.numeric, "numeric")
+        self.kinds.update(dict.fromkeys(self.nominal, "nominal"))
         self.width = edges[-1]
         self._scaler = Scaler(numeric)
         self._tables = [
@@ -105,4 +112,13 @@ class Normaliser:
             features[rows, self._numbers_at] = self._scaler(columns.numbers[rows])
         for column, (table, at) in enumerate(self._tables):
             features[:, at] = table(columns.codes[:, column], columns.categories[column])
+        return features
+
+    def one(self, record: Record) -> Floats:
+        """The same for one record, without the cost of making it a batch."""
+        features = np.empty(self.width)
+        numbers = map(as_number, map(record.get, self.numeric, repeat(math.nan)))
+        features[self._numbers_at] = self._scaler(np.fromiter(numbers, float, len(self.numeric)))
+        for name, (table, at) in zip(self.nominal, self._tables, strict=True):
+            features[at] = table.one(as_category(record.get(name)))
         return features

@@ -24,22 +24,24 @@ class Placer:
 
     def __init__(self, chart: Chart) -> None:
         self.normalise = Normaliser(chart.fields)
-        self._references, self._axes = np.array(chart.references), np.array(chart.axes)
-        mix = chart.mix
-        self._measure = Ruler(self._references, chart.distance, exact=not mix)
+        self._axes, mix = np.array(chart.axes), chart.mix
+        self._dimensions, self._width = chart.dimensions, len(chart.references)
+        self._measure = Ruler(np.array(chart.references), chart.distance, exact=not mix)
         self._mix = mix and (np.array(mix.linear), np.array(mix.weights), np.array(mix.offset))
 
     def __call__(self, columns: Columns) -> Placement:
         features = self.normalise(columns)
-        return Placement(features, self.kref(features), self.hov3(features))
+        kref = np.empty((len(features), self._dimensions))
+        for rows in blocks(len(features), self._width):
+            kref[rows] = self.kref(features[rows])
+        return Placement(features, kref, self.hov3(features))
 
     def kref(self, features: Floats) -> Floats:
+        """Of one record's features, or of a row for each."""
         if not self._mix:
             return self._measure(features)
         linear, weights, offset = self._mix
-        placed: Floats = features @ linear + offset
-        for rows in blocks(len(features), len(weights)):
-            placed[rows] += self._measure(features[rows]) @ weights
+        placed: Floats = self._measure(features).dot(weights) + features.dot(linear) + offset
         return placed
 
     def hov3(self, features: Floats) -> Floats:

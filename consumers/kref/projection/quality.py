@@ -1,21 +1,24 @@
 """How true a view is, and how far a new frame moves it."""
 
+import math
+
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
 
 from kref.projection.principal import principal_axes
 from kref.projection.projector import Projector
-from kref.projection.references import median_move
-from kref.records.columns import Columns, Floats
+from kref.projection.references import Ruler, median_move
+from kref.records.columns import Columns, Floats, Mask
 from kref.schemas.frame import Distance, Frame
 from kref.schemas.report import ViewQuality
 
 NEIGHBOURS = 10
+_PROBES = 250
+"""Trustworthiness is a mean over records, and so many give it to about 0.003."""
 
 
 def pair_distances(points: Floats, distance: Distance = "euclidean") -> Floats:
     """The distance between every two rows, each pair once."""
-    return pdist(points, "cityblock" if distance == "manhattan" else "euclidean")
+    return Ruler(points, distance, exact=False)(points)[_upper(len(points))]
 
 
 def pearson(original: Floats, shown: Floats) -> float:
@@ -38,16 +41,17 @@ def trustworthiness(original: Floats, shown: Floats) -> float:
 
     Records that are equally far share the best rank, so duplicates are not held against a view.
     """
-    apart, seen = squareform(original), squareform(shown)
-    count = len(apart)
+    count = math.isqrt(2 * len(original)) + 1
     neighbours = min(NEIGHBOURS, (count - 1) // 2)
-    np.fill_diagonal(apart, np.inf)
-    np.fill_diagonal(seen, np.inf)
+    probes = np.arange(0, count, math.ceil(count / _PROBES))[:, None]
+    low, high = np.minimum(probes, np.arange(count)), np.maximum(probes, np.arange(count))
+    pair = low * (2 * count - low - 3) // 2 + high - 1
+    apart, seen = (np.where(low == high, np.inf, each[pair]) for each in (original, shown))
     nearest = seen.argpartition(neighbours - 1, axis=1)[:, :neighbours]
-    reached = np.take_along_axis(apart, nearest, axis=1) * (1 - 1e-12)
+    reached = np.take_along_axis(apart, nearest, axis=1) - 1e-7 * original.max()
     apart.sort(axis=1)
     ranks = 1 + np.array([row.searchsorted(to) for row, to in zip(apart, reached, strict=True)])
-    worst = count * neighbours * (2 * count - 3 * neighbours - 1) / 2
+    worst = len(probes) * neighbours * (2 * count - 3 * neighbours - 1) / 2
     return float(1 - np.maximum(ranks - neighbours, 0).sum() / worst)
 
 
@@ -63,6 +67,8 @@ def measure_quality(projector: Projector, columns: Columns) -> dict[str, ViewQua
 
     The answer is empty if the records are too few or too alike to tell.
     """
+    if len(columns) < 3:
+        return {}
     features, kref, hov3 = projector.place(_subsample(projector, columns, 1000))
     distance, shown = _distances(projector.frame)
     if not _varied(euclidean := pair_distances(features)):
@@ -79,6 +85,8 @@ def measure_quality(projector: Projector, columns: Columns) -> dict[str, ViewQua
 
 def pearson_quality(projector: Projector, columns: Columns) -> float | None:
     """The kRef view's Pearson quality alone, cheaply. None if the records are too few or alike."""
+    if len(columns) < 3:
+        return None
     features, kref, _ = projector.place(_subsample(projector, columns, 600))
     distance, shown = _distances(projector.frame)
     original = pair_distances(features, distance)
@@ -107,5 +115,9 @@ def _subsample(projector: Projector, columns: Columns, most: int) -> Columns:
     return columns.take(np.random.default_rng(0).choice(len(columns), most, replace=False))
 
 
+def _upper(count: int) -> Mask:
+    return ~np.tri(count, dtype=np.bool_)
+
+
 def _varied(pairs: Floats) -> bool:
-    return len(pairs) >= 3 and bool(np.ptp(pairs) > 1e-9 * pairs.max())
+    return bool(np.ptp(pairs) > 1e-6 * max(pairs.max(), 1e-3))

@@ -12,8 +12,8 @@ _JITTER = 0.1
 def lengths(differences: Floats, distance: Distance = "euclidean") -> Floats:
     """The length of each row."""
     if distance == "manhattan":
-        return np.asarray(np.einsum("ij->i", abs(differences)))
-    return np.asarray(np.sqrt(np.einsum("ij,ij->i", differences, differences)))
+        return np.asarray(np.einsum("...j->...", abs(differences)))
+    return np.asarray(np.sqrt(np.einsum("...j,...j->...", differences, differences)))
 
 
 def rms_radius(points: Floats) -> float:
@@ -50,21 +50,23 @@ class Ruler:
         self._terms = np.vstack([-2 * centred.T, np.ones(len(centred)), lengths(centred) ** 2])
 
     def __call__(self, features: Floats) -> Floats:
+        """Takes one record's features, or a row for each record."""
         if not self._exact:
             squares = self.squares(features)
             return np.sqrt(np.abs(squares, out=squares), out=squares)
-        result = np.empty((len(features), len(self._references)))
-        for rows in blocks(*features.shape):
-            for column, reference in enumerate(self._references):
-                result[rows, column] = lengths(features[rows] - reference, self._distance)
-        return result
+        matrix = np.atleast_2d(features)
+        result = np.empty((len(matrix), len(self._references)))
+        for rows in blocks(len(matrix), self._references.size):
+            differences = matrix[rows, None] - self._references
+            result[rows] = lengths(differences, self._distance)
+        return result.reshape(*features.shape[:-1], len(self._references))
 
     def squares(self, features: Floats) -> Floats:
         """Squared Euclidean distances. Rounding can make one a little negative."""
-        terms = np.empty((len(self._terms), len(features)))
-        centred = np.subtract(features.T, self._centre[:, None], out=terms[:-2])
-        terms[-2], terms[-1] = np.einsum("ij,ij->j", centred, centred), 1
-        return terms.T @ self._terms
+        terms = np.empty((*features.shape[:-1], len(self._terms)))
+        centred = np.subtract(features, self._centre, out=terms[..., :-2])
+        terms[..., -2], terms[..., -1] = np.vecdot(centred, centred), 1.0
+        return np.asarray(terms.dot(self._terms))
 
 
 def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:

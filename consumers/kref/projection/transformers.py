@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from kref.projection.learner import FrameLearner
-from kref.projection.placer import Placement
+from kref.projection.placer import Placer
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 from kref.schemas.settings import Settings
@@ -95,8 +95,8 @@ class KRef(FrameLearner):
         )
         super().__init__(settings, outputs, fitted, fields, nominal, refit_every, horizon)
 
-    def _view(self, placement: Placement) -> Floats:
-        return placement.kref
+    def _view(self, placer: Placer, features: Floats) -> Floats:
+        return placer.kref(features)
 
 
 class HOV3(FrameLearner):
@@ -165,8 +165,8 @@ class HOV3(FrameLearner):
         outputs = ["hov3_x", "hov3_y"]
         super().__init__(settings, outputs, axes == "fitted", fields, nominal, refit_every, horizon)
 
-    def _view(self, placement: Placement) -> Floats:
-        return placement.hov3
+    def _view(self, placer: Placer, features: Floats) -> Floats:
+        return placer.hov3(features)
 
 
 def _settings(**chosen: object) -> Settings:

@@ -81,10 +81,6 @@ class Sample:
         axes = principal_axes(self.points, _AXES)
         return np.asarray(axes[:, (self.points @ axes).std(axis=0) > 1e-6 * self.radius])
 
-    def leading(self, count: int) -> Floats:
-        """So many of `axes`, with zeros for any that there are not."""
-        return np.asarray(self.axes @ np.eye(self.axes.shape[1], count))
-
 
 def _mask_isolated(features: Floats) -> Floats:
     """Impute each feature's few values that are far out of bounds: they would steer the fit."""

@@ -5,11 +5,12 @@ span of the inputs (Webb, 1995), with momentum.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import pairwise
 
 import numpy as np
 
 from kref.projection.fitted.sample import Pairs, Sample
+from kref.projection.principal import principal_axes
 from kref.projection.references import median_move, rms_radius
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
@@ -21,7 +22,7 @@ _FEWEST = 24
 """With fewer records than this there is nothing to learn beyond the principal axes."""
 _JUDGES = 500
 """The most records that a refit holds back, to tell a gain from noise that it has learnt."""
-_NEGLIGIBLE = 0.002
+_NEGLIGIBLE, _STANDARD_ERRORS = 0.002, 2.0
 _MOVES = ((0.015, 0.02), (0.12, 0.05))
 """A refit makes the first of these median moves, in radii, that leaves it so near to the best
 quality: one that goes unnoticed, or one that the eye can follow."""
@@ -45,18 +46,15 @@ class Search:
         ridge = _RIDGE * len(basis) * max(sample.radius**2, 1e-8) * np.eye(basis.shape[1])
         self._inverse = np.linalg.inv(basis.T @ basis + ridge)
 
-    def flat(self, dimensions: int) -> Floats:
-        """The weights of PCA."""
-        axes = self._sample.leading(dimensions)
-        return np.pad(axes, ((0, self.inputs.shape[1] - len(axes)), (0, 0)))
-
     def nearest(self, weights: Floats, target: Floats) -> Floats:
         """The weights, changed so as to put the points nearest to `target`."""
         return np.asarray(weights + self._span @ self._regress(target - self.inputs @ weights))
 
     def afresh(self, dimensions: int, target: Floats | None) -> Floats:
         """The best weights, turned to match `target`. Of two as good, the one that grew from it."""
-        weights = self.flat(dimensions)
+        axes = self._sample.axes[:, :dimensions]
+        weights = np.zeros((self.inputs.shape[1], dimensions))
+        weights[: len(axes), : axes.shape[1]] = axes
         if len(self._sample) >= _FEWEST:
             pairs = Pairs(self._sample.points, self._distance)
             found = [weights, self._settle(weights, pairs)]
@@ -81,22 +79,31 @@ class Search:
         def quality(weights: Floats) -> float:
             return judges.pearson(self.inputs[:held] @ weights)
 
-        flat = self.flat(start.shape[1])
-        free, best, floor = start, quality(start), quality(flat) - _NEGLIGIBLE
-        steps = self._descend(start, Pairs(points, self._distance, slice(held, None)))
-        for weights in islice(steps, 1, None, 2):
-            if (reached := quality(weights)) < best + _NEGLIGIBLE / 10:
+        # PCA must not have seen the judges either.
+        axes = self._sample.axes
+        flat = axes @ principal_axes(points[held:] @ axes, start.shape[1])
+        floor = judges.pearson(points[:held] @ flat) - _NEGLIGIBLE
+        path, best = [start], quality(start)
+        for weights in self._descend(start, Pairs(points, self._distance, slice(held, None))):
+            if (reached := quality(weights)) < best + _NEGLIGIBLE / 20:
                 break
-            free, best = weights, reached
-        spent = median_move(target, self.inputs @ start)
-        whole = median_move(self.inputs @ start, self.inputs @ free)
-        chance = 2 * (1 - best**2) / np.sqrt(held)
+            path, best = [*path, weights], reached
+        chance = _STANDARD_ERRORS * (1 - best**2) / np.sqrt(held)
         for move, margin in _MOVES:
-            share = min(1, np.sqrt(max(move**2 - spent**2, 0)) / max(whole, 1e-9))
-            weights = start + share * (free - start)
+            weights = self._within(path, target, move)
             if quality(weights) >= max(best - margin, floor) - chance:
                 return weights
         return None
+
+    def _within(self, path: list[Floats], target: Floats, move: float) -> Floats:
+        """The farthest along the path that leaves the median point so near to `target`."""
+        before = median_move(target, self.inputs @ path[0])
+        for last, weights in pairwise(path):
+            if (after := median_move(target, self.inputs @ weights)) > move:
+                share = max(move - before, 0) / max(after - before, 1e-9)
+                return last + share * (weights - last)
+            before = after
+        return path[-1]
 
     def _settle(self, start: Floats, pairs: Pairs) -> Floats:
         *_, last = self._descend(start, pairs)
