@@ -92,8 +92,8 @@ def half_space_trees(dataset):
 
 
 def stream_row(name, figures):
-    pairs = [f"{figures[at]:.3f}, {figures[at + 1]:.2f}" for at in range(0, 8, 2)]
-    row(name, *pairs, f"{figures[8]:.2%}, {figures[9]:.2f}, {figures[10]:.2f}")
+    pairs = [f"{figures[at]:.3f}, {figures[at + 1]:.2f}" for at in range(0, 6, 2)]
+    row(name, *pairs, f"{figures[6]:.2%}, {figures[7]:.2f}, {figures[8]:.2f}")
 
 
 def as_records(numbers):

@@ -118,7 +118,7 @@ def replayed(data):
     table = show("Anomalies", ["Flagged outside", "AUC of neighbours", "Of the score"], anomalies)
     yield "least share of flagged records outside the cloud", table[:, 0].min(), ">=", 0.98
     yield (
-        "mean AUC of neighbours, less the score's",
+        "neighbours' mean AUC less the score's",
         np.mean(table[:, 1] - table[:, 2]),
         ">=",
         -0.01,
