@@ -43,19 +43,20 @@ export function exact(value: number): string {
 
 function rounded(value: number, digits: number): string {
   const size = Math.abs(value);
-  if (size >= 1e15 || (size < 1e-4 && size > 0)) return value.toExponential(digits - 2);
+  if (size >= 1e15 || (size < 1e-4 && size > 0))
+    return value.toExponential(Math.max(1, digits - 2));
   return significant[digits - 1].format(value + 0);
 }
 
 /** Like `value`, with as many digits as it takes to tell these values from each other. */
-export function apart(items: readonly Value[]): (item: Value) => string {
+export function apart(items: readonly Value[], fewest = DIGITS): (item: Value) => string {
   const numbers = [...new Set(items.filter((item) => typeof item === "number"))];
   const differ = (digits: number) =>
     new Set(numbers.map((each) => rounded(each, digits))).size === numbers.length;
-  let digits = DIGITS;
+  let digits = fewest;
   while (digits < MOST_DIGITS - 1 && !differ(digits)) digits++;
   // The first digit in which they differ says only that they do, and not by how much.
-  if (digits > DIGITS) digits++;
+  if (digits > fewest) digits++;
   return (item) => (typeof item === "number" ? rounded(item, digits) : value(item));
 }
 

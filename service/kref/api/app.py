@@ -6,6 +6,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import Receive, Scope, Send
 
 from kref.api.access import Guard
 from kref.api.answers import refusal
@@ -46,6 +48,7 @@ def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
     app.exception_handler(RequestValidationError)(_on_bad_parameter)
     app.exception_handler(KrefError)(_on_service_error)
     app.exception_handler(Exception)(_on_fault)
+    app.add_middleware(_Compressing, compresslevel=3)
     app.add_middleware(Guard, settings=settings)
     if settings.allow_origin:  # Outside the guard: a browser's preflight carries no token.
         app.add_middleware(
@@ -54,6 +57,14 @@ def create_app(service: Service, broadcast: Broadcast) -> FastAPI:
             allow_headers=["authorization", "last-event-id"],
         )
     return app
+
+
+class _Compressing(GZipMiddleware):
+    """Compresses what a phone reads, and spends nothing on the answers to records."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        reading = scope.get("method") == "GET" and scope["path"] != "/v1/live"
+        await (super().__call__ if reading else self.app)(scope, receive, send)
 
 
 async def _on_refusal(request: Request, error: HTTPException) -> Response:

@@ -8,8 +8,8 @@ export const ROOM = new Vector3(1.55, 1, 1.55);
 export const MARGIN = 0.35;
 const BULK = 0.985;
 /** Under a mix: the level of the cloud's centre, the least of an anomaly, and its RMS radius. */
-export const FLOOR = -0.5;
-export const CEILING = 0.72;
+export const FLOOR = -0.45;
+export const CEILING = 0.9;
 const RADIUS = 0.8;
 
 /** A shift, turn and uniform scale that bring a cloud into the room. It keeps proportions. */

@@ -8,6 +8,9 @@ export function byUrgency(incidents: Incident[]): Incident[] {
 
 /** Whether a flagged record may be the incident's. One with no time must be among its examples. */
 export function covers(incident: Incident, id: string, ts = NaN): boolean {
-  const during = incident.points.length > 0 && ts >= incident.start && ts <= incident.end;
+  // Its last records may lie in a window that had too few to count as part of it.
+  const end = incident.ongoing ? Infinity : incident.end + incident.opened - incident.start;
+  const during =
+    incident.points.length > 0 && ts >= incident.start && ts <= Math.max(end, incident.end);
   return during || incident.points.some((p) => p.id === id);
 }

@@ -1,5 +1,5 @@
 import { useSignal } from "@preact/signals";
-import { bisectCenter, extent, nice, range, ticks } from "d3-array";
+import { bisectCenter, extent, greatest, nice, range, ticks } from "d3-array";
 import type { IncidentDetail, Chart as Series } from "../../api/types";
 import * as format from "../../format";
 import { timeOf } from "../../state/origin";
@@ -33,15 +33,18 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
     return `M${[...run.map((i) => corner(high, i)), ...back].join("L")}z`;
   });
 
-  const at = touched.value;
-  const figures =
-    at === null ? [incident.observed, incident.expected] : [observed[at], expected[at]];
-  const scaled = figures.map((figure) => (figure == null ? null : figure * factor));
-  const [seen, usual] = scaled.map((f) => (f === null ? "–" : format.apart(scaled)(f) + sign));
+  // Until the viewer points at a time, the figures are those of the incident's worst.
+  const during = range(times.length).filter((i) => times[i] + step > incident.start);
+  const gap = (i: number) => Math.abs((observed[i] ?? NaN) - (expected[i] ?? NaN));
+  const at = touched.value ?? greatest(during, gap) ?? times.length - 1;
+  const scaled = [observed[at], expected[at]].map((v) => (v == null ? null : v * factor));
+  const spelt = format.apart(scaled, 2);
+  const [seen, usual] = scaled.map((figure) => (figure === null ? "–" : spelt(figure) + sign));
   const onScale = (time: number) => timeOf(time) && format.timeOnScale(time, end - start);
   const touch = (event: PointerEvent) =>
     (touched.value = bisectCenter(middles, start + shareAcross(event) * (end - start)));
   const slice = Object.entries(chart.slice).map(([f, value]) => `${f} ${value || "missing"}`);
+  if (!slice.length && Object.keys(incident.slice).length) slice.push("in the whole stream");
   return (
     <section aria-label="Chart" class="series">
       <h3>{format.clip([name, ...slice].join(", "), 200)}</h3>
@@ -52,7 +55,7 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
         <span class="expected">
           <b>{usual}</b> expected
         </span>
-        {at !== null && onScale(times[at])}
+        {onScale(times[at])}
       </p>
       <div
         class="plot"
@@ -66,9 +69,10 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
           <path class="band" d={band.join("")} />
           <path class="expected" d={line(expected).join("")} />
           <path class="observed" d={line(observed).join("")} />
-          {at !== null && <path class="cursor" d={`M${x(middles[at])},0V100`} />}
+          {touched.value !== null && <path class="cursor" d={`M${x(middles[at])},0V100`} />}
+          {observed[at] != null && <path class="observed dot" d={`M${corner(observed, at)}h0`} />}
         </svg>
-        {levels.map((level) => (
+        {levels.filter(Boolean).map((level) => (
           <span key={level} style={{ top: `${y(level)}%` }}>
             {format.apart(levels)(level) + sign}
           </span>

@@ -121,8 +121,8 @@ function Acceptance({ incident: { id, resolution } }: { incident: IncidentDetail
     <div class="acceptance">
       <p class="muted" aria-live="polite">
         {accepted
-          ? "Marked as normal. Its like will not raise an alert."
-          : "Expected? kref will learn it, and stop alerting on its like."}
+          ? "Marked as normal. kref has learnt not to alert on it."
+          : "If it was expected, kref can learn not to alert on it."}
       </p>
       <Action run={() => markNormal(id, !accepted)}>
         {accepted ? <Undo2 /> : <Check />}

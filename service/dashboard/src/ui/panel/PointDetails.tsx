@@ -37,7 +37,7 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
         )}
         {cluster && (
           <>
-            <dt>Cluster</dt>
+            <dt>{anomaly ? "Nearest cluster" : "Cluster"}</dt>
             <dd>
               <Name text={cluster.name} />
             </dd>

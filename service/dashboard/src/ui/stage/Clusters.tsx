@@ -8,23 +8,26 @@ import { clusterColours, colouring } from "../../state/colour";
 import { inSubset } from "../../state/filter";
 import { selectGroup } from "../../state/selection";
 import { dark } from "../../state/view";
-import { labeller } from "./labels";
+import { LABEL_SIZE, labeller } from "./labels";
 
-/** What a label has besides its text, in rems. */
-const PADDING = 1.6;
+/** What a label has besides its text, in ems. */
+const PADDING = 1.8;
+/** In a view narrower than this, in pixels, labels are smaller, or they would hide the cloud. */
+const NARROW = 600;
 const LONGEST = 40;
 
 /** Each cluster's name on the cluster, the largest first while there is room. */
 export function Clusters({ rig }: { rig: Rig }) {
   rig.watch();
   if (inSubset.value) return null;
-  const [locate, place] = [locator("kref", rig), labeller(rig)];
+  const size = LABEL_SIZE * (rig.width < NARROW ? 0.78 : 1);
+  const [locate, place] = [locator("kref", rig), labeller(rig, [], size)];
   const { categories, neutral } = paletteFor(dark.value);
   const coloured = colouring.value.by === "cluster";
   const select = (id: number) =>
     selectGroup(table.where((slot) => table.cluster[slot] === id && !(table.flags[slot] & HIDDEN)));
   return (
-    <div class="layer clusters">
+    <div class="layer clusters" style={{ fontSize: `${size}rem` }}>
       {frame.value?.clusters.map(({ id, name, share, kref }) => {
         const pixel = locate(kref);
         const label = pixel && place(format.clip(name, LONGEST), pixel, 0, PADDING);

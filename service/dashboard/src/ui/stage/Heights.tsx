@@ -34,7 +34,7 @@ export function Heights({ rig }: { rig: Rig }) {
   });
   // The scale keeps to the left of the room, however that is turned.
   const left = new Vector3().setFromMatrixColumn(rig.camera.matrixWorld, 0).multiplyScalar(-ROOM.x);
-  const [foot, mark, top] = [FLOOR, CEILING, ROOM.y * 1.1].map((y) => rig.toScreen(left.setY(y)));
+  const [foot, mark, top] = [FLOOR, CEILING, ROOM.y * 1.25].map((y) => rig.toScreen(left.setY(y)));
   const scaled = pullingIn.value && frame.value?.baseline.calibrated;
   return (
     <svg class="layer heights" aria-hidden="true">
@@ -46,7 +46,7 @@ export function Heights({ rig }: { rig: Rig }) {
             class="scale above"
             d={`M${mark[0] - TICK},${mark[1]}h${2 * TICK}M${mark}L${top}m-4,7l4,-7l4,7`}
           />
-          <text x={mark[0] + 2 * TICK} y={mark[1]}>
+          <text x={top[0] + 2 * TICK} y={top[1] + TICK}>
             anomalies
           </text>
         </>

@@ -1,15 +1,13 @@
 /** What is drawn over single points: the selected one, the hovered one and an incident's. */
 
 import { computed, type Signal } from "@preact/signals";
-import { least, mean } from "d3-array";
 import type { ViewName } from "../../api/types";
 import * as format from "../../format";
-import { ANOMALY, HIDDEN, sample } from "../../model/table";
+import { ANOMALY, HIDDEN } from "../../model/table";
 import { locator } from "../../scene/locate";
 import type { Pixel, Rig } from "../../scene/rig";
 import { labelOf, placings, table } from "../../state/cloud";
 import { colouring } from "../../state/colour";
-import { litSlots } from "../../state/incident";
 import { incidents, isRinging } from "../../state/reports";
 import { group, point, slotOf } from "../../state/selection";
 import { addressOf, incidentId, tab } from "../../state/view";
@@ -17,7 +15,6 @@ import { reasonText } from "../../wording";
 
 /** From the top right of a view to a spot under the incident's label. */
 const CORNER: Pixel = [150, 55];
-const SPOTLIGHT_SAMPLE = 200;
 
 interface Place {
   view: ViewName;
@@ -77,25 +74,18 @@ export function Hover({ slot: hovered, ...place }: Place & { slot: Signal<number
   );
 }
 
-/** The incident that the viewer has open, or else the most urgent, and its most central point. */
+/** The most urgent alert, while the viewer is looking at nothing else, and one of its points. */
 const spotlight = computed(() => {
-  const open = incidents.value.find(({ id }) => id === incidentId.value);
-  const incident = open ?? incidents.value.find(isRinging);
-  if (!incident || group.value || point.value || !placings.value) return null;
-  const slots = open
-    ? sample(litSlots.value, SPOTLIGHT_SAMPLE)
-    : incident.points.flatMap(({ id }) => slotOf(id) ?? []);
-  const middle = [0, 1, 2].map((axis) => mean(slots, (s) => table.kref[s * 3 + axis]) ?? 0);
-  const slot = least(slots, (s) =>
-    Math.hypot(...middle.map((at, i) => table.kref[s * 3 + i] - at)),
-  );
-  return { incident, slot };
+  const incident = incidents.value.find(isRinging);
+  const busy = incidentId.value !== null || group.value || point.value;
+  if (!incident || busy || !placings.value) return null;
+  return { incident, slot: incident.points.length ? slotOf(incident.points[0].id) : null };
 });
 
 export function Callout(place: Place) {
   if (!spotlight.value) return null;
   const { incident, slot } = spotlight.value;
-  const pixel = slot === undefined || table.flags[slot] & HIDDEN ? null : pixelOf(place, slot);
+  const pixel = slot === null || table.flags[slot] & HIDDEN ? null : pixelOf(place, slot);
   // The label keeps to a corner, where it hides none of the points that it is about.
   return (
     <>
