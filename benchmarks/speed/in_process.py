@@ -25,10 +25,10 @@ PARTITION = Partition("events", 0)
 
 
 class Backlog:
-    """A source that is never behind, and stops the worker when it runs out."""
+    """A source that is never behind, and stops the worker once all is committed."""
 
     def __init__(self, messages, count):
-        self.stop = threading.Event()
+        self.stop, self._count = threading.Event(), count
         self._messages, self._offset = workloads.repeated(messages, count), 0
         self._size = min(MOST_MESSAGES, MOST_BYTES // len(messages[0]))
 
@@ -38,9 +38,9 @@ class Backlog:
     def seek(self, _):
         return {PARTITION: Start(UNREAD)}
 
-    def poll(self, _, most):
+    def poll(self, timeout, most):
         if not (values := list(itertools.islice(self._messages, min(self._size, most)))):
-            self.stop.set()
+            self.stop.wait(timeout)
             return []
         offsets = range(self._offset, self._offset + len(values))
         self._offset = offsets.stop
@@ -48,7 +48,8 @@ class Backlog:
         return [PartitionBatch(PARTITION, offsets, values, times=times)]
 
     def commit(self, offsets):
-        self.committed = offsets[PARTITION].position
+        if offsets[PARTITION].position == self._count:
+            self.stop.set()
 
     def extents(self):
         return {}
@@ -81,7 +82,6 @@ def worker_speed(messages, count, frame):
         start = time.process_time()
         worker.run()
         seconds = time.process_time() - start
-    assert source.committed == count
     assert reports[-1].projected >= 0.98 * count
     return reports[-1].projected / seconds
 

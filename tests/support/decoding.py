@@ -24,10 +24,10 @@ def decode(values, frame=None, **settings):
     settings = Settings(**settings)
     with deserialising(settings) as deserialise:
         part = deserialise(PartitionBatch(None, range(len(values)), values))
+    if not part.faults:
+        return Decoder(settings).decode(part.values, frame)
     values = [None if at in part.faults else value for at, value in enumerate(part.values)]
     decoded = Decoder(settings).decode(values, frame)
-    if not part.faults:
-        return decoded
     tombstones = decoded.tombstones - len(part.faults)
     return replace(decoded, rejects=decoded.rejects | part.faults, tombstones=tombstones)
 

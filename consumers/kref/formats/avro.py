@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import fastavro
@@ -11,17 +12,15 @@ from fastavro.read import LOGICAL_READERS
 from fastavro.schema import SchemaParseException, UnknownType
 
 from kref.formats.json_text import too_deep, too_many_values
-from kref.formats.logical import converter
-
-_OURS = "kref"
-"""Replaces every logical type. fastavro's own fail a whole record for one date out of range."""
+from kref.formats.logical import CONVERTER, converter
+from kref.formats.trees import Tree
 
 _READS_A_VALUE = 16
 """A map entry that holds a nullable string takes about seven reads, and a long up to ten."""
 
 _READERS: Any = LOGICAL_READERS
 for _type in ("int", "long", "bytes", "fixed", "record"):
-    _READERS[f"{_type}-{_OURS}"] = lambda value, schema, _: schema[_OURS](value)
+    _READERS[f"{_type}-{CONVERTER}"] = lambda value, schema, _: schema[CONVERTER](value)
 
 
 class AvroReader:
@@ -37,11 +36,22 @@ class AvroReader:
             raise ValueError(f"it is not valid Avro ({type(error).__name__}: {error})") from None
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
+        self.read_many: Callable[[Sequence[bytes]], Tree | None] = lambda _: None
+        """Bodies as columns, if the `fast` extra is there, the schema suits and all are sound."""
+        with suppress(ImportError, ValueError):
+            from kref.formats.avro_columns import AvroColumns
+
+            self.read_many = AvroColumns(self._schema, named).read
         if not isinstance(self._schema, dict):
             # Only a dict can carry the named types. The field adds nothing to the encoding.
             fields = [{"name": "_", "type": self._schema}]
-            self._schema = {"type": "record", "name": "_", "fields": fields, "logicalType": _OURS}
-            self._schema[_OURS] = lambda record: record["_"]
+            self._schema = {
+                "type": "record",
+                "name": "_",
+                "fields": fields,
+                "logicalType": CONVERTER,
+            }
+            self._schema[CONVERTER] = lambda record: record["_"]
         self._schema = {**self._schema, "__fastavro_parsed": True, "__named_schemas": named}
         self._most_values = most_values
 
@@ -80,14 +90,14 @@ def _prepared(schema: Any) -> Any:
         return list(map(_prepared, schema))
     if not isinstance(schema, dict):
         return schema
-    prepared = {key: value for key, value in schema.items() if key not in ("default", _OURS)}
+    prepared = {key: value for key, value in schema.items() if key not in ("default", CONVERTER)}
     for key in {"type", "items", "values", "fields"}.intersection(prepared):
         prepared[key] = _prepared(prepared[key])
     convert = converter(prepared.pop("logicalType", None), schema.get("scale", 0))
     name = schema.get("connect.name")
     if not convert and str(name).startswith("io.debezium."):
         convert = converter(name, 0)
-    return {**prepared, "logicalType": _OURS, _OURS: convert} if convert else prepared
+    return {**prepared, "logicalType": CONVERTER, CONVERTER: convert} if convert else prepared
 
 
 def _check_arrays(schema: Any, named: dict[str, Any]) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from kref.formats.flattener import Flattener
 from kref.formats.parser import Parser
 from kref.formats.plan import FieldPlan
-from kref.formats.shapes import Shape
 from kref.records.cells import Cells
 from kref.records.columns import Columns, Indices
 from kref.records.policy import FieldPolicy
@@ -134,11 +133,13 @@ class Decoder:
             self._frame, self._plan = frame, FieldPlan(self._settings, frame)
             self._parser.use(frame)
         flat, several, positions = Flattener(self._plan), dict[int, list[bytes]](), 0
-        if isinstance(values, Rows) and len(values.columns) <= self._settings.max_record_values:
-            every = flat.cells.grow(len(values))
-            keys = tuple(values.columns)
-            flat.table("", keys, values.row_after_row(), every, [Shape()] * len(keys))
-            return Decoded(every, {}, 0, {}, flat, self._plan, self._settings)
+        if isinstance(values, Rows):
+            # The objects around nested fields count towards the limit too.
+            few = sum(1 + path.count(".") for path in values.columns)
+            if few <= self._settings.max_record_values and flat.take(values):
+                every = np.arange(len(values))
+                return Decoded(every, {}, 0, {}, flat, self._plan, self._settings)
+            values = list(values)
         rows, rejects, bare = [np.empty(0, np.intp)], dict[int, str](), True
         lengths = list(map(len, filter(None, values)))
         longest = max(lengths, default=0)

@@ -1,10 +1,9 @@
 """From documents to cells, a level at a time: Python runs per field, and C per record."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from functools import reduce
+from collections.abc import Collection, Sequence
 from itertools import chain, compress, repeat
-from operator import iadd, is_
+from operator import is_
 from typing import Any
 
 import msgspec
@@ -17,6 +16,7 @@ from kref.records.cells import Cells, common
 from kref.records.columns import Indices
 from kref.records.lists import LENGTH, MAX, SUM, sums_and_greatest
 from kref.records.scalars import to_cells
+from kref.records.tabular import Rows, as_list, joined
 from kref.schemas.record import Record
 
 _SCALARS = frozenset({float, int, str, bool, type(None)})
@@ -57,7 +57,7 @@ class Flattener:
                 self._lists(prefix, alike, their_rows, shape.item if shape else None)
             elif keys := alike[0].__struct_encode_fields__:
                 shapes = [*shape.keys.values()] if shape and shape.keys else None
-                self.table(prefix, keys, _joined(map(astuple, alike)), their_rows, shapes)
+                self.table(prefix, keys, joined(map(astuple, alike)), their_rows, shapes)
 
     def table(
         self,
@@ -92,11 +92,23 @@ class Flattener:
             values[position::width] = scalars or [None] * len(rows)
         self.cells.add(prefix[:-1], plan.paths, values, rows)
 
+    def take(self, table: Rows) -> bool:
+        """Take all of a batch as columns, unless one of its objects is to be kept as it came."""
+        paths, columns = tuple(table.columns), list(table.columns.values())
+        plan, keep = self._plan.table("", paths), self._plan.keep
+        if plan.unread or (keep and any(path.rpartition(".")[0] in keep for path in paths)):
+            return False
+        rows = self.cells.grow(len(table))
+        for position in plan.kept:
+            self.kept[paths[position]].append((as_list(columns[position]), rows))
+        self.cells.add_columns(paths, columns, rows)
+        return True
+
     def records(self, rows: Indices) -> list[Record]:
         """Some rows, which are ascending, as flat records. What was put off is among them."""
         records, owners, values = self.cells.records(rows), [], list[Any]()
         for prefix, containers, their_rows in self._put_off:
-            for record, at in common(rows, their_rows):
+            for record, at in zip(*common(rows, their_rows), strict=True):
                 each = containers[at]
                 each = msgspec.to_builtins(each) if isinstance(each, msgspec.Struct) else each
                 if type(each) not in _SCALARS:
@@ -116,7 +128,7 @@ class Flattener:
         lengths = np.fromiter(map(len, lists), np.intp, len(lists))
         for length in np.unique(lengths[lengths > 0]).tolist():
             chosen = np.flatnonzero(lengths == length)
-            values = _joined(map(lists.__getitem__, chosen.tolist()))
+            values = joined(map(lists.__getitem__, chosen.tolist()))
             shapes = [item] * length if item else None
             self.table(prefix, range(length), values, rows[chosen], shapes)
 
@@ -126,7 +138,7 @@ class Flattener:
         lists, rows = list(compress(values, mask)), rows[np.frombuffer(mask, bool)]
         lengths = np.fromiter(map(len, lists), np.intp, len(lists))
         self.table(f"{path}.", (LENGTH,), lengths.tolist(), rows)
-        items = self._each_a_row(_joined(lists)).cells
+        items = self._each_a_row(joined(lists)).cells
         if fields := [rest for rest in items if self._plan.adds_up(path, rest, items)]:
             numbers = items.columns(dict.fromkeys(fields, "numeric")).numbers
             found = sums_and_greatest(numbers, lengths).ravel()
@@ -150,7 +162,7 @@ class Flattener:
             self._rare_keys(prefix, dicts, rows, counts)
         widest = [key for key in max(dicts, key=len) if key in keys]
         if usual := tuple(dict.fromkeys(chain(widest, sorted(keys)))):
-            self.table(prefix, usual, _joined(map(each.get, usual) for each in dicts), rows)
+            self.table(prefix, usual, joined(map(each.get, usual) for each in dicts), rows)
 
     def _rare_keys(
         self, prefix: str, dicts: list[dict[str, Any]], rows: Indices, counts: Counter[str]
@@ -167,7 +179,3 @@ class Flattener:
                 holders[key].append(position)
         for key, positions in sorted(holders.items()):
             self.table(prefix, (key,), [dicts[at][key] for at in positions], rows[positions])
-
-
-def _joined(parts: Iterable[Iterable[Any]]) -> list[Any]:
-    return reduce(iadd, parts, [])

@@ -11,6 +11,10 @@ from kref.records.timestamps import EPOCH
 Convert = Callable[[Any], Any]
 """Gives None for a value that is out of range or malformed, so that it alone goes missing."""
 
+CONVERTER = "kref"
+"""In an Avro schema, the one logical type, and the key of its `Convert`. fastavro's own logical
+types fail a whole record for one date out of range."""
+
 _LONGEST_DECIMAL = 256
 
 

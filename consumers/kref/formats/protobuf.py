@@ -1,17 +1,23 @@
 """Protobuf bodies as JSON, with fields under the names that the `.proto` file gives them."""
 
+import struct
+from collections.abc import Sequence
 from functools import partial
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
 
 import msgspec
+import numpy as np
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from kref.formats.descriptors import find_message, load_file
-from kref.formats.json_text import too_many_values
+from kref.formats.json_text import Refused, too_many_values
 from kref.formats.logical import Convert, decimal, instant
+from kref.formats.trees import DEEPEST, MOST_COLUMNS, Tree, with_gaps
+from kref.records.tabular import Column
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
 _WELL_KNOWN: dict[str, Convert] = {
@@ -26,6 +32,7 @@ _WELL_KNOWN: dict[str, Convert] = {
     },
     "confluent.type.Decimal": lambda number: decimal(number.value, number.scale),
 }
+_SCALARS = frozenset({int, str, bool, type(None)})
 _TRANSPARENT = ("google.protobuf.Struct", "google.protobuf.ListValue", "google.protobuf.Value")
 """Messages that stand for whichever one of their fields is set."""
 
@@ -41,13 +48,12 @@ class ProtobufReader:
         self._most_values = most_values
         self._budget = 0
         self._converters: dict[str, Convert] = dict(_WELL_KNOWN)
+        self._untabled: set[bytes] = set()
+        """The indexes of the types that `read_many` has given up on."""
         self._last: tuple[bytes, Any, Convert] | None = None
 
     def read(self, body: bytes) -> bytes:
-        if self._last is None or not body.startswith(self._last[0]):
-            message, end = find_message(self._file, body)
-            self._last = (body[:end], GetMessageClass(message), self._converter(message))
-        indexes, message_class, convert = self._last
+        indexes, message_class, convert = self._type_of(body)
         # Only a guard against a few bytes that stand for very many defaults, and so generous:
         # the exact limit is applied to the JSON.
         self._budget = 8 * self._most_values
@@ -55,6 +61,60 @@ class ProtobufReader:
             return msgspec.json.encode(convert(message_class.FromString(body[len(indexes) :])))
         except (DecodeError, RecursionError, UnicodeError):
             raise ValueError("Protobuf that is damaged, breaks off or is nested too deep") from None
+
+    def read_many(self, bodies: Sequence[bytes]) -> Tree | None:
+        """As columns, if all are sound and of one type, and none has a list or a map."""
+        self._budget = MOST_COLUMNS
+        try:
+            indexes, message_class, _ = self._type_of(bodies[0])
+            if indexes in self._untabled or not all(map(bytes.startswith, bodies, repeat(indexes))):
+                return None
+            rest = map(itemgetter(slice(len(indexes), None)), bodies)
+            return self._tree(message_class.DESCRIPTOR, list(map(message_class.FromString, rest)))
+        except Refused:
+            self._untabled.add(indexes)
+        except (DecodeError, ValueError):
+            pass
+        return None
+
+    def _type_of(self, body: bytes) -> tuple[bytes, Any, Convert]:
+        if self._last is None or not body.startswith(self._last[0]):
+            message, end = find_message(self._file, body)
+            self._last = (body[:end], GetMessageClass(message), self._converter(message))
+        return self._last
+
+    def _tree(self, message: Any, values: list[Any], depth: int = 0) -> Tree:
+        if depth > DEEPEST or message.full_name in (*_TRANSPARENT, *_WELL_KNOWN):
+            raise Refused("it is no table")
+        self._spend(len(message.fields))
+        tree: Tree = {}
+        for field in sorted(message.fields, key=self._is_converted):
+            own, present = values, b""
+            if field.has_presence:
+                present = bytes(map(methodcaller("HasField", field.name), values))
+                own = list(compress(values, present))
+            if own:
+                column = self._column(field, list(map(attrgetter(field.name), own)), depth)
+                mask = np.frombuffer(present, bool)
+                tree[field.name] = column if mask.all() else with_gaps(column, mask)
+        return tree
+
+    def _column(self, field: Any, values: list[Any], depth: int) -> Column | Tree:
+        inner = field.message_type
+        if field.is_repeated or (inner and inner.full_name == "google.type.Money"):
+            raise Refused("it is no table")
+        if inner and inner.full_name not in _WELL_KNOWN:
+            return self._tree(inner, values, depth + 1)
+        if field.type in (field.TYPE_DOUBLE, field.TYPE_FLOAT):
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+        if convert := self._value_converter(field):
+            values = list(map(convert, values))
+        if not _SCALARS.issuperset(map(type, values)):  # Bytes become base64, and NaN null.
+            values = msgspec.json.decode(msgspec.json.encode(values))
+        return values
+
+    def _is_converted(self, field: Any) -> bool:
+        return bool(field.has_presence or self._field_converter(field))
 
     def _spend(self, values: int) -> None:
         self._budget -= values
@@ -70,9 +130,8 @@ class ProtobufReader:
         plain: list[str] = []
         others: list[tuple[str, bool, Convert | None]] = []
         for field in message.fields:
-            convert = self._field_converter(field)
-            if convert or field.has_presence:
-                others.append((field.name, field.has_presence, convert))
+            if self._is_converted(field):
+                others.append((field.name, field.has_presence, self._field_converter(field)))
             else:
                 plain.append(field.name)
         # The extra names make the result a tuple even of no field or of one.

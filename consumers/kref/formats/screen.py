@@ -4,7 +4,7 @@ Most shapes rule that out by their keys, so that most streams pay nothing for ea
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from operator import attrgetter
 from typing import Any
@@ -64,19 +64,6 @@ class Screen:
         for getter in self._measurements:
             remaining = [at for at in remaining if type(getter(documents[at])) not in (int, float)]
         return remaining
-
-
-def are_plain(columns: Mapping[str, list[Any]]) -> bool:
-    """Whether every row of these columns of scalars is surely no more than it seems."""
-    if may_be_envelope(columns):
-        return False
-    for key, column in columns.items():
-        if type(next(filter(None, column), None)) is str:
-            texts = list(filter(None, column))
-            lines = key in LINE_KEYS and any(map(may_have_fields, texts))
-            if lines or key == "data" or "{" in "".join(texts):
-                return False
-    return True
 
 
 def _as_text(values: Iterable[Any]) -> list[str]:

@@ -1,13 +1,14 @@
 """Partition batches laid end to end, so that the pipeline works on all of them at once."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import accumulate
 from typing import Any, TypeVar, cast
 
 from kref.records.columns import Indices
 from kref.records.messages import PartitionBatch
+from kref.records.tabular import joined, joined_values
 
 T = TypeVar("T")
 
@@ -19,10 +20,10 @@ class Batch:
         self.parts = parts
         self.names = names
         self.starts = [0, *accumulate(len(part.values) for part in parts)]
-        self.values = parts[0].values if len(parts) == 1 else _joined(p.values for p in parts)
-        self.keys = _joined(part.keys or [None] * len(part.values) for part in parts)
-        self.times = _joined(part.times or [None] * len(part.values) for part in parts)
-        self.ids = _joined(
+        self.values = joined_values([part.values for part in parts])
+        self.keys = joined(part.keys or [None] * len(part.values) for part in parts)
+        self.times = joined(part.times or [None] * len(part.values) for part in parts)
+        self.ids = joined(
             [f"{name}{offset}" for offset in part.offsets]
             for name, part in zip(names, parts, strict=True)
         )
@@ -40,11 +41,11 @@ class Batch:
         number = bisect_right(self.starts, position) - 1
         part = self.parts[number]
         offset = part.offsets[position - self.starts[number]]
-        return part.originals.get(offset, self.values[position]) or b""
+        return part.originals.get(offset) or self.values[position] or b""
 
     def topics(self) -> list[str | None]:
         """By position."""
-        return _joined(
+        return joined(
             [part.partition and part.partition.topic] * len(part.values) for part in self.parts
         )
 
@@ -81,7 +82,3 @@ class Batch:
 def pick(items: Sequence[T], rows: Indices) -> Sequence[T]:
     """The items at these ascending, distinct rows; with no copy when that is all of them."""
     return items if len(rows) == len(items) else list(map(items.__getitem__, rows.tolist()))
-
-
-def _joined(parts: Iterable[Sequence[T]]) -> list[T]:
-    return list(chain.from_iterable(parts))

@@ -1,16 +1,16 @@
 """A batch's values as they came, by path: what both its columns and its sample are made from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import iadd
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kref.records.columns import Columns, Floats, Indices, by_kind
 from kref.records.scalars import greater, plain, to_codes, to_numbers
+from kref.records.tabular import Column, as_list, joined
 from kref.schemas.record import Kind, Record, Scalar
 
 
@@ -26,19 +26,46 @@ class _Table:
     def column(self, position: int) -> list[Any]:
         return self.values[position :: len(self.paths)]
 
+    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
+        width = len(self.paths)
+        return [self.values[at * width : (at + 1) * width] for at in rows]
+
+    def replace(self, position: int, column: list[Any]) -> None:
+        self.values[position :: len(self.paths)] = column
+
     def numbers(self, positions: list[int]) -> Floats:
         height, width = len(self.rows), len(self.paths)
         if 2 * len(positions) <= width:
-            picked: list[Any] = reduce(iadd, map(self.column, positions), [])
+            picked = joined(map(self.column, positions))
             return to_numbers(picked).reshape(len(positions), height).T
         # Converting the whole table in order is much quicker than picking columns out.
         others = {at: self.column(at) for at in set(range(width)).difference(positions)}
         for position in others:
-            self.values[position::width] = [0.0] * height
+            self.replace(position, [0.0] * height)
         numbers = to_numbers(self.values).reshape(height, width)
         for position, column in others.items():
-            self.values[position::width] = column
+            self.replace(position, column)
         return numbers.take(positions, axis=1) if others else numbers
+
+
+class _ColumnTable(_Table):
+    """The same, with a column in the place of each of `values`."""
+
+    def column(self, position: int) -> list[Any]:
+        return as_list(self.values[position])
+
+    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
+        picked = (
+            map(each.__getitem__, rows) if isinstance(each, list) else as_list(each[rows])
+            for each in self.values
+        )
+        return zip(*picked, strict=True)
+
+    def replace(self, position: int, column: list[Any]) -> None:
+        self.values[position] = column
+
+    def numbers(self, positions: list[int]) -> Floats:
+        return np.array([to_numbers(self.values[at]) for at in positions]).T
 
 
 class Cells:
@@ -68,22 +95,26 @@ class Cells:
             table.values += values
             table.rows = np.concatenate([table.rows, rows])
             return
-        table = self._latest[paths] = _Table(parent, paths, values, rows)
-        self._tables.append(table)
-        for position, path in enumerate(paths):
-            self._places.setdefault(path, []).append((table, position))
+        self._latest[paths] = _Table(parent, paths, values, rows)
+        self._enter(self._latest[paths])
+
+    def add_columns(self, paths: tuple[str, ...], columns: Iterable[Column], rows: Indices) -> None:
+        """The same for a column of each path, which it does not change."""
+        self._enter(_ColumnTable("", paths, list(columns), rows))
 
     def erase(self, path: str, rows: Indices) -> None:
         """Make a field missing in some rows, which are ascending."""
         for table, position in self._places.get(path, []):
-            for _, at in common(rows, table.rows):
-                table.values[at * len(table.paths) + position] = None
+            column = [*table.column(position)]
+            for at in common(rows, table.rows)[1]:
+                column[at] = None
+            table.replace(position, column)
 
     def column(self, path: str) -> list[Any]:
         """One field's value in every row."""
         places = self._places.get(path, [])
         if len(places) == 1 and len(places[0][0].rows) == self.height:
-            return _Table.column(*places[0])
+            return places[0][0].column(places[0][1])
         merged, taken = np.full(self.height, None, object), np.zeros(self.height, bool)
         for table, position in places:
             rows = table.rows
@@ -122,10 +153,9 @@ class Cells:
         """Some rows, which are ascending, as flat records."""
         records: list[dict[str, Any]] = [{} for _ in rows]
         for table in self._tables:
-            paths, values, width = table.paths, table.values, len(table.paths)
-            for record, at in common(rows, table.rows):
-                old = records[record]
-                new = zip(paths, values[at * width : (at + 1) * width], strict=True)
+            paths, (found, own) = table.paths, common(rows, table.rows)
+            for record, values in zip(found, table.some_rows(own), strict=True):
+                old, new = records[record], zip(paths, values, strict=True)
                 if old and not old.keys().isdisjoint(paths):
                     old.update({path: greater(old.get(path), value) for path, value in new})
                 else:
@@ -141,6 +171,11 @@ class Cells:
             }
             for record in records
         ]
+
+    def _enter(self, table: _Table) -> None:
+        self._tables.append(table)
+        for position, path in enumerate(table.paths):
+            self._places.setdefault(path, []).append((table, position))
 
     def _numbers(self, paths: Sequence[str]) -> Floats:
         matrix = np.full((self.height, len(paths)), np.nan)
@@ -170,11 +205,11 @@ class Cells:
         return ranks
 
 
-def common(some: Indices, others: Indices) -> Iterator[tuple[int, int]]:
-    """For each row that is in both ascending arrays, its position in each."""
+def common(some: Indices, others: Indices) -> tuple[list[int], list[int]]:
+    """The positions, in each of two ascending arrays, of the rows that are in both."""
     at = np.searchsorted(others, some)
     (found,) = (others.take(at, mode="clip") == some).nonzero()
-    return zip(found.tolist(), at[found].tolist(), strict=True)
+    return found.tolist(), at[found].tolist()
 
 
 def _block(rows: Indices, columns: Indices) -> tuple[Indices | slice, Indices | slice]:

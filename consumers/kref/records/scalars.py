@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kref.records.columns import LARGEST, MISSING, Floats, Indices, as_category, as_number
 from kref.schemas.record import Scalar
@@ -44,17 +45,22 @@ def _rank(value: Scalar) -> tuple[float, str, str]:
     return -math.inf if math.isnan(number) else number, as_category(plain(value)) or "", repr(value)
 
 
-def to_numbers(cells: list[Any]) -> Floats:
-    """`as_number` of each cell, by the quickest of three ways that the cells allow."""
-    try:
-        numbers = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
-    except (struct.error, OverflowError):
-        try:
-            numbers = np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
-        except (ValueError, OverflowError):
-            numbers = _numbers_among_text(cells)
+def to_numbers(cells: list[Any] | NDArray[Any]) -> Floats:
+    """`as_number` of each cell."""
+    numbers = _numbers(cells) if isinstance(cells, list) else np.asarray(cells, np.float64)
     huge = np.abs(numbers) > LARGEST
     return np.where(huge, np.nan, numbers) if huge.any() else numbers
+
+
+def _numbers(cells: list[Any]) -> Floats:
+    """By the quickest of three ways that the cells allow."""
+    try:
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except (struct.error, OverflowError):
+        try:
+            return np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
+        except (ValueError, OverflowError):
+            return _numbers_among_text(cells)
 
 
 def _numbers_among_text(cells: list[Any]) -> Floats:

@@ -1,34 +1,82 @@
 """Records that a reader already has as columns, in the place of a batch's messages."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import call, iadd
+from typing import Any, TypeVar, cast, overload
 
-import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from kref.records.scalars import to_cells
+
+T = TypeVar("T")
+Column = list[Any] | NDArray[Any]
+"""A list of JSON's scalars, or an array of integers or of finite floats, with NaN for null."""
 
 
+@dataclass(frozen=True, eq=False)
 class Rows(Sequence[bytes]):
-    """The columns hold JSON's scalars, and go straight into cells.
+    """The columns go straight into cells. A row becomes JSON only for whoever asks for its bytes.
 
-    A row becomes JSON only for whoever asks for its bytes, as a reject does.
+    Both ways must give the same record.
     """
 
-    def __init__(self, columns: Mapping[str, list[Any]]) -> None:
-        self.columns = columns
+    columns: Mapping[str, Column]
+    """By path."""
+    sources: list[Any]
+    readers: list[Callable[[Any], bytes]]
+    """By row: what turns its source into JSON."""
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.sources)
+
+    def column(self, path: str) -> Column:
+        return self.columns[path] if path in self.columns else np.full(len(self), np.nan)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(call, self.readers, self.sources)
 
     @overload
     def __getitem__(self, at: int) -> bytes: ...
     @overload
     def __getitem__(self, at: slice) -> "Rows": ...
     def __getitem__(self, at: int | slice) -> "bytes | Rows":
-        picked: dict[str, Any] = {name: column[at] for name, column in self.columns.items()}
-        return Rows(picked) if isinstance(at, slice) else msgspec.json.encode(picked)
+        if not isinstance(at, slice):
+            return self.readers[at](self.sources[at])
+        columns = {path: column[at] for path, column in self.columns.items()}
+        return Rows(columns, self.sources[at], self.readers[at])
 
-    def row_after_row(self) -> list[Any]:
-        width = len(self.columns)
-        values = [None] * (width * len(self))
-        for position, column in enumerate(self.columns.values()):
-            values[position::width] = column
-        return values
+
+def as_list(column: Column) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    return to_cells(column) if np.isnan(column).any() else cast(list[Any], column.tolist())
+
+
+def joined(parts: Iterable[Iterable[T]]) -> list[T]:
+    """End to end."""
+    return reduce(iadd, parts, [])
+
+
+def joined_values(parts: Sequence[Sequence[bytes | None]]) -> Sequence[bytes | None]:
+    """Messages end to end. Rows stay rows."""
+    if len(parts) == 1:
+        return parts[0]
+    tables = [part for part in parts if isinstance(part, Rows)]
+    if len(tables) < len(parts) or not tables:
+        return joined(parts)
+    paths = dict.fromkeys(joined(table.columns for table in tables))
+    return Rows(
+        {path: _stacked([table.column(path) for table in tables]) for path in paths},
+        joined(table.sources for table in tables),
+        joined(table.readers for table in tables),
+    )
+
+
+def _stacked(parts: list[Column]) -> Column:
+    alike = len({getattr(part, "dtype", None) for part in parts}) == 1
+    if alike and not isinstance(parts[0], list):
+        return np.concatenate(parts)
+    return joined(map(as_list, parts))

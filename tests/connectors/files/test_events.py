@@ -93,3 +93,9 @@ def test_a_fields_line_names_the_columns_in_a_file_and_in_a_message(tmp_path, re
     content = (ZEEK + "#close\n" + IIS).encode()
     assert records_in(tmp_path / "input", content) == records_of(decode([content])) == wanted
     assert "line 6: expected 3 cells" in read(ZEEK + "3.5\ttcp\n").rejects[3][1]
+
+
+@pytest.mark.parametrize("title", ["Connections\n", "\nExport\t\t\nMade by ops, 2026\n\n"])
+def test_a_title_above_a_fields_line_changes_nothing(read, title):
+    assert read(title + ZEEK)[:2] == read(ZEEK)[:2]
+    assert read(title + IIS)[:2] == read(IIS)[:2]

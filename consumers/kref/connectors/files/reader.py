@@ -21,7 +21,7 @@ from kref.formats import files
 from kref.formats.json_records import read_document, read_lines
 from kref.formats.json_text import is_whole
 from kref.formats.tables.detect import is_table
-from kref.formats.tables.headed import has_fields_header
+from kref.formats.tables.headed import has_fields_header, without_title
 from kref.formats.tables.table import read_table
 from kref.formats.text import Entries, Text
 from kref.records.messages import PartitionBatch
@@ -115,7 +115,8 @@ class Reader:
             return read_json(self._text(head, blocks, JSON_ENCODINGS))
         text, settings = self._text(head, blocks, _table_encodings(head)), self._settings
         if settings.separator is None and settings.header_line is None:
-            if has_fields_header(text.head):
+            if has_fields_header(head_alone := without_title(text.head)):
+                text.head = head_alone
                 return files.read_headed(text)
             if not is_table(self.name, text.head.split("\n")):
                 self.notes.append("the lines are no table, so each is a record")

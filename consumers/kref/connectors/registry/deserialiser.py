@@ -1,22 +1,24 @@
 """Reads each message with the schema that its header names."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from itertools import repeat
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeVar
 
 from kref.connectors.registry.client import Declined, NotRegistered, Registry, Schema
 from kref.connectors.registry.protoc import compile_schema
 from kref.formats.avro import AvroReader
 from kref.formats.json_text import Refused
 from kref.formats.protobuf import ProtobufReader
+from kref.formats.trees import DEEPEST, Tree, to_rows
 from kref.formats.wire import header_of, schema_id
 from kref.records.messages import PartitionBatch
+from kref.records.tabular import Rows
 from kref.schemas.settings import Settings
 
 T = TypeVar("T")
-Reader = Callable[[bytes], bytes]
-"""From a message's body to JSON. It raises `Refused`, or `ValueError` for a damaged body."""
 SchemaKey = tuple[str, bytes]
 """A subject and a header. One id names different schemas in different contexts."""
 
@@ -29,6 +31,17 @@ DECLINED_SECONDS = 60.0
 """How long the stream waits for one schema while the registry serves others."""
 _BETWEEN_PAUSES = 10
 """Junk names new ids without end, so at most one part in so many of the time goes on waiting."""
+_MOST_GROWTH = 8
+"""How many characters of JSON a byte may come to, besides the names."""
+_FEWEST_ROWS = 16
+"""Fewer messages are quicker one by one than as columns."""
+
+
+class Reader(NamedTuple):
+    one: Callable[[bytes], bytes]
+    """From a message's body to JSON. It raises `Refused`, or `ValueError` for a damaged body."""
+    many: Callable[[Sequence[bytes]], Tree | None] = lambda _: None
+    """From bodies to columns, if it can."""
 
 
 class Deserialiser:
@@ -42,12 +55,15 @@ class Deserialiser:
         self._next_pause = 0.0
 
     def read(self, part: PartitionBatch) -> PartitionBatch:
-        """The same messages as JSON. Raises `Unavailable` if a schema cannot be had just now."""
+        """The same messages as JSON or rows. `Unavailable` if a schema cannot be had just now."""
         largest = self._settings.max_message_bytes
+        subject = f"{part.partition.topic}-value" if part.partition else ""
+        originals = dict(zip(part.offsets, part.values, strict=True))
+        if not part.faults and (rows := self._rows(subject, part.values)):
+            return replace(part, values=rows, originals=originals)
         headers = [header_of(v) if v and len(v) <= largest else b"" for v in part.values]
         if not any(headers):
             return part
-        subject = f"{part.partition.topic}-value" if part.partition else ""
         found = self._look_up([(subject, header) for header in set(headers) - {b""}])
         values, faults = list(part.values), dict(part.faults)
         for position, (header, value) in enumerate(zip(headers, part.values, strict=True)):
@@ -56,7 +72,7 @@ class Deserialiser:
             try:
                 if isinstance(reader := found[subject, header], str):
                     raise Refused(reader)
-                values[position] = reader(value[len(header) :])
+                values[position] = reader.one(value[len(header) :])
             except Refused as refusal:
                 faults[position] = str(refusal)
             except ValueError as error:
@@ -64,11 +80,25 @@ class Deserialiser:
                     f"expected a message written with schema {schema_id(header)}, got {error}; "
                     "check that its producer uses the same registry"
                 )
-        originals = dict(zip(part.offsets, part.values, strict=True))
         return replace(part, values=values, faults=faults, originals=originals)
 
     def close(self) -> None:
         self._registry.close()
+
+    def _rows(self, subject: str, values: Sequence[Any]) -> Rows | None:
+        """Messages of one schema as columns, if they are well within the limits."""
+        if len(values) < _FEWEST_ROWS or not all(values) or not (header := header_of(values[0])):
+            return None
+        room = self._settings.max_message_bytes - _MOST_GROWTH * max(map(len, values))
+        if room < 0 or not all(map(bytes.startswith, values, repeat(header))):
+            return None
+        if isinstance(reader := self._look_up([(subject, header)])[subject, header], str):
+            return None
+        bodies = list(map(itemgetter(slice(len(header), None)), values))
+        rows = to_rows(reader.many(bodies), bodies, reader.one)
+        if rows and DEEPEST * len(rows.columns) <= self._settings.max_record_values:
+            return rows if 2 * len(rows[0]) <= room else None
+        return None
 
     def _look_up(self, keys: Collection[SchemaKey]) -> dict[SchemaKey, Reader | str]:
         """For each key a reader, or the reason why its messages are rejected."""
@@ -117,13 +147,15 @@ class Deserialiser:
     def _build(self, schema: Schema) -> Reader:
         most_values = self._settings.max_record_values
         if schema.type == "JSON":
-            return bytes
+            return Reader(bytes)
         if schema.type == "AVRO":
             imports = list(self._registry.imports(schema).values())
-            return AvroReader(schema.text, imports, most_values).read
+            avro = AvroReader(schema.text, imports, most_values)
+            return Reader(avro.read, avro.read_many)
         if schema.type == "PROTOBUF":
             files = compile_schema(schema.text, self._registry.imports(schema))
-            return ProtobufReader(files, most_values).read
+            protobuf = ProtobufReader(files, most_values)
+            return Reader(protobuf.read, protobuf.read_many)
         raise ValueError(f"expected Avro, Protobuf or JSON Schema, got {schema.type!r}")
 
 

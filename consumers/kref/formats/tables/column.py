@@ -6,14 +6,16 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
 from kref.formats.tables.numbers import Mark, Number, read_number
 from kref.records.columns import NO_VALUE
 from kref.records.units import in_unit, quantity
+from kref.schemas.record import Scalar
 
-_parse_numbers = msgspec.json.Decoder(list[float | None]).decode
+_parse_numbers = msgspec.json.Decoder(list[float | int | None]).decode
 _NULLS = dict.fromkeys(["", "NaN", *NO_VALUE, *map(str.upper, NO_VALUE)], "null")
 _ZERO_PADDED = re.compile(r"0[0-9]+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
@@ -28,24 +30,17 @@ def tidy(cell: str) -> str:
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
 
 
-def quoted(text: str) -> str:
-    """As a JSON string."""
-    return msgspec.json.encode(text).decode()
+def plain_numbers(cells: list[str]) -> list[Any] | None:
+    """The values, with no call for each, if all cells are JSON numbers or plainly missing."""
+    return _json_numbers(cells) or _json_numbers(list(map(_NULLS.get, cells, cells)))
 
 
-def plain_numbers(cells: list[str]) -> list[str] | None:
-    """Each cell as JSON, with no call for each, if all are JSON numbers or plainly missing."""
-    if _are_json_numbers(cells):
-        return cells
-    cells = list(map(_NULLS.get, cells, cells))
-    return cells if _are_json_numbers(cells) else None
-
-
-def _are_json_numbers(cells: list[str]) -> bool:
+def _json_numbers(cells: list[str]) -> list[Any] | None:
     try:
-        return len(_parse_numbers(f"[{','.join(cells)}]")) == len(cells)
+        numbers = _parse_numbers(f"[{','.join(cells)}]")
     except ValueError:
-        return False
+        return None
+    return numbers if len(numbers) == len(cells) else None
 
 
 class Column:
@@ -64,7 +59,7 @@ class Column:
         if not missing and present and all(map(_SHORT_CODE.fullmatch, present)):
             self._missing.remove("na")  # Beside EU and APAC, it is North America.
 
-        if _are_json_numbers(list(present)):
+        if _json_numbers(list(present)):
             # Reading every one of them would take a wide table most of a second.
             present = dict(list(present.items())[:50])
         numbers = {cell: number for cell in present if (number := read_number(cell))}
@@ -89,13 +84,12 @@ class Column:
         """Whether `plain_numbers` reads this column as `values` does."""
         return self._quick and self.mark != "comma" and self.lone_point_is_decimal
 
-    def values(self, cells: list[str]) -> list[str]:
-        """Each cell as JSON."""
+    def values(self, cells: list[str]) -> list[Any]:
         if self._quick and (plain := self._as_plain_numbers(cells)):
             return plain
         return list(map(self._value, cells))
 
-    def _as_plain_numbers(self, cells: list[str]) -> list[str] | None:
+    def _as_plain_numbers(self, cells: list[str]) -> list[Any] | None:
         """What `_read` would give, if the cells are simple enough."""
         if not self.takes_plain_numbers:
             joined = "\n".join(cells)
@@ -105,23 +99,26 @@ class Column:
                 cells = joined.replace(",", ".").split("\n")
         return plain_numbers(cells)
 
-    def _read(self, cell: str) -> str:
+    def _read(self, cell: str) -> Scalar | None:
         cell = tidy(cell)
         folded = cell.casefold()
         if folded in self._missing:
-            return "null"
+            return None
         if self._boolean and folded in ("true", "false"):
-            return folded
+            return folded == "true"
         if self.numeric and not _ZERO_PADDED.fullmatch(cell):
             number = read_number(cell)
             if number and number.unit in ("", self._unit) and (value := self._choose(number, cell)):
                 # As a number, version 1.10 would come out as 1.1, and order 12E3 as 12000.
                 altered = self._kept and value == cell != repr(float(value)).removesuffix(".0")
-                return quoted(cell) if altered or math.isinf(float(value)) else value
+                return (
+                    cell if altered or math.isinf(float(value)) else _parse_numbers(f"[{value}]")[0]
+                )
             if self._unit and not self._kept and not math.isnan(quantity(cell)):
                 # Left as text, it would be read in another unit than the rest of the column.
-                return msgspec.json.encode(in_unit(cell, self._unit)).decode()
-        return quoted(cell)
+                converted = in_unit(cell, self._unit)
+                return converted if math.isfinite(converted) else None
+        return cell
 
     def _choose(self, number: Number, cell: str) -> str | None:
         if not (number.point and number.comma) or number.point == number.comma:

@@ -5,6 +5,8 @@ import re
 from kref.formats.json_text import Document, Refused
 
 _HEADER = re.compile(r"(?:#.*+\n|\s*+\n)*?#fields(?::|\t| )", re.IGNORECASE)
+_TITLE = re.compile(r"\s*+(?:[^#\d\s][^\t\n]{0,200}+\s++){0,5}+")
+"""A row has tabs, or starts with a date."""
 _FIELDS = re.compile(r"#fields:?\s*+", re.IGNORECASE)
 _CELL = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S++)')
 _NO_VALUE = ("-", "(empty)", "")
@@ -13,6 +15,12 @@ _NO_VALUE = ("-", "(empty)", "")
 def has_fields_header(text: str) -> bool:
     """Whether such a line is among the comments that the text starts with."""
     return text.lstrip().startswith("#") and bool(_HEADER.match(text[: 2**16]))
+
+
+def without_title(text: str) -> str:
+    """A file's start, with blank lines in the place of a title above its `#fields` line."""
+    end = title.end() if (title := _TITLE.match(text)) else 0
+    return "\n" * text.count("\n", 0, end) + text[end:] if has_fields_header(text[end:]) else text
 
 
 class HeadedTable:

@@ -3,15 +3,19 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from functools import reduce
 from itertools import chain
-from operator import iadd
+from operator import itemgetter
+from typing import Any, cast
 
-from kref.formats.tables.column import AmbiguousNumber, Column, plain_numbers, quoted, settle_marks
+import msgspec
+
+from kref.formats.tables.column import AmbiguousNumber, Column, plain_numbers, settle_marks
 from kref.formats.tables.layout import Layout, find_layout
 from kref.formats.tables.rows import Rows, split_rows
 from kref.formats.text import LONGEST, Entries, Text
+from kref.formats.trees import to_rows
 from kref.records.paths import Paths
+from kref.records.tabular import joined
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 
@@ -62,9 +66,8 @@ class _Table:
         ]
         settle_marks(self.columns, layout.separator, settings.decimal_mark)
         self._not_plain = [at for at, c in enumerate(self.columns) if not c.takes_plain_numbers]
-        # The text before each value of a row. No JSON holds a NUL, so it can part the records.
-        first, *others = map(quoted, layout.names)
-        self._keys = [f"}}\0{{{first}:", *(f",{key}:" for key in others)]
+        self._longest = (settings.max_message_bytes - 16 * len(",".join(layout.names))) // 8
+        """A line that is no longer than this is within the limit on size as JSON."""
         self._total_is_a_category = sum(map(_is_total, sample)) > 1
 
     def remarks(self) -> Iterator[str]:
@@ -91,9 +94,9 @@ class _Table:
 
     def entries(self, rows: Rows) -> Entries:
         width, header = len(self.columns), self._layout.header
-        damaged = (
-            _SURROGATE.search(joined) if not (joined := "".join(rows.texts)).isascii() else None
-        )
+        damaged = not (whole := "".join(rows.texts)).isascii() and _SURROGATE.search(whole)
+        if not damaged and self._are_records(rows.cells):
+            return Entries(self._objects(cast(list[list[str]], rows.cells), rows), {})
         good: list[list[str]] = []
         faults: dict[int, str] = {}
         originals: list[bytes] = []
@@ -123,11 +126,17 @@ class _Table:
             ]
         return Entries(values, faults)
 
+    def _are_records(self, rows: list[Any]) -> bool:
+        """Whether each plainly is one. This runs no Python for each."""
+        if not all(rows) or set(map(len, rows)) != {len(self.columns)}:
+            return False
+        return self._layout.header not in rows and all(map(str.strip, map(itemgetter(0), rows)))
+
     def _objects(self, good: list[list[str]], rows: Rows) -> list[bytes]:
         width = len(self.columns)
-        cells: list[str] = reduce(iadd, good, [])
+        cells = joined(good)
         # Checking all the plain numbers at once is much quicker than a column at a time.
-        values = cells.copy()
+        values: list[Any] = cells.copy()
         for at in self._not_plain:
             values[at::width] = ["0"] * len(good)
         plain = plain_numbers(values)
@@ -137,9 +146,15 @@ class _Table:
                 values[at::width] = self.columns[at].values(cells[at::width])
             except AmbiguousNumber as error:
                 raise self._ambiguous(str(error), at, rows) from None
-        pieces = ["}"] * (2 * len(values) + 1)
-        pieces[:-1:2], pieces[1::2] = self._keys * len(good), values
-        return "".join(pieces).encode().split(b"\0")[1:]
+        names = self._layout.names
+
+        def as_json(start: int) -> bytes:
+            return msgspec.json.encode(dict(zip(names, values[start : start + width], strict=True)))
+
+        starts = list(range(0, len(values), width))
+        columns = {name: values[at::width] for at, name in enumerate(names)}
+        table = max(map(len, rows.texts)) <= self._longest and to_rows({**columns}, starts, as_json)
+        return cast(list[bytes], table or list(map(as_json, starts)))
 
     def _ambiguous(self, cell: str, column: int, rows: Rows) -> KrefError:
         holding = (

@@ -1,0 +1,52 @@
+"""Columns from Arrow, whichever reader gave it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from arro3 import compute
+from arro3.core import Array, DataType, dictionary_dictionary, dictionary_indices, struct_field
+
+from kref.formats.trees import Tree, with_gaps
+from kref.records.columns import Mask
+from kref.records.tabular import Column
+
+
+def to_tree(batch: Any, spell: Callable[[Array], Column]) -> Tree | None:
+    """None if there is a list or a map in it. `spell` reads the types that JSON lacks."""
+    try:
+        return _fields(Array.from_arrow(batch), spell)
+    except _Repeated:
+        return None
+
+
+class _Repeated(Exception):
+    pass
+
+
+def _fields(struct: Array, spell: Callable[[Array], Column]) -> Tree:
+    fields = enumerate(struct.type.fields)
+    return {field.name: _column(struct_field(struct, [at]), spell) for at, field in fields}
+
+
+def _column(array: Array, spell: Callable[[Array], Column]) -> Column | Tree:
+    kind = array.type
+    if array.null_count:
+        present = compute.is_not_null(array)
+        mask: Mask = np.asarray(present)
+        return with_gaps(_column(compute.filter(array, present), spell), mask)
+    if DataType.is_struct(kind):
+        return _fields(array, spell)
+    if DataType.is_nested(kind):
+        raise _Repeated
+    if DataType.is_float64(kind) or DataType.is_integer(kind):
+        return np.asarray(array)
+    if DataType.is_boolean(kind):
+        return list(np.asarray(array).tolist())
+    if DataType.is_dictionary(kind) and kind.value_type:
+        return _column(array.cast(kind.value_type), spell)
+    if DataType.is_string(kind) or DataType.is_large_string(kind):
+        coded = compute.dictionary_encode(array)  # Equal texts then share one object and one hash.
+        texts = np.array(dictionary_dictionary(coded).to_pylist(), object)
+        return list(texts[np.asarray(dictionary_indices(coded))].tolist())
+    return spell(array)
