@@ -6,9 +6,10 @@ import time
 from confluent_kafka import ElectionType, KafkaException
 from confluent_kafka.admin import AclBinding, AclBindingFilter
 
+from tests.faults.lossy import LossyProxy
 from tests.support.kafka import AUTHORIZER, PASSWORD, PLAIN_LOGIN, PORTS, USER, Cluster
 from tests.support.servers import free_port, wait_for
-from tests.support.topics import PATIENCE, admin_of
+from tests.support.topics import PATIENCE, admin_of, set_quota
 
 DURABLE = {
     "default.replication.factor": 3,
@@ -16,6 +17,8 @@ DURABLE = {
     "replica.lag.time.max.ms": 10_000,
     "authorizer.class.name": AUTHORIZER,
     "allow.everyone.if.no.acl.found": "true",
+    # A quota then bites, and lets go, within seconds.
+    "quota.window.num": 2,
     "super.users": "User:ANONYMOUS",
 }
 LOGIN = ["--security-protocol", "SASL_PLAINTEXT", "--sasl-mechanism", "PLAIN"]
@@ -30,7 +33,7 @@ class Brokers(Cluster):
         sasl = {"sasl.enabled.mechanisms": "PLAIN", "plain.sasl.jaas.config": PLAIN_LOGIN}
         for broker in self.brokers:
             broker.listen("PROXIED0", "SASL_PLAINTEXT", sasl, advertised=free_port(PORTS))
-        self.proxies = [broker.proxy() for broker in self.brokers]
+        self.proxies = [broker.proxy(kind=LossyProxy) for broker in self.brokers]
         self.proxied = ",".join(proxy.address for proxy in self.proxies)
 
     def __exit__(self, *_):
@@ -52,7 +55,7 @@ class Brokers(Cluster):
         wait_for(self._is_whole, what="every partition to be back with its first leader")
 
     def _is_whole(self):
-        time.sleep(0.3)
+        time.sleep(1)
         with contextlib.suppress(KafkaException):
             partitions = self._partitions()
             if all(len(partition.isrs) == 3 for partition in partitions):
@@ -66,6 +69,12 @@ class Brokers(Cluster):
         return [
             p for t in topics.values() if topic in (None, t.topic) for p in t.partitions.values()
         ]
+
+    @contextlib.contextmanager
+    def quota(self, kind, rate):
+        set_quota(self.address, "kref", kind, rate)
+        yield
+        set_quota(self.address, "kref", kind, None)
 
     @contextlib.contextmanager
     def denying_writes(self, prefix):

@@ -1,93 +1,80 @@
-"""Seeded traffic, and an account of what must come of it."""
+"""Sends the traffic as its time comes, and keeps an account of what was sent."""
 
 import contextlib
-import random
 import threading
-from collections import Counter
+import time
+import zlib
+from functools import partial
 
 from confluent_kafka import Producer
 
+from tests.faults.traffic import TICK
 from tests.support.topics import PATIENCE, partition_count
 
-TICK_SECONDS = 0.05
+_GRACE = 2000
+"""kref waits this long for a record, so one that the brokers take later may be in no window."""
+
+
+def now():
+    return round(time.time() * 1000)
 
 
 class Load:
-    """Each message's key is its serial number, which its point or reject must carry too."""
+    """It tells the `audit` of each message once the brokers have it."""
 
-    def __init__(self, brokers, topic, seed):
-        self.brokers, self.topic = brokers, topic
-        self.places = {}
-        """By key, for all but tombstones: its outlet, and the end of its id."""
-        self.totals = Counter()
-        """By outcome, and by zone."""
+    def __init__(self, brokers, topic, audit):
         self.ends = {}
         """By partition: the offset after its last message."""
-        self.sent = 0
-        self._draw = random.Random(seed)
-        self._turn = threading.Lock()
-        self._errors = []
-        self._producer = None
+        self._brokers, self._topic, self._audit = brokers, topic, audit
+        self._turn, self._done = threading.RLock(), threading.Event()
+        self._errors, self._producer, self._thread = [], None, None
 
-    @contextlib.contextmanager
-    def flowing(self, count):
-        """Send at least `count` messages: ever more slowly while the block runs, then the rest."""
-        goal, done = self.sent + count, threading.Event()
-
-        def flow():
-            while not done.wait(TICK_SECONDS):
-                self.send(max(3, (goal - self.sent) // 100))
-
-        thread = threading.Thread(target=flow)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
-        self.send(goal - self.sent)
+    def start(self, traffic):
+        self._due = traffic.began
+        self._thread = threading.Thread(target=self._flow, args=[traffic], daemon=True)
+        self._thread.start()
 
     @contextlib.contextmanager
     def paused(self):
-        """For changes to the broker or the topic, after which the load connects afresh."""
+        """All is delivered first. What falls due meanwhile is left out, and it connects afresh."""
         with self._turn:
+            assert self._thread.is_alive(), "the load has failed"
+            assert not (self._producer and self._producer.flush(PATIENCE)), "the load is stuck"
+            assert not self._errors, self._errors[:1]
             self._producer = None
             yield
+            self._due = now() // TICK * TICK
 
-    def send(self, count):
-        with self._turn:
-            if self._producer is None:
-                # With idempotence, what was acknowledged is exactly what the topic holds.
-                config = {"bootstrap.servers": self.brokers, "enable.idempotence": True}
-                config |= {"reconnect.backoff.max.ms": 500, "log_level": 0}
-                self._producer = Producer(config, on_delivery=self._note)
-                self._partitions = partition_count(self.brokers, self.topic)
-            for _ in range(count):
-                self.sent += 1
-                where = self.sent % self._partitions
-                self._producer.produce(self.topic, self._next_value(), b"%d" % self.sent, where)
-                if self.sent % 10_000 == 0:
-                    self._producer.flush(PATIENCE)
-            assert self._producer.flush(PATIENCE) == 0 and not self._errors, self._errors[:1]
+    def stop(self):
+        self._done.set()
 
-    def _next_value(self):
-        draw = self._draw
-        if (luck := draw.random()) < 0.005:
-            self.totals["tombstones"] += 1
-            return None
-        if luck < 0.015:
-            self.totals["rejected"] += 1
-            return draw.choice([b'{"ms":', b"\xff\xfe\xfd", b"[1,2]"])
-        zone = draw.choices("abc", [6, 3, 1])[0]
-        self.totals.update(["projected", zone])
-        ms, kb = draw.triangular(20, 80), draw.gauss(4, 0.8)
-        return f'{{"ms":{ms:.2f},"kb":{kb:.2f},"zone":"{zone}"}}'.encode()
+    def close(self):
+        self.stop()
+        if self._thread:
+            self._thread.join()
 
-    def _note(self, error, message):
+    def _flow(self, traffic):
+        while not self._done.wait(TICK / 1000):
+            with self._turn:
+                if self._producer is None:
+                    self._connect()
+                while self._due <= now() and not self._done.is_set():
+                    for message in traffic.tick(self._due):
+                        where = zlib.crc32(message.key) % self._partitions
+                        note = partial(self._note, message, self._due)
+                        self._producer.produce(self._topic, message.value, message.key, where, note)
+                    self._due += TICK
+                self._producer.poll(0)
+
+    def _connect(self):
+        # With idempotence, what was acknowledged is exactly what the topic holds.
+        config = {"bootstrap.servers": self._brokers, "enable.idempotence": True}
+        self._producer = Producer(config | {"reconnect.backoff.max.ms": 500, "log_level": 0})
+        self._partitions = partition_count(self._brokers, self._topic)
+
+    def _note(self, message, due, error, receipt):
         if error:
             self._errors.append(error)
             return
-        self.ends[message.partition()] = message.offset() + 1
-        if (value := message.value()) is not None:
-            outlet = "points" if value.endswith(b"}") else "rejects"
-            self.places[message.key()] = outlet, f":{message.partition()}:{message.offset()}"
+        self.ends[receipt.partition()] = receipt.offset() + 1
+        self._audit.sent(message, receipt.partition(), receipt.offset(), now() - due > _GRACE)

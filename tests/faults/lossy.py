@@ -1,23 +1,30 @@
-"""A TCP proxy to Redis that can lose the reply to a script which Redis has run."""
+"""TCP proxies that can lose the reply to a request which the server has carried out."""
 
-import random
+import struct
 
 from tests.support.proxy import Proxy
 
 
-class LossyProxy(Proxy):
-    """Set `loss` to the share of scripts whose connection is cut instead of answered."""
+def kafka_request(api_key):
+    return lambda data: data[4:6] == struct.pack(">h", api_key)
 
-    def __init__(self, redis_port, seed):
-        self.loss = 0.0
-        self.lost = 0
-        self._draw, self._doomed = random.Random(seed), set()
-        super().__init__(redis_port)
+
+def redis_write(word):
+    return lambda data: b"EVALSHA" in data[:30] and word in data
+
+
+class LossyProxy(Proxy):
+    """While `loses(request)` holds, the connection is cut where it would have been answered."""
+
+    def __init__(self, target, port=None):
+        self.loses, self.lost, self._doomed = None, 0, set()
+        super().__init__(target, port)
 
     def passes(self, data, client, is_reply):
         if is_reply and client in self._doomed:
+            self._doomed.remove(client)
             self.lost += 1
             return False
-        if not is_reply and b"EVALSHA" in data[:30] and self._draw.random() < self.loss:
+        if not is_reply and (loses := self.loses) and loses(data):
             self._doomed.add(client)
         return True

@@ -1,30 +1,21 @@
-"""The short form of the fault runs. `python -m tests.faults` is the full one."""
+"""A short round of the fault run. `make faults` is the full one."""
 
 import pytest
 
-from tests.faults.run import FAST, STANDARD, run_round
+from tests.faults.brokers import Brokers
+from tests.faults.run import FAST, STANDARD, Round
 
 
 @pytest.mark.timeout(900)
-def test_nothing_is_lost_or_miscounted_when_things_break(tmp_path):
-    names = [
-        "kill -9 in warm-up",
-        "replica paused past eviction",
-        "writes denied",
-        "partition leader killed",
-        "group coordinator killed",
-        "topic made again",
-        "Redis fails over",
-        "Redis out of memory",
-        "Redis loses replies",
-        "Redis emptied",
-        "frame in a newer format",
-    ]
-    outcome = run_round(
-        tmp_path,
-        names,
-        clients=[STANDARD, FAST, FAST],
+def test_nothing_is_lost_repeated_or_miscounted_when_things_break(tmp_path):
+    round = Round(
         seed=1,
-        records_each=2000,
+        exactly_once=True,
+        clients=[STANDARD, FAST, FAST],
+        planted=["rate"],
+        of_a_broker=None,
+        alone=["topic made again", "Redis emptied", "frame in a newer format"],
     )
-    assert outcome.duplicates > 0, "no fault made a replica read anything again"
+    with Brokers(tmp_path / "kafka") as kafka:
+        round.run(tmp_path / "round", kafka)
+    assert round.struck.total() >= 10

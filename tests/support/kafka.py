@@ -73,9 +73,9 @@ class Broker(Server):
         self.config |= {f"listener.name.{name.lower()}.{k}": v for k, v in (config or {}).items()}
         return f"{LOOPBACK}:{port}"
 
-    def proxy(self, number=0):
+    def proxy(self, number=0, kind=Proxy):
         _, port, advertised = self.listeners[f"PROXIED{number}"]
-        return Proxy(port, advertised)
+        return kind(port, advertised)
 
     def _settings(self):
         bound = {name: port for name, (_, port, _) in self.listeners.items()}

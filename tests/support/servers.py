@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import resource
 import shutil
 import signal
 import socket
@@ -103,8 +104,13 @@ class Server:
 
     def launch(self):
         with (self.folder / "server.log").open("ab") as output:
+            # Python ignores SIGXFSZ, and so then does the server: see `limit_files`.
             self.process = subprocess.Popen(
-                self.command(), stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                self.command(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                restore_signals=False,
             )
         self._guard = subprocess.Popen(
             ["sh", "-c", _GUARD, str(self.owner), str(self.process.pid)],
@@ -130,6 +136,11 @@ class Server:
 
     def kill(self):
         self._end(signal.SIGKILL)
+
+    def limit_files(self, size):
+        """Writes past this size fail, as they do on a full disk. None lifts the limit."""
+        limits = resource.RLIM_INFINITY if size is None else size, resource.RLIM_INFINITY
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, limits)
 
     def restart(self):
         self.stop()

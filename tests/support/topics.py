@@ -1,6 +1,7 @@
 """Make, fill and read topics from outside, with a client that shares no code with kref."""
 
 import uuid
+from contextlib import closing, suppress
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import (
@@ -11,6 +12,9 @@ from confluent_kafka.admin import (
     NewPartitions,
     NewTopic,
 )
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
+from kafka.protocol.admin import AlterClientQuotasRequest
 
 from tests.support.servers import wait_for
 
@@ -56,6 +60,27 @@ def configure_topic(brokers, topic, name, value):
     entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource("topic", topic, incremental_configs=[entry])
     admin.incremental_alter_configs([resource])[resource].result(PATIENCE)
+
+
+def set_quota(brokers, client_id, kind, rate):
+    """Such as a `producer_byte_rate`. None lifts it. Only kafka-python can ask for that."""
+    entry = AlterClientQuotasRequest.EntryData
+    quota = entry(
+        entity=[entry.EntityData(entity_type="client-id", entity_name=client_id)],
+        ops=[entry.OpData(key=kind, value=float(rate or 0), remove=rate is None)],
+    )
+
+    def is_set():
+        async def send():
+            return await admin._manager.send(AlterClientQuotasRequest(entries=[quota]))
+
+        with (
+            suppress(KafkaError),
+            closing(KafkaAdminClient(bootstrap_servers=brokers.split(","))) as admin,
+        ):
+            return [answer.error_code for answer in admin._manager.run(send).entries] == [0]
+
+    wait_for(is_set)
 
 
 def delete_records(brokers, topic, before):
@@ -105,10 +130,12 @@ def members(brokers, group):
 class Reader:
     """Reads a topic from its start, in no group. `messages` are confluent-kafka's."""
 
-    def __init__(self, brokers, topic):
+    def __init__(self, brokers, topic, wait_ms=100):
         count = wait_for(lambda: partition_count(brokers, topic), what=f"topic {topic}")
         unused_group = {"group.id": "reader", "enable.auto.commit": False}
-        self._consumer = Consumer(_config(brokers, **unused_group, **{"fetch.wait.max.ms": 100}))
+        self._consumer = Consumer(
+            _config(brokers, **unused_group, **{"fetch.wait.max.ms": wait_ms})
+        )
         self._consumer.list_topics(topic, PATIENCE)  # Or it waits 0.5 s to find the leaders.
         self._consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(count)])
         self.messages = []

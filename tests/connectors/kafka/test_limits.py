@@ -4,34 +4,19 @@ import json
 
 import pytest
 from confluent_kafka.admin import NewTopic
-from kafka import KafkaAdminClient
-from kafka.protocol.admin import AlterClientQuotasRequest
 
 from kref.connectors.kafka import output_risks
 from tests.support.servers import wait_for
-from tests.support.topics import admin_of, consume, partition_count, produce
+from tests.support.topics import admin_of, consume, partition_count, produce, set_quota
 from tests.support.traffic import encoded, records
 from tests.support.worker import counted
 
 
-def limit_writes(admin, client_id, rate):
-    entry = AlterClientQuotasRequest.EntryData
-    quota = entry(
-        entity=[entry.EntityData(entity_type="client-id", entity_name=client_id)],
-        ops=[entry.OpData(key="producer_byte_rate", value=float(rate), remove=False)],
-    )
-
-    async def send():
-        return await admin._manager.send(AlterClientQuotasRequest(entries=[quota]))
-
-    assert [answer.error_code for answer in admin._manager.run(send).entries] == [0]
-
-
 def test_under_a_quota_nothing_is_sent_twice_and_the_quota_is_named(
-    brokers, topic, configure, worker, closing
+    brokers, topic, configure, worker
 ):
     name = topic(2)
-    limit_writes(closing(KafkaAdminClient(bootstrap_servers=brokers)), client_id=name, rate=50_000)
+    set_quota(brokers, name, "producer_byte_rate", 50_000)
     settings = configure(name, broker_timeout=2, kafka_option={"client.id": name})
     one, two = worker(settings), worker(settings)
     wait_for(lambda: len(one.report.partitions) == len(two.report.partitions) == 1)

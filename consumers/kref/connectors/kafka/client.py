@@ -110,7 +110,7 @@ class Consumer(Protocol):
         """It raises `Fenced` if the group has moved on without this member."""
 
     def membership(self) -> object:
-        """Its member id and generation, as they are now, for `Producer.commit`."""
+        """Its member id and generation, as they are now, for `Producer.add_offsets`."""
 
     def throttled_until(self) -> float:
         """When the brokers' latest delay for a quota ends, by `time.monotonic`."""
@@ -137,11 +137,11 @@ class Producer(Protocol):
     def begin(self) -> None:
         """Open a transaction."""
 
-    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
-        """Commit the flushed transaction with these offsets, or raise `Fenced`.
+    def add_offsets(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+        """Make these part of the transaction, or raise `Fenced`."""
 
-        After another `Disconnected`, only the group's stable offsets tell whether it was done.
-        """
+    def commit(self) -> None:
+        """After `Disconnected`, only the group's stable offsets tell whether it was done."""
 
     def abort(self) -> None: ...
 

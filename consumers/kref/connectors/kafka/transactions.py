@@ -25,7 +25,8 @@ class Transaction:
             self.is_open = True
 
     def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
-        self._producer.commit(commits, membership)
+        self._producer.add_offsets(commits, membership)
+        self._producer.commit()
         self.is_open = False
 
     def abort(self) -> None:

@@ -105,11 +105,14 @@ class ConfluentProducer:
     def begin(self) -> None:
         self._transact("begin a transaction", self._producer.begin_transaction)
 
-    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+    def add_offsets(self, commits: Mapping[Partition, Commit], membership: object) -> None:
         offsets = [TopicPartition(*partition, *commit) for partition, commit in commits.items()]
-        doing, producer, timeout = "commit a transaction", self._producer, self._config.timeout
-        self._transact(doing, producer.send_offsets_to_transaction, offsets, membership, timeout)
-        self._transact(doing, producer.commit_transaction, timeout)
+        add, timeout = self._producer.send_offsets_to_transaction, self._config.timeout
+        self._transact("commit a transaction", add, offsets, membership, timeout)
+
+    def commit(self) -> None:
+        timeout = self._config.timeout
+        self._transact("commit a transaction", self._producer.commit_transaction, timeout)
 
     def abort(self) -> None:
         self._transact(

@@ -104,9 +104,11 @@ class StandardProducer:
     def begin(self) -> None:
         self._transact("begin a transaction", self._producer.begin_transaction)
 
-    def commit(self, commits: Mapping[Partition, Commit], membership: object) -> None:
+    def add_offsets(self, commits: Mapping[Partition, Commit], membership: object) -> None:
         add = partial(self._producer.send_offsets_to_transaction, as_offsets(commits), membership)
         self._transact("commit a transaction", add)
+
+    def commit(self) -> None:
         self._transact("commit a transaction", self._producer.commit_transaction)
 
     def abort(self) -> None:

@@ -1,4 +1,7 @@
-"""The faults. Each runs under load, makes sure that it struck, and undoes only its own cause."""
+"""Faults that strike one at a time, because they lose state or must show in `/readyz` and the log.
+
+Each runs under load, makes sure that it struck, and undoes only its own cause.
+"""
 
 import contextlib
 import json
@@ -6,75 +9,19 @@ import signal
 import time
 from functools import partial
 
-from tests.faults.rig import GROUP, PATIENCE, TOPIC, arm
+from tests.faults.rig import PATIENCE, arm
 from tests.support.proxy import Proxy
-from tests.support.servers import LOOPBACK
 from tests.support.topics import add_partitions, configure_topic, create_topic, delete_topic
 
 
-def kill_after(step, rig):
+def worker_killed(rig):
     replica = rig.any_replica()
-    arm(replica, step)
-    _revive(rig, _first_to_die(rig, [replica]))
-
-
-def kill_whoever_reaches(step, rig):
-    """For the leader's steps, which only one replica takes."""
-    fuses = [arm(replica, step) for replica in rig.replicas]
-    _first_to_die(rig, rig.replicas)
-    for fuse in fuses:
-        fuse.unlink(missing_ok=True)
-    time.sleep(0.2)
-    _revive(rig, *(replica for replica in rig.replicas if replica.process.poll() is not None))
-
-
-def kill_only_the_worker(rig):
-    replica = rig.any_replica()
-    arm(replica, rig.draw.choice(["send", "flush", "store"]), "process")
+    arm(replica, "store", "process")
     rig.wait(lambda: replica.answers("/healthz", 503), "/healthz to report the dead worker")
-
-
-def kill_in_warm_up(rig):
-    """First a replica that holds records, then the leader with the first frame half made."""
-    fuses = [arm(replica, "fit") for replica in rig.replicas]
-    holder = rig.any_replica()
-    arm(holder, "offer")
-    rig.wait(lambda: not all(fuse.exists() for fuse in fuses), "the first fit")
-    for fuse in fuses:
-        fuse.unlink(missing_ok=True)
-    _first_to_die(rig, [holder])
-    (holder.folder / "offer.replica").unlink(missing_ok=True)
-    time.sleep(0.2)
-    _revive(rig, *(replica for replica in rig.replicas if replica.process.poll() is not None))
-
-
-def _first_to_die(rig, replicas):
-    def dead():
-        return next((replica for replica in replicas if replica.process.poll() is not None), None)
-
-    replica = rig.wait(dead, "the tripwire to fire")
-    assert replica.process.returncode == -signal.SIGKILL, "a replica died of something else"
-    return replica
 
 
 def _revive(rig, *replicas):
     rig.start(*replicas)
-    rig.shared_among(rig.replicas)
-
-
-def leave_and_join(rig):
-    replica = rig.any_replica()
-    rig.stop(replica)
-    rig.shared_among([other for other in rig.replicas if other is not replica])
-    _revive(rig, replica)
-
-
-def pause_past_eviction(rig):
-    replica = rig.any_replica()
-    replica.signal(signal.SIGSTOP)
-    rig.shared_among([other for other in rig.replicas if other is not replica])
-    time.sleep(1)
-    replica.signal(signal.SIGCONT)
     rig.shared_among(rig.replicas)
 
 
@@ -101,25 +48,14 @@ def brokers_killed(rig):
         rig.kafka.heal()
 
 
-def leader_killed(rig):
-    """Of input and output partitions, but not the group's coordinator."""
-    leaders = set(rig.kafka.leaders(TOPIC)) & set(rig.kafka.leaders(f"{TOPIC}.points"))
-    leaders.discard(rig.kafka.coordinator(GROUP))
-    _go_on_without(rig, min(leaders, key=lambda broker: broker.node))
-
-
-def coordinator_killed(rig):
-    _go_on_without(rig, rig.kafka.coordinator(GROUP))
-
-
-def _go_on_without(rig, broker):
-    broker.kill()
+def broker_stays_down(rig):
+    rig.draw.choice(rig.kafka.leaders(rig.topic)).kill()
     rig.catches_up()
     rig.kafka.heal()
 
 
 def too_few_replicas(rig):
-    points = f"{TOPIC}.points"
+    points = f"{rig.topic}.points"
     configure_topic(rig.kafka.address, points, "min.insync.replicas", 3)
     with rig.outage("in sync"):
         rig.draw.choice(rig.kafka.brokers).stop()
@@ -131,7 +67,7 @@ def too_few_replicas(rig):
 def writes_denied(rig):
     with contextlib.ExitStack() as denial:
         with rig.outage("Write on the output topics"):
-            denial.enter_context(rig.kafka.denying_writes(f"{TOPIC}."))
+            denial.enter_context(rig.kafka.denying_writes(f"{rig.topic}."))
         _stay_unready(rig)
 
 
@@ -149,16 +85,16 @@ def _stay_unready(rig):
 def partitions_added(rig):
     rig.partitions += 1
     with rig.load.paused():
-        add_partitions(rig.kafka.address, TOPIC, rig.partitions)
+        add_partitions(rig.kafka.address, rig.topic, rig.partitions)
 
 
 def topic_made_again(rig):
     with rig.load.paused():
         # What is unread when a topic is deleted goes with it.
         rig.settle()
-        delete_topic(rig.kafka.address, TOPIC)
+        delete_topic(rig.kafka.address, rig.topic)
         time.sleep(rig.draw.choice([0, 0, 4]))
-        create_topic(rig.kafka.address, rig.partitions, TOPIC)
+        create_topic(rig.kafka.address, rig.partitions, rig.topic)
         rig.load.ends.clear()
 
 
@@ -168,27 +104,10 @@ def redis_down(rig):
     rig.redis.start()
 
 
-def redis_killed(rig):
-    rig.redis.kill()
-    rig.redis.start()
-
-
-def redis_fails_over(rig):
-    """A planned failover behind one address. Open connections stay with what is now a replica."""
-    old, new = rig.redis, _replica_of(rig, rig.redis.port)
-    with old.client() as client:
-        client.execute_command("FAILOVER")
-        rig.wait(lambda: client.info()["master_failover_state"] == "no-failover", "the failover")
-        assert client.info()["role"] == "slave"
-    rig.redis, rig.proxy.target = new, new.port
-    rig.catches_up()
-    old.kill()
-
-
 def redis_primary_lost(rig):
     """Its replica, which lacks the last writes, takes its place."""
     with contextlib.closing(Proxy(rig.redis.port)) as link:
-        old, new = rig.redis, _replica_of(rig, link.port)
+        old, new = rig.redis, rig.copy_redis(link.port)
         link.frozen = True
         rig.catches_up()
         old.kill()
@@ -197,27 +116,11 @@ def redis_primary_lost(rig):
     rig.redis, rig.proxy.target, rig.totals_lost = new, new.port, True
 
 
-def _replica_of(rig, port):
-    replica = rig.new_redis()
-    with replica.client() as client:
-        client.replicaof(LOOPBACK, port)
-        rig.wait(lambda: client.info()["master_link_status"] == "up", "Redis to be copied")
-    with rig.redis.client() as client:
-        rig.wait(lambda: client.info()["slave0"]["state"] == "online", "the copy to be online")
-    return replica
-
-
 def redis_out_of_memory(rig):
     with rig.redis.client() as client:
         with rig.outage("out of memory"):
             client.config_set("maxmemory", 1)
         client.config_set("maxmemory", 0)
-
-
-def redis_loses_replies(rig):
-    goal, rig.proxy.loss = rig.proxy.lost + 20, 0.5
-    rig.wait(lambda: rig.proxy.lost >= goal, "replies to be lost")
-    rig.proxy.loss = 0
 
 
 def redis_emptied(rig):
@@ -270,36 +173,21 @@ def settings_changed(step, rig):
     rig.wait(lambda: rig.history()["current"] != before, "a frame for the new settings")
 
 
-FIRST = {"kill -9 in warm-up": kill_in_warm_up}
-"""These need a stream that has no frame yet."""
-
-FAULTS = {
-    **{
-        f"kill -9 after {step}": partial(kill_after, step)
-        for step in ("send", "flush", "store", "commit")
-    },
-    "kill -9 of a worker alone": kill_only_the_worker,
-    "kill -9 of the leader in mid-fold": partial(kill_whoever_reaches, "fold"),
+ALONE = {
+    "a dead worker shows": worker_killed,
     "kill -9 in a refit": partial(settings_changed, "fit"),
-    "kill -9 after a refit is published": partial(settings_changed, "publish"),
     "restart with changed settings": partial(settings_changed, None),
-    "replica leaves and joins": leave_and_join,
-    "replica paused past eviction": pause_past_eviction,
     "brokers unreachable": brokers_unreachable,
     "brokers frozen": brokers_frozen,
     "all brokers killed": brokers_killed,
-    "partition leader killed": leader_killed,
-    "group coordinator killed": coordinator_killed,
+    "a broker stays down": broker_stays_down,
     "too few replicas in sync": too_few_replicas,
     "writes denied": writes_denied,
     "partitions added": partitions_added,
     "topic made again": topic_made_again,
     "Redis down": redis_down,
-    "Redis killed and restarted": redis_killed,
-    "Redis fails over": redis_fails_over,
     "Redis primary lost": redis_primary_lost,
     "Redis out of memory": redis_out_of_memory,
-    "Redis loses replies": redis_loses_replies,
     "Redis emptied": redis_emptied,
     "frame damaged": frame_damaged,
     "frame in a newer format": frame_in_a_newer_format,
