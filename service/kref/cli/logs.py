@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from kref.cli.terminal import printable
+from kref.cli.terminal import counted, printable
 
 _REPEAT_SECONDS = 30
 _REMEMBERED = 1000
@@ -39,7 +39,7 @@ class Repeats(logging.Filter):
             self._seen.clear()
         self._seen[message] = record.created, 0
         if held:
-            record.msg, record.args = f"{message} (repeated {held} times)", ()
+            record.msg, record.args = f"{message} (repeated {counted(held, 'time')})", ()
         return True
 
 

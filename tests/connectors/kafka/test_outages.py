@@ -73,32 +73,27 @@ def test_failed_attempts_leave_no_threads_behind(proxy, settings, source, sink):
     wait_for(lambda: set(threading.enumerate()) <= before, 10)
 
 
-def test_a_member_that_was_expelled_rejoins(brokers, topic, proxy, configure, source):
-    name = topic()
-    produce(brokers, name, numbered(3))
+@pytest.fixture
+def expelled(brokers, settings, proxy, configure, source):
+    """A member that has read three messages, and was then cut off until its group dropped it."""
     options = {"session.timeout.ms": "1500"}
-    reader = source(configure(name, brokers=proxy.address, kafka_option=options))
+    reader = source(configure(settings.prefix, brokers=proxy.address, kafka_option=options))
     read(reader, 3)
     proxy.frozen = True
-    wait_for(lambda: not members(brokers, f"g-{name}"))
+    wait_for(lambda: not members(brokers, f"g-{settings.prefix}"))
     proxy.frozen = False
-
-    assert values_of(read(reader, 3)) == numbered(3)
-    assert reader.events[-3:] == ["assigned", "lost", "assigned"]
+    return reader
 
 
-def test_a_member_that_was_expelled_cannot_commit(brokers, topic, proxy, configure, source):
-    name = topic()
-    produce(brokers, name, numbered(3))
-    options = {"session.timeout.ms": "1500"}
-    reader = source(configure(name, brokers=proxy.address, kafka_option=options))
-    read(reader, 3)
-    proxy.frozen = True
-    wait_for(lambda: not members(brokers, f"g-{name}"))
-    proxy.frozen = False
+def test_a_member_that_was_expelled_rejoins(expelled):
+    assert values_of(read(expelled, 3)) == numbered(3)
+    assert expelled.events[-3:] == ["assigned", "lost", "assigned"]
 
+
+def test_a_member_that_was_expelled_cannot_commit(brokers, settings, expelled):
+    name = settings.prefix
     with pytest.raises(Fenced, match=f"g-{name}"):
-        reader.commit({Partition(name, 0): 3})
+        expelled.commit({Partition(name, 0): 3})
     assert committed(brokers, f"g-{name}", name) == {}
 
 
