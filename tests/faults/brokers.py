@@ -32,6 +32,10 @@ class Brokers(Cluster):
         super().__init__(folder, 3, config=DURABLE)
         sasl = {"sasl.enabled.mechanisms": "PLAIN", "plain.sasl.jaas.config": PLAIN_LOGIN}
         for broker in self.brokers:
+            # To tell afterwards why the group stood still.
+            logs = ["showDateTime=true", "dateTimeFormat=HH:mm:ss.SSS"]
+            logs.append("log.org.apache.kafka.coordinator.group=info")
+            broker.java_options += [f"-Dorg.slf4j.simpleLogger.{each}" for each in logs]
             broker.listen("PROXIED0", "SASL_PLAINTEXT", sasl, advertised=free_port(PORTS))
         self.proxies = [broker.proxy(kind=LossyProxy) for broker in self.brokers]
         self.proxied = ",".join(proxy.address for proxy in self.proxies)

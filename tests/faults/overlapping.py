@@ -52,7 +52,7 @@ def frozen_after(step, eviction, rig, draw):
         with contextlib.suppress(psutil.NoSuchProcess):
             process = psutil.Process(pid)
             soon(lambda: process.status() == psutil.STATUS_STOPPED)
-            time.sleep(draw.choice([0.5, eviction / 2, eviction + 2]))
+            time.sleep(draw.choices([0.5, eviction / 2, eviction + 2], [2, 2, 1])[0])
             process.resume()
     return pid
 
@@ -179,9 +179,9 @@ def _refusing(client, error, set_limit, loose, draw):
 
 
 def webhook_fails(rig, _):
-    rig.webhook.failures = 1
-    struck = soon(lambda: not rig.webhook.failures)
-    rig.webhook.failures = 0
+    before, rig.webhook.status = rig.webhook.refused, 503
+    struck = soon(lambda: rig.webhook.refused > before)
+    rig.webhook.status = 200
     return struck
 
 
@@ -208,7 +208,7 @@ def lanes(exactly_once):
     writes = {"a summary": b":counted", "the leader's save": b"totals", "a lease": b":lease:"}
     leader = {"fold": 3, "judge": 3, "save": 3, "fit": 1, "publish": 1}
     return {
-        "kills": (7, {
+        "kills": (10, {
             f"worker killed after {step}": (partial(killed_after, step, "process"), weight)
             for step, weight in steps.items()
         }),
@@ -216,7 +216,7 @@ def lanes(exactly_once):
             f"worker frozen after {step}": (partial(frozen_after, step, SESSION_SECONDS), weight)
             for step, weight in steps.items()
         }),
-        "replicas": (4, {
+        "replicas": (6, {
             **{
                 f"leader killed after {step}": (partial(killed_after, step, "replica"), weight)
                 for step, weight in leader.items()
@@ -233,7 +233,7 @@ def lanes(exactly_once):
             "leader frozen after notify": (partial(frozen_after, "notify", LEASE_SECONDS), 1),
             "webhook refuses": (webhook_fails, 1),
         }),
-        "Kafka": (1, {
+        "Kafka": (0.5, {
             **{
                 f"Kafka's reply to {what} lost": (
                     partial(replies_lost, _brokers, kafka_request(key)), 3
@@ -247,7 +247,7 @@ def lanes(exactly_once):
             "quota on writes": (partial(quota, "producer_byte_rate"), 1),
             "quota on reads": (partial(quota, "consumer_byte_rate"), 1),
         }),
-        "Redis": (1.5, {
+        "Redis": (0.7, {
             **{
                 f"Redis's reply to {what} lost": (
                     partial(replies_lost, _redis, redis_write(word)), 3

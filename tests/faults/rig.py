@@ -17,7 +17,7 @@ from tests.faults.audit import OUTLETS, Audit
 from tests.faults.brokers import LOGIN
 from tests.faults.load import Load
 from tests.faults.lossy import LossyProxy
-from tests.faults.webhook import Webhook
+from tests.support.receivers import Hook
 from tests.support.servers import LOOPBACK, RedisServer, wait_for
 from tests.support.service import Replica
 from tests.support.topics import Reader, committed, create_topic
@@ -65,7 +65,8 @@ class Rig:
 
             self._stack = stack
             self.redis = self._new_redis()
-            self.proxy, self.webhook = closing(LossyProxy(self.redis.port)), closing(Webhook())
+            self.proxy = closing(LossyProxy(self.redis.port))
+            self.webhook = stack.enter_context(Hook())
             self._readers = {}
             for name in (self.topic, *(f"{self.topic}.{o}" for o in (*OUTLETS, "incidents"))):
                 create_topic(kafka.address, self.partitions, name)

@@ -103,9 +103,9 @@ class Round:
             listed = rig.any_replica().get("/v1/incidents")["incidents"]
             incidents = rig.audit.check_incidents(listed, traffic.planted, end)
         rig.eventually(
-            lambda: check_notifications(incidents, rig.notifications(), rig.webhook.received)
+            lambda: check_notifications(incidents, rig.notifications(), rig.webhook.taken)
         )
-        paged = {each["id"] for each in rig.webhook.received} & {each["id"] for each in incidents}
+        paged = {each["id"] for each in rig.webhook.taken} & {each["id"] for each in incidents}
         self.found.update(seconds=windows, delayed=rig.audit.delayed)
         self.found.update(incidents=len(incidents), paged=len(paged))
 

@@ -9,7 +9,7 @@ from kref.connectors.inbox import PARTITION, FeedOnly, InboxSource
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.records.messages import UNREAD, Fenced, Partition, PartitionBatch, Start
-from kref.records.totals import add
+from kref.records.totals import add, totals_of
 from kref.runtime.worker.checkpoint import Checkpoint
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.settings import Settings
@@ -77,6 +77,32 @@ def test_replays_in_differently_cut_batches_count_once(connect, pipeline):
     assert (totals.projected, totals.rejected, totals.tombstones) == (100, 1, 1)
     assert totals.nominal["zone"].categories == Counter(record["zone"] for record in RECORDS)
     assert totals.numeric["ms"].mean == pytest.approx(sum(r["ms"] for r in RECORDS) / 100)
+
+
+@pytest.mark.parametrize("always", [False, True])
+def test_a_bug_in_summarising_costs_only_the_statistics_of_what_trips_it(
+    store, pipeline, monkeypatch, caplog, always
+):
+    def failing(columns):
+        if always or RECORDS[7]["ms"] in columns.numbers[:, columns.numeric.index("ms")]:
+            raise ZeroDivisionError(RECORDS[7])
+        return totals_of(columns)
+
+    monkeypatch.setattr("kref.pipeline.summarise.totals_of", failing)
+    owner = Owner(store, pipeline)
+
+    owner.checkpoint((0, 50), (50, 102))
+
+    totals = totals_in(store)
+    assert (owner.committed, totals.projected, totals.rejected, totals.tombstones) == (
+        102,
+        100,
+        1,
+        1,
+    )
+    assert sum(moments.count for moments in totals.numeric.values()) == (0 if always else 2 * 99)
+    assert LeaderState(store).unfolded()[-1].summary.partitions["orders:0"].lost
+    assert "ZeroDivisionError" in caplog.text and str(RECORDS[7]) not in caplog.text
 
 
 def test_a_worker_that_missed_a_new_generation_is_fenced(connect, pipeline):

@@ -44,6 +44,11 @@ class Selection(NamedTuple):
         """The fresh points."""
         return np.flatnonzero(self.fresh[self.processed.positions])
 
+    def outcomes(self) -> tuple[int, int, int]:
+        """How many of the fresh messages are points, rejects and tombstones."""
+        points, rejects = len(self.points()), int(self.fresh[list(self.processed.rejects)].sum())
+        return points, rejects, int(self.fresh.sum()) - points - rejects
+
     def anomalies(self) -> Indices:
         """The fresh points that are flagged."""
         flagged = self.processed.flagged
@@ -124,12 +129,9 @@ def choose(groups: Sequence[Indices], size: int, random: np.random.Generator) ->
 
 
 def _totals(selection: Selection) -> Totals:
-    processed, rows, points = selection.processed, selection.rows(), selection.points()
-    columns = processed.decoded.columns
+    columns, rows = selection.processed.decoded.columns, selection.rows()
     totals = totals_of(columns if len(rows) == len(columns) else columns.take(rows))
-    totals.projected = len(points)
-    totals.rejected = int(selection.fresh[list(processed.rejects)].sum())
-    totals.tombstones = int(selection.fresh.sum()) - totals.projected - totals.rejected
+    totals.projected, totals.rejected, totals.tombstones = selection.outcomes()
     return totals
 
 

@@ -1,6 +1,5 @@
 """Replays a file as a stream. Refits happen in line, at record counts, so it is repeatable."""
 
-import time
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.report import FrameEntry, Incident, Overview
 from kref.schemas.settings import Settings
 from kref.schemas.stored.summary import PartitionTime
+from kref.state import clock
 
 _LONGEST_WARMUP = 100_000
 
@@ -72,7 +72,7 @@ class _Player:
         self.history: list[FrameEntry] = []
         self.incidents: dict[int, Incident] = {}
         self._sink, self._settings, self._with_features = sink, settings, with_features
-        self._now = round(time.time() * 1000)
+        self._now = clock.now()
         self._random = np.random.default_rng(settings.seed)
         self._seen, self._step_ends = (
             0,

@@ -1,7 +1,6 @@
 """The frames that are kept, and which of them all replicas use."""
 
 import contextlib
-import time
 from collections.abc import Callable
 
 import msgspec
@@ -11,6 +10,7 @@ from kref.schemas.errors import KrefError, NewerFormat, Unavailable
 from kref.schemas.frame import Frame, decode_frame, encode_frame
 from kref.schemas.report import FrameEntry, FrameHistory
 from kref.schemas.stored.frames import FrameList
+from kref.state import clock
 from kref.state.documents import Damaged, decode, encode
 from kref.state.store import Change, Key, Store
 
@@ -186,7 +186,7 @@ def _switched(
 ) -> FrameHistory:
     entry = FrameEntry(
         id=frame.id,
-        time=round(time.time() * 1000),
+        time=clock.now(),
         reason=reason,
         records=frame.records,
         replaced=history.current,

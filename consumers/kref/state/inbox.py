@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from kref.schemas.errors import Unavailable
+from kref.state import clock
 from kref.state.journal import read_offsets
 from kref.state.store import Change, Key, Store
 
@@ -55,7 +55,7 @@ class Inbox:
                 stored = self._store.get(*_NEXT)
                 # Offsets go on rising even if the store was emptied, so that ids do not repeat.
                 first = max(int(stored or self._counted()), self._next)
-                now = round(time.time() * 1000)
+                now = clock.now()
                 batches = [
                     msgspec.msgpack.encode(
                         InboxBatch(

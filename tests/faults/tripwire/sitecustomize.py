@@ -72,11 +72,10 @@ if "kref.runtime.worker.process" in sys.orig_argv:
         after(producer, "add_offsets", "offsets")
     after(KafkaSource, "commit", "commit")
 elif "serve" in sys.orig_argv:
-    from kref.runtime.leader.courier import Courier
-
     from kref.monitor.coordinator import Coordinator
     from kref.monitor.series.windows import Windows
     from kref.runtime.leader import leadership
+    from kref.runtime.leader.courier import Courier
     from kref.state.frames import Frames
     from kref.state.leader import LeaderState
 

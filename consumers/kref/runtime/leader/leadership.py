@@ -1,7 +1,6 @@
 """One replica's spell as leader: the coordinator, joined to the store, the clock and a thread."""
 
 import logging
-import time
 from collections.abc import Collection
 from concurrent.futures import Future
 from contextlib import suppress
@@ -22,6 +21,7 @@ from kref.schemas.report import FrameHistory
 from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus, SeriesStep
 from kref.schemas.stored.summary import Entry
+from kref.state import clock
 from kref.state.documents import Damaged
 from kref.state.frames import Frames
 from kref.state.leader import OVERVIEW, PAST, STATUS, LeaderState, read_overview, read_past
@@ -55,7 +55,7 @@ class Leadership:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
         self._coordinator = Coordinator(settings, self._state.load())
-        self._archivist = Archivist(store, self._coordinator, settings, destinations, _now())
+        self._archivist = Archivist(store, self._coordinator, settings, destinations, clock.now())
         self._redactor = Redactor(store, frames, self._coordinator)
         self.has_saved = False
         """Once it has, the outbox follows its settings."""
@@ -79,7 +79,7 @@ class Leadership:
     @property
     def awaited(self) -> bool:
         """Whether workers are reading a backlog, and so wait for each step."""
-        return _now() - self._awaited_at < _WRITER_MS
+        return clock.now() - self._awaited_at < _WRITER_MS
 
     def step(self) -> bool:
         """Fold, refit and publish what is due. False if another leader has been at work."""
@@ -101,10 +101,10 @@ class Leadership:
                 "requested" if requests else "the stored frame was damaged"
             )
         verdicts = {name: self._rule(name) for name in VERDICTS.unanswered(self._store)}
-        fit, incidents, step = self._coordinator.step(_now())
+        fit, incidents, step = self._coordinator.step(clock.now())
         if fit:
             self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
-        documents = self._archivist.step(incidents, _now())
+        documents = self._archivist.step(incidents, clock.now())
         if not self._save(self._measure() or changed, [step] if step else [], documents):
             return False
         self.has_saved = True
@@ -138,12 +138,12 @@ class Leadership:
     def _fold(self, entry: Entry) -> None:
         totals, frame = entry.summary.totals, self._coordinator.frame
         self._folded = max(self._folded, entry.time)
-        self._awaited_at = _now() if entry.waits else self._awaited_at
+        self._awaited_at = clock.now() if entry.waits else self._awaited_at
         self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
         self._archivist.collector.absorb(entry.summary.examples)
         if not (entry.summary.sample or totals.projected + totals.rejected):
             return
-        self._writers[entry.writer] = _now()
+        self._writers[entry.writer] = clock.now()
         self._unmeasured = True
         if frame is None or not totals.projected + totals.rejected:
             return
@@ -174,7 +174,7 @@ class Leadership:
         if failure := job.result.exception():
             if not isinstance(failure, KrefError):
                 log.error("A fit failed.", exc_info=failure)
-            self._coordinator.refitter.failed(error := str(failure) or repr(failure), _now())
+            self._coordinator.refitter.failed(error := str(failure) or repr(failure), clock.now())
         else:
             frame, movement = job.result.result()
             published = self._frames.publish(
@@ -195,16 +195,16 @@ class Leadership:
             return False
         outdated = quality is not None and quality.frame != drift.frame.id
         improved = quality is not None and drift.held_out and not quality.held_out
-        waited = quality is None or _now() - self._measured_at > _QUALITY_MS
+        waited = quality is None or clock.now() - self._measured_at > _QUALITY_MS
         if due := outdated or improved or (self._unmeasured and waited):
             self._quality = self._coordinator.quality()
-            self._measured_at, self._unmeasured = _now(), False
+            self._measured_at, self._unmeasured = clock.now(), False
         return due
 
     def _save(
         self, changed: bool, steps: list[SeriesStep], documents: dict[Key, bytes | None]
     ) -> bool:
-        coordinator, lately = self._coordinator, _now() - _WRITER_MS
+        coordinator, lately = self._coordinator, clock.now() - _WRITER_MS
         self._writers = {writer: at for writer, at in self._writers.items() if at > lately}
         status = LeaderStatus(
             sampled=len(coordinator.sample),
@@ -232,7 +232,3 @@ class Leadership:
         return self._state.save(
             coordinator.snapshot(), published, steps, coordinator.incidents.dump, documents
         )
-
-
-def _now() -> int:
-    return round(time.time() * 1000)

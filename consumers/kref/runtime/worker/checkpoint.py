@@ -18,6 +18,7 @@ from kref.pipeline.summarise import Selection, offer, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Disconnected, Fenced, Partition, PartitionBatch, Sink, Source
 from kref.records.policy import FieldPolicy
+from kref.runtime.worker.poison import summary_despite_poison, without_poison
 from kref.runtime.worker.reporter import Reporter
 from kref.schemas.errors import KrefError
 from kref.schemas.report import Gap
@@ -25,6 +26,7 @@ from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import LeaderStatus
 from kref.schemas.stored.offsets import Offsets
 from kref.schemas.stored.summary import Entry, PartitionTime, Summary
+from kref.state import clock
 from kref.state.journal import Journal
 from kref.state.leader import no_status, read_status
 from kref.state.store import Store
@@ -161,7 +163,9 @@ class Checkpoint:
 
     def offer(self, processed: Processed) -> None:
         """Share records for the first frame."""
-        self._journal.append(self._entry(offer([Selection.whole(processed)], self._random)), {})
+        offering = partial(offer, random=self._random)
+        summary, _ = without_poison(offering, [Selection.whole(processed)])
+        self._journal.append(self._entry(summary), {})
 
     def _flush(self) -> None:
         """Under a quota checkpoints shrink, so they stay frequent and a stop repeats little."""
@@ -172,23 +176,32 @@ class Checkpoint:
             sent = self._capacity - self.room
             self._capacity = max(_FEWEST, int(sent * _FLUSH_SECONDS / seconds))
         elif self.room <= 0:
-            self._capacity = min(_MOST, int(self._capacity * _GROWTH))
+            growth = 2 if self._capacity < _FIRST else _GROWTH
+            self._capacity = min(_MOST, int(self._capacity * growth))
 
     def _store_summary(self, waits: bool) -> None:
         """If another worker got to some offsets first, the summary is made again without them."""
         leader = read_status(self._store) if self.pending else no_status()
         sampled, shown = self._shares(leader)
+
+        def summary_of(selections: Sequence[Selection]) -> Summary:
+            summary = summarise(selections, sampled, self._random, leader.window)
+            budget = partial(self._examples_allowed, leader.writers)
+            summary.examples = draw_examples(selections, leader.wanted, budget, self._random)
+            return summary
+
+        def chunks_of(selections: Sequence[Selection]) -> list[bytes]:
+            return list(feed_chunks(selections, shown, clock.now(), self._random))
+
         while True:
             stored = {partition: self._stored(partition) for partition in self.offsets}
             uncounted = self._selections({p: offsets.counted for p, offsets in stored.items()})
             # After a rewind, what is sent again is not counted again, but viewers do see it.
             unseen = self._selections({p: offsets.position for p, offsets in stored.items()})
-            entry = self._entry(summarise(uncounted, sampled, self._random, leader.window))
+            entry = self._entry(summary_despite_poison(summary_of, uncounted))
             entry.waits, self.stored_at = waits, entry.time
             self._add_progress(entry.summary)
-            budget = partial(self._examples_allowed, leader.writers)
-            entry.summary.examples = draw_examples(uncounted, leader.wanted, budget, self._random)
-            chunks = list(feed_chunks(unseen, shown, entry.time, self._random))
+            chunks, _ = without_poison(chunks_of, unseen)
             owned = {str(p): self._to_store(p, offsets) for p, offsets in stored.items()}
             changed = {p: its for p, its in owned.items() if its != self._journal.offsets.get(p)}
             if self._journal.append(entry, changed, owned, chunks):
@@ -264,8 +277,9 @@ class Checkpoint:
             progress.caught_up = end is not None and self.offsets[partition].position >= end
 
     def _entry(self, summary: Summary) -> Entry:
-        now = round(time.time() * 1000)
-        return Entry(self._writer, now, summary, inputs=[], waits=False, policy=self._policy)
+        return Entry(
+            self._writer, clock.now(), summary, inputs=[], waits=False, policy=self._policy
+        )
 
 
 class TokenBucket:

@@ -19,6 +19,7 @@ from kref.runtime.worker.time_check import TimeCheck
 from kref.runtime.worker.warm_up import WarmUpBuffer
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
+from kref.state import clock
 from kref.state.frames import Frames
 from kref.state.leader import no_status, read_status
 from kref.state.store import Store
@@ -156,8 +157,8 @@ class Worker:
         pacer, extents = self._pacer, self._source.extents()
         lagging = {p for p, (at, end) in extents.items() if at is None or end is None or at < end}
         room = self._warm_up.room if pacer.warming_up else checkpoint.room
-        waits = not pacer or pacer.awaits(self._leader, _now())
-        parts = [] if waits else pacer.peek(room, lagging, self._leader, _now())
+        waits = not pacer or pacer.awaits(self._leader, clock.now())
+        parts = [] if waits else pacer.peek(room, lagging, self._leader, clock.now())
         self._held_up = not parts
         if parts:
             processed = despite_poison(self._process, parts)
@@ -168,7 +169,7 @@ class Worker:
             if partition not in pacer and partition not in self._warm_up.partitions:
                 checkpoint.advance(partition, position or 0)
         if checkpoint.pending and not pacer.warming_up:
-            if pacer.ends_stride(self._leader, _now()):
+            if pacer.ends_stride(self._leader, clock.now()):
                 self._commit(waits=True)
                 pacer.await_leader(checkpoint.stored_at)
             elif pacer and not parts and not any(p not in pacer for p in lagging):
@@ -209,7 +210,3 @@ class Worker:
     def _send(self, processed: Processed) -> None:
         self._time_check.look_at(processed.decoded)
         self._checkpoint.send(processed)
-
-
-def _now() -> int:
-    return round(time.time() * 1000)

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import filterfalse, repeat
 from operator import attrgetter
 from typing import Any
@@ -102,6 +102,10 @@ class StandardProducer:
         ]
 
     def begin(self) -> None:
+        manager = self._producer._transaction_manager
+        # The library would take five locks for each message, to find that it knows its partition.
+        add = partial(type(manager).maybe_add_partition_to_transaction, manager)
+        manager.maybe_add_partition_to_transaction = cache(add)
         self._transact("begin a transaction", self._producer.begin_transaction)
 
     def add_offsets(self, commits: Mapping[Partition, Commit], membership: object) -> None:
