@@ -1,8 +1,9 @@
-"""Secrets are planted in records, and then sought in the store, every answer and the log."""
+"""Secrets are planted in records, and then sought in all that kref stores, answers and sends."""
 
 import json
 import random
 import re
+import zlib
 
 import pytest
 
@@ -10,8 +11,10 @@ from kref.formats import Decoder
 from kref.pipeline.storable import storable
 from kref.schemas.settings import Settings
 from tests.support.decoding import decode, encoded, records_of
+from tests.support.receivers import Hook
 from tests.support.servers import wait_for
 from tests.support.service import Replica
+from tests.support.topics import consume, produce
 
 CARD = 4111111111111111
 PLANTED = re.compile(rb"(?i)hush|%d|4111 1111" % CARD)
@@ -44,7 +47,10 @@ def everything(replica):
     paths = replica.get("/openapi.json")["paths"]
     plain = [path for path, verbs in paths.items() if "get" in verbs and "{" not in path]
     plain += [f"/v1/frames/{frame['id']}" for frame in replica.get("/v1/frames")["frames"]]
-    assert {"/v1/stats", "/v1/anomalies"} < set(plain) and "state.sqlite" in found
+    for incident in replica.get("/v1/incidents")["incidents"]:
+        plain += [f"/v1/incidents/{incident['id']}{part}" for part in ("", "/records")]
+    assert {"/v1/stats", "/v1/anomalies"} < set(plain)
+    assert "state.sqlite" in found or "--redis" in replica.options
     return found | {path: replica.http.get(path).content for path in plain if "live" not in path}
 
 
@@ -68,6 +74,39 @@ def test_secrets_and_ignored_fields_are_nowhere(tmp_path):
         for pattern in PLANTED, TAX:
             assert not any(map(pattern.search, answers))
             assert holding(pattern, replica) == []
+
+
+def in_redis(client):
+    found = {}
+    for key in client.scan_iter():
+        if (kind := client.type(key)) == b"hash":
+            values = client.hvals(key)
+            found[key] = b"".join(map(zlib.decompress, values) if b"-records" in key else values)
+        elif kind == b"list":
+            found[key] = b"".join(client.lrange(key, 0, -1))
+    return found
+
+
+def test_nor_are_they_in_redis_the_topics_or_notifications(tmp_path, brokers, topic, redis_server):
+    name, options = topic(), ["--ignore", "tax", "--keep", "user", "--redis", redis_server.url]
+    produce(brokers, name, encoded(*traffic(1500)))
+    with Hook("/hush") as hook, Hook() as alertmanager, Hook("/hush") as dead:
+        dead.status = 500
+        env = {"KREF_WEBHOOK": f"{hook.url},{dead.url}", "KREF_ALERTMANAGER": alertmanager.url}
+        with Replica(tmp_path, *options, "--brokers", brokers, "--topic", name, env=env) as replica:
+            replica.counted(1500)
+            produce(brokers, name, encoded(*traffic(400, late=True)))
+            wait_for(lambda: hook.taken and alertmanager.taken and "answered 500" in replica.log)
+            wait_for(lambda: replica.get("/v1/incidents/1")["records"])
+            with redis_server.client() as client:
+                found = in_redis(client) | everything(replica)
+    found["sent"] = json.dumps(hook.taken + alertmanager.taken).encode()
+    for output, count in ("points", 1900), ("anomalies", 50), ("incidents", 1):
+        found[output] = b"".join(m.value() for m in consume(brokers, f"{name}.{output}", count))
+    key = b"kref:{%b}:" % name.encode()
+    assert b'"contact":"***"' in found[key + b"incident-records"] and found[key + b"outbox"]
+    for pattern in PLANTED, TAX:
+        assert [where for where, content in found.items() if pattern.search(content)] == []
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,9 @@ def _described(incident: IncidentDetail) -> Iterator[str]:
     yield f"Began {_time(incident.start)}, last seen {_time(incident.end)}"
     if incident.chart and incident.chart.times:
         yield from _drawn(incident.chart)
+        if incident.chart.slice != incident.slice:
+            conditions = " ".join(f"{name}={v}" for name, v in incident.chart.slice.items())
+            yield f"{'':10}of {conditions or 'the whole stream'}"
     if traits := [trait for trait in incident.traits[:_TRAITS] if trait.separation >= _TELLING]:
         yield "What sets its records apart (their median or share, against the normal one):"
         yield from (f"  {describe_trait(trait)}" for trait in traits)
