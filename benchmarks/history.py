@@ -74,7 +74,7 @@ def fill(store, count, kept):
     series = dict.fromkeys(["observed", "expected", "low", "high"], [0.1234] * 200)
     chart = Chart(slice={}, step=1000, times=[2**40] * 200, **series)
     points = [example.point for example in kept.records[:8]]
-    details = Details(chart, Case(incident(1), kept).traits(), 1000)
+    details = Details(chart, [], Case(incident(1), kept).traits(), 1000)
     for id in range(1, count + 1):
         archive.put(incident(id, ongoing=id == count, points=points), details, 0, policy)
         # The records of earlier ones would only be dropped again.

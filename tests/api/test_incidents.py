@@ -20,7 +20,7 @@ def client(tmp_path_factory):
         archive = Archive(store, settings := Settings(), 0)
         for id in 1, 2, 3, 4:
             one = incident(id, ongoing=id == 1, severity="notice" if id == 3 else "alert")
-            archive.put(one, Details(None, [], 0), 0, "")
+            archive.put(one, Details(None, [], [], 0), 0, "")
         store.apply(Change(put=archive.changes(0)))
         service = SimpleNamespace(
             settings=settings, incidents=History(store, settings), frames=None

@@ -158,7 +158,7 @@ def test_an_incident_keeps_its_own_records_through_a_change_of_leader(stream, ki
     if kind == "rate":
         assert {record["status"] for record in own} == {503}
     normal = sent(examples.normal)
-    assert {(r["zone"], r["status"], r["at"] < began) for r in normal} >= {("a", 200, True)}
+    assert {record["zone"] for record in normal} == set("abc")
     assert all(r["status"] == 200 and r["at"] < incident.start for r in normal)
     # The zone is always far away, which says nothing of why it is slow or fails.
     telling = {trait.field for trait in incident.traits if trait.separation > 0.5}

@@ -15,7 +15,7 @@ TABLES = "incidents", "incident-details", "incident-records"
 
 
 def put(store, archive, one, now, record=None):
-    archive.put(one, Details(None, [], 0), now, "")
+    archive.put(one, Details(None, [], [], 0), now, "")
     if record:
         point, raw = Point("1", "f", [], [], 0, False), msgspec.Raw(msgspec.json.encode(record))
         example = Example(point=point, record=raw, values={}, failed=False)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from kref.projection.traits import traits_of
-from kref.schemas.incident import Chart, Example, Examples, Trait
+from kref.schemas.incident import Example, Examples, Trait
 from kref.schemas.report import Incident
 from kref.schemas.stored.incidents import Wanted
 
@@ -56,13 +56,13 @@ class Case:
         self.incident, self.examples = incident, examples
         self.changed = False
         """Its examples have, since this was last set to false."""
-        self._slice: dict[str, str] = {}
+        self._slices = [incident.slice]
         self._definition: object = None
 
-    def redefine(self, incident: Incident, slice: dict[str, str]) -> bool:
+    def redefine(self, incident: Incident, slices: list[dict[str, str]]) -> bool:
         """True if other records may now be its own."""
-        before, self.incident, self._slice = self._definition, incident, dict(slice)
-        self._definition = self._slice, incident.kind, incident.start, self._fields, self._end
+        before, self.incident, self._slices = self._definition, incident, slices
+        self._definition = slices, incident.kind, incident.start, self._fields, self._end
         return before != self._definition
 
     def gather(self, usual: Pool, *others: Pool) -> None:
@@ -70,17 +70,17 @@ class Case:
         earlier, kept.records = kept.records, []
         self.offer(chain(earlier, usual, *others))
         self.settle()
-        own = {example.point.id for example in kept.records}
 
         def normal(*pools: Iterable[Example]) -> list[Example]:
-            sound = (e for e in chain(*pools) if not (e.failed or e.point.anomaly))
-            return _in_order(e for e in sound if e.point.id not in own)
+            return _in_order(e for e in chain(*pools) if not (e.failed or e.point.anomaly))
 
-        everywhere = normal(kept.normal, usual)
-        before = [example for example in everywhere if _time(example) < start]
+        anywhere = normal(kept.normal, usual)
         # At the start of a stream there may be nothing earlier.
-        kept.normal = _last(before if len(before) >= _ENOUGH else everywhere, _NORMAL)
-        peers = normal(kept.before, usual, *others) if self._slice else []
+        if len(before := [e for e in anywhere if _time(e) < start]) < _ENOUGH:
+            before = [example for example in anywhere if not self._owns(example)]
+        kept.normal = _last(before, _NORMAL)
+        sliced = any(self._slices) and self.incident.kind != "silence"
+        peers = normal(kept.before, usual, *others) if sliced else []
         kept.before = _last([e for e in peers if _time(e) < start and self._within(e)], _NORMAL)
         self.changed = True
 
@@ -106,7 +106,7 @@ class Case:
         if room <= 0 or self.incident.kind == "silence" or not self.incident.ongoing:
             return None
         only: dict[str, Literal["failed", "flagged"]] = {"rate": "failed", "records": "flagged"}
-        return Wanted(self._slice, only.get(self.incident.kind), room)
+        return Wanted(self._slices, only.get(self.incident.kind), room)
 
     def traits(self) -> list[Trait]:
         """Its slice against the whole stream, and all else against what its slice was before."""
@@ -116,9 +116,10 @@ class Case:
         if self.incident.kind == "level" and len(flagged) >= max(_ENOUGH, len(own) / 10):
             own = flagged
         found = _traits(own, kept.normal)
-        if len(kept.before) >= _ENOUGH and self.incident.kind != "silence":
-            found = [trait for trait in found if trait.field in self._slice]
-            found += [t for t in _traits(own, kept.before) if t.field not in self._slice]
+        if len(kept.before) >= _ENOUGH:
+            sliced = set(chain(*self._slices))
+            found = [trait for trait in found if trait.field in sliced]
+            found += [t for t in _traits(own, kept.before) if t.field not in sliced]
         return sorted(found, key=lambda trait: -trait.separation)[:_TRAITS]
 
     @property
@@ -130,7 +131,8 @@ class Case:
         return np.inf if self.incident.ongoing else self.incident.end
 
     def _within(self, example: Example) -> bool:
-        return all(example.values.get(name, "") == value for name, value in self._slice.items())
+        values = example.values
+        return any(all(values.get(f, "") == v for f, v in its.items()) for its in self._slices)
 
     def _owns(self, example: Example) -> bool:
         incident, point = self.incident, example.point
@@ -169,14 +171,12 @@ class Collector:
         for case in self.cases.values():
             case.offer(distinct.values())
 
-    def follow(self, incident: Incident, chart: Chart | None, kept: Callable[[], Examples]) -> Case:
+    def follow(
+        self, incident: Incident, slices: list[dict[str, str]], kept: Callable[[], Examples]
+    ) -> Case:
         """Take an incident as it now stands. `kept` gives what it had before, if that is needed."""
-        slice = incident.slice
-        # Where several slices changed alike, the chart's is the only one known to be among them.
-        if chart and chart.slice.items() >= slice.items():
-            slice = chart.slice
         case = self.cases[incident.id] = self.cases.get(incident.id) or Case(incident, kept())
-        if case.redefine(incident, slice):
+        if case.redefine(incident, slices or [incident.slice]):
             case.gather(self._usual, self._suspects, self._rare)
         return case
 
@@ -197,7 +197,8 @@ def _traits(inside: list[Example], outside: list[Example]) -> list[Trait]:
 
 
 def _in_order(examples: Iterable[Example]) -> list[Example]:
-    return sorted({example.point.id: example for example in examples}.values(), key=_time)
+    distinct = {example.point.id: example for example in examples}.values()
+    return sorted(distinct, key=lambda e: (_time(e), len(e.point.id), e.point.id))
 
 
 def _last(examples: list[Example], most: int) -> list[Example]:

@@ -13,7 +13,7 @@ from kref.records.policy import FieldPolicy
 from kref.records.totals import forget
 from kref.schemas.errors import SettingsError
 from kref.schemas.frame import Frame
-from kref.schemas.incident import Chart, Example, Examples, Trait
+from kref.schemas.incident import Example, Examples, Trait
 from kref.schemas.notification import Notification
 from kref.schemas.report import Incident
 from kref.schemas.settings import FieldSettings
@@ -79,9 +79,10 @@ def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> li
     ]
 
 
-def shown_by(incident: Incident, chart: Chart | None) -> dict[str, str]:
-    """The values that an incident gives. Its title may name its chart's slice beside its own."""
-    return (chart.slice if chart else {}) | incident.slice
+def shown_by(incident: Incident, details: Details) -> dict[str, str]:
+    """The values that an incident gives. Its title may name its chief slice beside its own."""
+    chief = details.slices[0] if details.slices else {}
+    return (details.chart.slice if details.chart else {}) | chief | incident.slice
 
 
 def forbids_incident(policy: FieldPolicy, fields: Iterable[str], shows: dict[str, str]) -> bool:
@@ -90,7 +91,7 @@ def forbids_incident(policy: FieldPolicy, fields: Iterable[str], shows: dict[str
 
 def redacted(incident: Incident, details: Details, policy: FieldPolicy) -> Incident | None:
     """None if it is about what may no longer be shown."""
-    if forbids_incident(policy, incident.fields, shown_by(incident, details.chart)):
+    if forbids_incident(policy, incident.fields, shown_by(incident, details)):
         return None
     return replace(incident, points=list(map(policy.point, incident.points)))
 
@@ -100,7 +101,11 @@ def redacted_details(details: Details, policy: FieldPolicy) -> Details:
         values = (trait.inside, trait.outside) if trait.kind == "numeric" else (trait.category,)
         return any(policy.forbids(trait.field, value) for value in values)
 
-    return replace(details, traits=[trait for trait in details.traits if not forbidden(trait)])
+    return replace(
+        details,
+        slices=[its for its in details.slices if not forbids_incident(policy, (), its)],
+        traits=[trait for trait in details.traits if not forbidden(trait)],
+    )
 
 
 def redacted_examples(examples: Examples, policy: FieldPolicy) -> Examples:

@@ -1,6 +1,8 @@
 """Chooses the few records that go to the leader whole, in case an incident needs them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from itertools import chain, count
 from typing import Literal
 
 import numpy as np
@@ -39,8 +41,8 @@ def draw_examples(
     size = len(last.batch.values[last.positions[0]] or b"")
     cost = min(max(1, size / _USUAL_BYTES), _HIGHEST_COST)
 
-    def some(rows: Indices | int, count: int) -> Indices:
-        return random.choice(rows, count, replace=False)
+    def some(rows: Indices | int, size: int) -> Indices:
+        return random.choice(rows, size, replace=False)
 
     chosen = {"usual": some(len(columns), budget("usual", len(columns), cost))}
     chosen |= _rare(columns, lambda values: budget("rare", values, cost), random)
@@ -52,7 +54,7 @@ def draw_examples(
         room -= len(chosen[name])
     matches = [np.zeros(0, np.intp)]
     for want in wanted:
-        rows = np.flatnonzero(_within(columns, want.slice) & marks.get(want.only or "", True))
+        rows = np.flatnonzero(_within(columns, want.slices) & marks.get(want.only or "", True))
         matches.append(some(rows, min(len(rows), want.room)))
     rows = np.unique(np.concatenate(matches))
     chosen["wanted"] = some(rows, budget("wanted", len(rows), cost))
@@ -91,9 +93,17 @@ def _rare(
         yield name, np.flatnonzero(columns.codes[:, field] == code)[-1:]
 
 
-def _within(columns: Columns, slice: dict[str, str]) -> Mask:
-    sliced, inside = columns.select((), tuple(slice)), np.ones(len(columns), np.bool_)
-    for value, codes, names in zip(slice.values(), sliced.codes.T, sliced.categories, strict=True):
-        code = names.index(value) if value in names else len(names) if value else MISSING
-        inside &= codes == code
+def _within(columns: Columns, slices: list[dict[str, str]]) -> Mask:
+    """Which records are in any of these."""
+    sliced = columns.select((), tuple(dict.fromkeys(chain(*slices))))
+    known = {
+        field: (codes, {"": MISSING} | dict(zip(names, count())))
+        for field, codes, names in zip(
+            sliced.nominal, sliced.codes.T, sliced.categories, strict=True
+        )
+    }
+    inside = np.zeros(len(columns), np.bool_)
+    for slice in slices:
+        matches = (known[f][0] == known[f][1].get(value, MISSING - 1) for f, value in slice.items())
+        inside |= reduce(np.logical_and, matches, np.True_)
     return inside

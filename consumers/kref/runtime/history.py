@@ -33,8 +33,10 @@ class History:
     def get(self, id: int) -> IncidentDetail:
         listing, incident = self._one(id)
         details = redaction.redacted_details(read_details(self._store, id), self._policy)
-        details.records = details.records if listing.records_size else 0
-        return IncidentDetail(**asdict(incident), **asdict(details))
+        records = details.records if listing.records_size else 0
+        return IncidentDetail(
+            **asdict(incident), chart=details.chart, traits=details.traits, records=records
+        )
 
     def records(self, id: int) -> Examples:
         listing, _ = self._one(id)

@@ -91,7 +91,7 @@ def read_incidents(store: Store, ids: Sequence[int]) -> list[Incident]:
 
 def read_details(store: Store, id: int) -> Details:
     details = readable(store.get(_DETAILS, str(id)), Details, "incident's chart")
-    return details or Details(None, [], 0)
+    return details or Details(None, [], [], 0)
 
 
 def read_examples(store: Store, id: int) -> Examples:

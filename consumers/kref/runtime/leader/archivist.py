@@ -73,16 +73,18 @@ class Archivist:
         current = {each.id: each for each in coordinator.incidents.listed if each.ongoing} | news
         self._inherited, letters, shown = [], list[Letter](), []
         for id, incident in sorted(current.items()):
-            chart = coordinator.chart(id)
-            shows = redaction.shown_by(incident, chart)
+            details = self._details[id] = self._details.get(id) or read_details(self._store, id)
+            listing = self._archive.listings.get(id)
+            if due := id in news or not listing or now - listing.stored >= _CHART_MS:
+                details.chart = coordinator.chart(id) or details.chart
+                details.slices = coordinator.incidents.slices(id) or details.slices
+            shows = redaction.shown_by(incident, details)
             if redaction.forbids_incident(self._policy, incident.fields, shows):
                 letters += self._withdraw(id, now)
                 continue
             shown.append((incident, shows))
-            self._followed[id], listing = incident, self._archive.listings.get(id)
-            if id in news or not listing or now - listing.stored >= _CHART_MS:
-                details = self._details[id] = self._details.get(id) or self._stored_details(id)
-                details.chart = chart or details.chart
+            self._followed[id] = incident
+            if due:
                 self._put(incident, now)
         letters += self._announcer.step(shown, coordinator.watermark, now)
         for id in sorted(self._followed, key=lambda id: self._records_at.get(id, (0, 0))[1]):
@@ -100,9 +102,6 @@ class Archivist:
         for name, taken in sorted(self._outbox.progress.items(), key=lambda its: -its[1]):
             overview.undelivered[type_of(name)] = head.last - max(taken, head.first - 1)
 
-    def _stored_details(self, id: int) -> Details:
-        return redaction.redacted_details(read_details(self._store, id), self._policy)
-
     def _stored_examples(self, id: int) -> Examples:
         examples = read_examples(self._store, id)
         if self._archive.listings[id].policy == self._policy.digest:
@@ -113,11 +112,12 @@ class Archivist:
         listing = self._archive.listings.get(incident.id)
         incident = replace(incident, points=list(map(self._policy.point, incident.points)))
         policy = listing.policy if listing else self._policy.digest
-        self._archive.put(incident, self._details[incident.id], now, policy)
+        details = redaction.redacted_details(self._details[incident.id], self._policy)
+        self._archive.put(incident, details, now, policy)
 
     def _gather(self, incident: Incident, now: int) -> None:
         id, details = incident.id, self._details[incident.id]
-        case = self.collector.follow(incident, details.chart, partial(self._stored_examples, id))
+        case = self.collector.follow(incident, details.slices, partial(self._stored_examples, id))
         first, due = self._records_at.get(id, (now, now))
         if case.changed and (now >= due or not incident.ongoing):
             case.settle()

@@ -10,7 +10,7 @@ from kref.schemas.stored import Stored
 class Wanted(Stored):
     """The records that an open incident still lacks, as the leader asks workers for them."""
 
-    slice: dict[str, str]
+    slices: list[dict[str, str]]
     only: Literal["failed", "flagged"] | None
     room: int
 
@@ -37,6 +37,8 @@ class Details(Stored):
     """What is stored beside an incident, but for its records."""
 
     chart: Chart | None
+    slices: list[dict[str, str]]
+    """Those that changed alike, the chief first. The incident's own is only what they share."""
     traits: list[Trait]
     records: int
 
