@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import chain, count
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from kref.pipeline.pipeline import Processed
 from kref.pipeline.points import decode_point
 from kref.pipeline.summarise import Selection
+from kref.records.batch import pick
 from kref.records.columns import MISSING, Columns, Indices, Mask
 from kref.schemas.incident import Example
+from kref.schemas.point import Point
 from kref.schemas.stored.incidents import Wanted
 
 Draw = Literal["usual", "rare", "suspect", "wanted"]
@@ -33,11 +36,10 @@ def draw_examples(
     parts = [part for part in parts if part[0].tallier is tallier]
     layout, last = tallier.layout, parts[-1][0]
     statuses = tuple(name for name in layout.outcomes if name in layout.numbers)
-    columns = Columns.stacked([p.columns.select(statuses, layout.fields).take(r) for p, r in parts])
-    marks = {
-        "failed": tallier.failed(columns),
-        "flagged": np.concatenate([np.isin(rows, p.flagged, kind="table") for p, rows in parts]),
-    }
+    sliced = ((p.columns.select(statuses, layout.fields), rows) for p, rows in parts)
+    columns = Columns.stacked([c if len(c) == len(rows) else c.take(rows) for c, rows in sliced])
+    flagged = np.concatenate([p.projection.anomaly[rows] for p, rows in parts if p.projection])
+    marks = {"failed": tallier.failed(columns), "flagged": flagged}
     size = len(last.batch.values[last.positions[0]] or b"")
     cost = min(max(1, size / _USUAL_BYTES), _HIGHEST_COST)
 
@@ -59,23 +61,31 @@ def draw_examples(
     rows = np.unique(np.concatenate(matches))
     chosen["wanted"] = some(rows, budget("wanted", len(rows), cost))
 
-    examples, start, every = {}, 0, np.unique(np.concatenate(list(chosen.values())))
-    for processed, fresh in parts:
-        rows = every[(start <= every) & (every < start + len(fresh))]
-        points, start = fresh[rows - start], start + len(fresh)
-        if not len(rows):
-            continue
-        names = processed.columns.numeric + processed.columns.nominal
-        found = processed.sent(points), processed.columns.take(points).values()
-        for row, point, record, values in zip(rows.tolist(), points, *found, strict=True):
-            known = {n: value for n, value in zip(names, values, strict=True) if value is not None}
-            examples[row] = Example(
-                point=decode_point(processed.points[point]),
-                record=record,
-                values=known,
-                failed=bool(marks["failed"][row]),
-            )
+    every = np.unique(np.concatenate(list(chosen.values())))
+    examples = dict(zip(every.tolist(), _examples(parts, every, marks["failed"]), strict=True))
     return {name: [examples[r] for r in sorted(rows)] for name, rows in chosen.items() if len(rows)}
+
+
+def _examples(parts: list[tuple[Processed, Indices]], rows: Indices, failed: Mask) -> list[Example]:
+    """`rows` are ascending, and count the parts' fresh points end to end."""
+    points, values, events, start = list[Point](), list[Any](), list[bytes | None](), 0
+    for processed, fresh in parts:
+        chosen = fresh[rows[(start <= rows) & (rows < start + len(fresh))] - start]
+        start += len(fresh)
+        if len(chosen):
+            points += map(decode_point, pick(processed.points, chosen))
+            values += processed.columns.take(chosen).values()
+            events += pick(processed.batch.values, processed.positions[chosen])
+    # They share a frame, and reading records again costs least all at once.
+    names, read = processed.columns.numeric + processed.columns.nominal, processed.originals
+    records = read(events) if read and events else []
+    known = ({n: v for n, v in zip(names, row, strict=True) if v is not None} for row in values)
+    return [
+        Example(point=point, record=record, values=its, failed=mark)
+        for point, record, its, mark in zip(
+            points, records, known, failed[rows].tolist(), strict=True
+        )
+    ]
 
 
 def _rare(
