@@ -39,6 +39,7 @@ FAULTS = {
     "rate": lambda r, draw: r | {"status": 503} if r["zone"] == "b" and draw.random() < 0.4 else r,
     "level": lambda r, _: r | {"ms": r["ms"] + 25} if r["zone"] == "b" else r,
     "silence": lambda r, _: None if r["zone"] == "b" else r,
+    "outage": lambda r, _: None if r["host"] in ("h1", "h2", "h3") else r,
 }
 
 
@@ -49,6 +50,7 @@ def request(draw, number):
         "ms": round(draw.gauss(50, 8), 2),
         "km": round(draw.gauss(900 if zone == "b" else 100, 10)),
         "zone": zone,
+        "host": f"h{draw.randrange(12)}",
         "status": 503 if draw.random() < 0.02 else 200,
         "order": {"id": BIG + number, "password": "hush", "notes": [f"note-{number}"]},
     }
@@ -56,7 +58,7 @@ def request(draw, number):
 
 @cache
 def frame():
-    draw, kept = random.Random(1), ("ms", "km", "zone", "status")
+    draw, kept = random.Random(1), ("ms", "km", "zone", "host", "status")
     sample = [{k: r[k] for k in kept} for r in (request(draw, n) for n in range(2000))]
     return fit_records(sample, Settings(**QUICK))
 
@@ -126,7 +128,7 @@ def sent(examples):
     return [json.loads(bytes(example.record)) for example in examples]
 
 
-@pytest.mark.parametrize("kind", FAULTS)
+@pytest.mark.parametrize("kind", ["rate", "level", "silence"])
 def test_an_incident_keeps_its_own_records_through_a_change_of_leader(stream, kind):
     stream.run(60)
     stream.run(20, kind)
@@ -163,6 +165,16 @@ def test_an_incident_keeps_its_own_records_through_a_change_of_leader(stream, ki
     # The zone is always far away, which says nothing of why it is slow or fails.
     telling = {trait.field for trait in incident.traits if trait.separation > 0.5}
     assert telling == {"zone", {"rate": "status", "level": "ms", "silence": "km"}[kind]}
+
+
+def test_an_incident_of_several_slices_has_the_records_of_each_and_no_others(stream):
+    stream.run(60)
+    stream.run(15, "outage")
+    stream.run(25)
+    [incident] = stream.finish()
+    assert (incident.kind, incident.slice) == ("silence", {})
+    own = sent(stream.history.records(incident.id).records)
+    assert {record["host"] for record in own} == {"h1", "h2", "h3"}
 
 
 def test_a_dead_destination_loses_nothing_and_holds_up_no_other(stream, monkeypatch):

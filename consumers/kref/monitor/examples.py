@@ -175,6 +175,8 @@ class Collector:
         self, incident: Incident, slices: list[dict[str, str]], kept: Callable[[], Examples]
     ) -> Case:
         """Take an incident as it now stands. `kept` gives what it had before, if that is needed."""
+        shared = incident.slice
+        slices = [its | shared for its in slices if shared | its == its | shared]
         case = self.cases[incident.id] = self.cases.get(incident.id) or Case(incident, kept())
         if case.redefine(incident, slices or [incident.slice]):
             case.gather(self._usual, self._suspects, self._rare)

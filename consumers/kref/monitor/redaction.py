@@ -1,6 +1,6 @@
 """Applies the field policy to what was learnt under an older one."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -80,9 +80,8 @@ def redacted_sample(members: Iterable[SampledRecord], policy: FieldPolicy) -> li
 
 
 def shown_by(incident: Incident, details: Details) -> dict[str, str]:
-    """The values that an incident gives. Its title may name its chief slice beside its own."""
-    chief = details.slices[0] if details.slices else {}
-    return (details.chart.slice if details.chart else {}) | chief | incident.slice
+    """The values that an incident gives. Its title and chart may name one of its several slices."""
+    return dict(ChainMap(incident.slice, *details.slices))
 
 
 def forbids_incident(policy: FieldPolicy, fields: Iterable[str], shows: dict[str, str]) -> bool:

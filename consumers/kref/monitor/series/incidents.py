@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from kref.monitor.series import charts
+from kref.monitor.series.causes import alike, roots
 from kref.monitor.series.history import History
 from kref.monitor.series.leaves import Leaves
 from kref.monitor.series.lifecycle import Lifecycle
@@ -99,6 +100,18 @@ class Incidents:
         """The chief series of a listed incident, before it and during it."""
         trace = self._cases.traces.get(id)
         return charts.chart(trace) if trace else None
+
+    def slices(self, id: int) -> list[dict[str, str]]:
+        """The slices that changed as its chief did, that one first. Once closed, only that one."""
+        if not (trace := self._cases.traces.get(id)):
+            return []
+        found = [
+            root for case in self._cases.open if case.incident.id == id for root in roots(case)
+        ]
+        peers = [
+            each for each in found if alike(each, trace.finding) and each.key != trace.finding.key
+        ]
+        return [dict(each.slice) for each in (trace.finding, *peers)]
 
     def skip(self, until: int) -> None:
         """Records may have been lost from the watermark to this time, which is not silence."""

@@ -77,7 +77,8 @@ class Archivist:
             listing = self._archive.listings.get(id)
             if due := id in news or not listing or now - listing.stored >= _CHART_MS:
                 details.chart = coordinator.chart(id) or details.chart
-                details.slices = coordinator.incidents.slices(id) or details.slices
+                if incident.ongoing or not details.slices:
+                    details.slices = coordinator.incidents.slices(id)
             shows = redaction.shown_by(incident, details)
             if redaction.forbids_incident(self._policy, incident.fields, shows):
                 letters += self._withdraw(id, now)
