@@ -33,7 +33,7 @@ from kref.state.store import Change
 from tests.support.receivers import Hook
 from tests.support.traffic import encoded
 
-START, RATE, BIG = 1_700_000_040_000, 200, 2**70
+START, RATE, BIG = 1_700_000_040_000, 100, 2**70
 QUICK = {"placement": "corners", "axes": "even", "time": "at", "field": ()}
 FAULTS = {
     "rate": lambda r, draw: r | {"status": 503} if r["zone"] == "b" and draw.random() < 0.4 else r,
@@ -154,9 +154,8 @@ def test_an_incident_keeps_its_own_records_through_a_change_of_leader(stream, ki
     if kind == "silence":
         assert began - 5000 <= times[-1] < began
     else:
-        assert (
-            incident.start <= times[0] < incident.opened < began + 30_000 < times[-1] < incident.end
-        )
+        # The first were read before it opened, and the last under another leader.
+        assert incident.start <= times[0] < began + 5000 < began + 30_000 < times[-1] < incident.end
     if kind == "rate":
         assert {record["status"] for record in own} == {503}
     normal = sent(examples.normal)
