@@ -19,7 +19,14 @@ def originals():
 def test_a_record_with_nothing_to_hide_keeps_its_spelling_on_one_line(originals):
     for _ in range(2):  # The first batch teaches the decoder their shape.
         sent, *_ = originals([b'{"ms": 1.50,\n "id": 9007199254740993}'] * 100)
-    assert bytes(sent) == b'{"ms": 1.50, "id": 9007199254740993}'
+    assert bytes(sent) == b'{"ms":1.50,"id":9007199254740993}'
+
+
+def test_it_is_always_json_and_hides_nothing_behind_a_repeated_key(originals):
+    odd = [b'{"ms": NaN}', b'{"zone": "ann@example.org", "zone": "a"}']
+    for _ in range(2):
+        *_, nan, twice = map(bytes, originals(encoded(records(100)) + odd))
+    assert (nan, twice) == (b'{"ms":null}', b'{"zone":"a"}')
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from kref.schemas.settings import Settings
 
 LARGEST = 64 << 10
 """In bytes. A larger record is given as null."""
+_exactly = msgspec.json.Decoder(float_hook=Raw).decode
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
@@ -34,11 +35,16 @@ class Originals:
         plain = self._decoder and len(texts) == len(events) and self._decoder.decode(texts, None)
         if not plain or (paths := plain.to_redact(self._policy)) is None:
             return list(map(self._redacted, events))
-        lines = [text.translate(None, b"\r\n") for text in texts]
         keys = {key for path in paths for key in accumulate(path.split("."), "{}.{}".format)}
-        return [self._with_redacted(line, keys) if keys else Raw(line) for line in lines]
+        return [self._with_redacted(text, keys) for text in texts]
 
     def _with_redacted(self, text: bytes, keys: set[str]) -> Raw:
+        try:  # Of a key that comes twice, only the last value has been checked.
+            text = msgspec.json.encode(_exactly(text))
+        except ValueError:  # It has NaN, which is no JSON.
+            return self._redacted(text)
+        if not keys:
+            return Raw(text)
         record = _members(text)
         doubtful = {key: msgspec.json.decode(record[key]) for key in keys & record.keys()}
         shown = self._policy.document(doubtful)
