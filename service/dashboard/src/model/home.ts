@@ -7,9 +7,9 @@ export const ROOM = new Vector3(1.55, 1, 1.55);
 /** Points beyond the room are drawn in a margin this wide, as a share of the room. */
 export const MARGIN = 0.35;
 const BULK = 0.985;
-/** Under a mix: the level of the cloud's centre, the least of an anomaly, and its RMS radius. */
-export const FLOOR = -0.45;
-export const CEILING = 0.9;
+/** Under a mix: the level of the cloud's centre, the most height above that, and its RMS radius. */
+export const FLOOR = -0.5;
+export const HEADROOM = 1.6;
 const RADIUS = 0.8;
 
 /** A shift, turn and uniform scale that bring a cloud into the room. It keeps proportions. */
@@ -17,22 +17,19 @@ export interface Home {
   centre: Vector3;
   axes: Vector3[];
   scale: number;
-  /** Under a mix, heights beyond this distance from the floor shrink. Otherwise it is 0. */
-  knee: number;
+  /** Whether up means stranger, as under a mix. */
+  raised: boolean;
 }
 
 const UPRIGHT = [new Vector3(1, 0, 0), new Vector3(0, 1, 0), new Vector3(0, 0, 1)];
 
 /** A mix is centred and has a radius of 1, so its home is known. Its third coordinate is up. */
-export function mixHome(height: number): Home {
-  // The knee that brings `height` down to the ceiling, by iteration.
-  let knee = 1;
-  for (let round = 0; round < 30; round++) {
-    knee = Math.min((CEILING - FLOOR) / Math.asinh((RADIUS * height) / knee), 10);
-  }
-  const axes = [new Vector3(1, 0, 0), new Vector3(0, 0, 1), new Vector3(0, -1, 0)];
-  return { centre: new Vector3(0, 0, -FLOOR / RADIUS), axes, scale: RADIUS, knee };
-}
+export const MIX_HOME: Home = {
+  centre: new Vector3(0, 0, -FLOOR / RADIUS),
+  axes: [new Vector3(1, 0, 0), new Vector3(0, 0, 1), new Vector3(0, -1, 0)],
+  scale: RADIUS,
+  raised: true,
+};
 
 /** With `turn`, the cloud's longest direction runs across the screen and its thinnest into it. */
 export function fitHome(positions: Float32Array, slots: Slots, turn: boolean, old?: Home): Home {
@@ -49,20 +46,20 @@ export function fitHome(positions: Float32Array, slots: Slots, turn: boolean, ol
     const ends = (quantile(along, 1 - BULK) ?? 0) + (quantile(along, BULK) ?? 0);
     centre.addScaledVector(axis, ends / 2);
   }
-  const unscaled = homeMatrix({ centre, axes, scale: 1, knee: 0 });
+  const unscaled = homeMatrix({ centre, axes, scale: 1, raised: false });
   const fill = points.map((point) => point.clone().applyMatrix4(unscaled).divide(ROOM).length());
   // Differences below a float's precision are noise, not a shape to magnify.
   const radius = [quantile(fill, BULK) ?? 0, Math.max(...fill)].find(
     (extent) => extent > centre.length() * 1e-5,
   );
-  return { centre, axes, scale: 1 / (radius ?? 1), knee: 0 };
+  return { centre, axes, scale: 1 / (radius ?? 1), raised: false };
 }
 
 /** Whether a cloud that belongs in `fresh` still looks well in `home`. */
 export function stillFits(home: Home, fresh: Home): boolean {
   const shift = home.centre.distanceTo(fresh.centre) * home.scale;
   return (
-    !home.knee && shift < 0.35 && Math.abs(Math.log(home.scale / fresh.scale)) < Math.log(1.35)
+    !home.raised && shift < 0.35 && Math.abs(Math.log(home.scale / fresh.scale)) < Math.log(1.35)
   );
 }
 
@@ -75,16 +72,16 @@ export function homeMatrix({ centre, axes: [x, y, z], scale }: Home): Matrix4 {
 }
 
 /** Draws a far point in towards the room, in place. Farther stays farther. The shader's twin. */
-export function pullIn(point: Vector3, knee = 0): Vector3 {
-  const level = point.y;
-  if (knee) point.y = 0;
+export function pullIn(point: Vector3, raised = false): Vector3 {
+  const height = point.y - FLOOR;
+  if (raised) point.y = 0;
   const squared = (point.x / ROOM.x) ** 2 + (point.y / ROOM.y) ** 2 + (point.z / ROOM.z) ** 2;
   if (squared > 1) {
     const reach = Math.sqrt(squared);
     const excess = Math.log(reach);
     point.multiplyScalar((1 + (MARGIN * excess) / (MARGIN + excess)) / reach);
   }
-  return knee ? point.setY(FLOOR + knee * Math.asinh((level - FLOOR) / knee)) : point;
+  return raised ? point.setY(FLOOR + height / Math.hypot(1, height / HEADROOM)) : point;
 }
 
 /** Power iteration, started from the old axes so that the cloud never flips. */

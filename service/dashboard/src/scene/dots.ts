@@ -71,7 +71,7 @@ export class Dots implements CloudListener {
       }),
       effect(() => {
         const home = homes[view].value;
-        this.set({ home: home ? homeMatrix(home) : new Matrix4(), knee: home?.knee ?? 0 });
+        this.set({ home: home ? homeMatrix(home) : new Matrix4(), raised: home?.raised ? 1 : 0 });
         rig.watch();
         this.points.visible = home !== null;
         this.pacer.now();

@@ -24,7 +24,7 @@ export function locator(view: ViewName, rig: Rig): Locator {
   return (coordinates, offset = 0) => {
     world.set(coordinates[offset], coordinates[offset + 1], coordinates[offset + 2] ?? 0);
     world.applyMatrix4(matrix);
-    return rig.toScreen(pulling ? pullIn(world, home.knee) : world);
+    return rig.toScreen(pulling ? pullIn(world, home.raised) : world);
   };
 }
 

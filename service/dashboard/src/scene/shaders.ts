@@ -1,4 +1,4 @@
-import { FLOOR, MARGIN, ROOM } from "../model/home";
+import { FLOOR, HEADROOM, MARGIN, ROOM } from "../model/home";
 import { ANOMALY, HIDDEN, LIT, SELECTED } from "../model/table";
 import { MAX_CATEGORIES } from "../state/colour";
 import { RAMP_STOPS } from "./palette";
@@ -16,7 +16,7 @@ export const vertexShader = /* glsl */ `
   in uint order;
 
   uniform mat4 projectionMatrix, viewMatrix, home, oldHome;
-  uniform float progress, pulling, knee, size, pixel, opacity, fading, held;
+  uniform float progress, pulling, raised, size, pixel, opacity, fading, held;
   uniform float ringSize, recent, unrevealed, unsettled, focus;
   uniform uint emphasis, arrived, arrivedAtMove;
   uniform int mode;
@@ -27,12 +27,12 @@ export const vertexShader = /* glsl */ `
 
   vec3 pullIn(vec3 point) {
     if (pulling == 0.0) return point;
-    float level = point.y - (${FLOOR});
-    if (knee > 0.0) point.y = 0.0;
+    float height = point.y - (${FLOOR});
+    if (raised > 0.0) point.y = 0.0;
     float reach = max(1.0, length(point / vec3(${ROOM.toArray().join()})));
     float excess = log(reach);
     point *= (1.0 + ${MARGIN} * excess / (${MARGIN} + excess)) / reach;
-    if (knee > 0.0) point.y = ${FLOOR} + knee * asinh(level / knee);
+    if (raised > 0.0) point.y = ${FLOOR} + height / length(vec2(1.0, height / ${HEADROOM}));
     return point;
   }
 

@@ -4,7 +4,7 @@ import { computed, signal } from "@preact/signals";
 import type { Frame, ViewName } from "../api/types";
 import * as format from "../format";
 import { featuresOf } from "../model/features";
-import { fitHome, type Home, mixHome, stillFits } from "../model/home";
+import { fitHome, type Home, MIX_HOME, stillFits } from "../model/home";
 import { shortNames } from "../model/names";
 import {
   ANOMALY,
@@ -30,14 +30,7 @@ export const homes = { kref: signal<Home | null>(null), hov3: signal<Home | null
  * What the table holds, and in `seen` how many records that stands for. It is counted at most a
  * few times a second, so the page can follow it.
  */
-export const census = signal({
-  held: 0,
-  shown: 0,
-  span: 0,
-  recent: 0,
-  recentAnomalies: 0,
-  seen: 0,
-});
+export const census = signal(emptyCensus());
 
 /** Points bring kept fields with them, so the list can grow between frames. */
 const columnCount = computed(() => census.value.held && table.columns.size);
@@ -89,9 +82,8 @@ export function glide(views: ViewName[], place: () => void): void {
 /** Frames a view round the visible cloud. Unless forced, a view that still looks well stays put. */
 export function goHome(view: ViewName, force: boolean): void {
   const visible = table.visible();
-  const mix = frame.peek()?.mix;
-  if (view === "kref" && mix && !(table.flags[visible[0]] & IN_SUBSET)) {
-    homes.kref.value = mixHome(mix.height);
+  if (view === "kref" && frame.peek()?.mix && !(table.flags[visible[0]] & IN_SUBSET)) {
+    homes.kref.value = MIX_HOME;
     return;
   }
   const ordinary = visible.filter((slot) => !(table.flags[slot] & ANOMALY));
@@ -109,16 +101,22 @@ export function fitViews(force: boolean): void {
   });
 }
 
+function emptyCensus() {
+  const counts = { held: 0, shown: 0, span: 0, recent: 0, recentAnomalies: 0, seen: 0 };
+  return { ...counts, shownClusters: new Set<number>() };
+}
+
 export function takeCensus(): void {
-  const { size, flags, emitted, weight } = table;
+  const { size, flags, emitted, weight, cluster } = table;
   let newest = 0;
   for (let slot = 0; slot < size; slot++) if (emitted[slot] > newest) newest = emitted[slot];
-  const next = { held: size, shown: 0, span: 0, recent: 0, recentAnomalies: 0, seen: 0 };
+  const next = { ...emptyCensus(), held: size };
   for (let slot = 0; slot < size; slot++) {
     const waited = flags[slot] & RECALLED ? 0 : newest - emitted[slot];
     next.seen += weight[slot];
     if (waited < RECENT_MS) next.recent++;
     if (!(flags[slot] & HIDDEN)) next.shown++;
+    if (!(flags[slot] & (HIDDEN | ANOMALY))) next.shownClusters.add(cluster[slot]);
     if (!(flags[slot] & ANOMALY)) next.span = Math.max(next.span, waited);
     else if (waited < RECENT_MS) next.recentAnomalies++;
   }

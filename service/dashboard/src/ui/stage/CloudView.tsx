@@ -21,7 +21,7 @@ import { Surface } from "./Surface";
 /** They outlive the views, so that a camera is where the viewer left it. */
 const RIGS = { kref: new Rig(false), hov3: new Rig(true) };
 
-const isRaised = computed(() => !!homes.kref.value?.knee);
+const isRaised = computed(() => !!homes.kref.value?.raised);
 
 export function CloudView({ view }: { view: ViewName }) {
   const rig = RIGS[view];

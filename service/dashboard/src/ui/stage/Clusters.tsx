@@ -3,9 +3,8 @@ import { HIDDEN } from "../../model/table";
 import { locator } from "../../scene/locate";
 import { paletteFor } from "../../scene/palette";
 import type { Rig } from "../../scene/rig";
-import { frame, table } from "../../state/cloud";
+import { census, frame, table } from "../../state/cloud";
 import { clusterColours, colouring } from "../../state/colour";
-import { inSubset } from "../../state/filter";
 import { selectGroup } from "../../state/selection";
 import { dark } from "../../state/view";
 import { LABEL_SIZE, labeller } from "./labels";
@@ -19,7 +18,6 @@ const LONGEST = 40;
 /** Each cluster's name on the cluster, the largest first while there is room. */
 export function Clusters({ rig }: { rig: Rig }) {
   rig.watch();
-  if (inSubset.value) return null;
   const size = LABEL_SIZE * (rig.width < NARROW ? 0.78 : 1);
   const [locate, place] = [locator("kref", rig), labeller(rig, [], size)];
   const { categories, neutral } = paletteFor(dark.value);
@@ -29,7 +27,7 @@ export function Clusters({ rig }: { rig: Rig }) {
   return (
     <div class="layer clusters" style={{ fontSize: `${size}rem` }}>
       {frame.value?.clusters.map(({ id, name, share, kref }) => {
-        const pixel = locate(kref);
+        const pixel = census.value.shownClusters.has(id) && locate(kref);
         const label = pixel && place(format.clip(name, LONGEST), pixel, 0, PADDING);
         if (!label) return null;
         const colour = coloured && categories[clusterColours.value.get(id) ?? -1];

@@ -1,6 +1,6 @@
 import { computed } from "@preact/signals";
 import { Vector3 } from "three";
-import { CEILING, FLOOR, ROOM } from "../../model/home";
+import { FLOOR, HEADROOM, homeMatrix, MIX_HOME, pullIn, ROOM } from "../../model/home";
 import { ANOMALY, HIDDEN, LIT, SELECTED, sample } from "../../model/table";
 import { locator } from "../../scene/locate";
 import type { Rig } from "../../scene/rig";
@@ -34,7 +34,10 @@ export function Heights({ rig }: { rig: Rig }) {
   });
   // The scale keeps to the left of the room, however that is turned.
   const left = new Vector3().setFromMatrixColumn(rig.camera.matrixWorld, 0).multiplyScalar(-ROOM.x);
-  const [foot, mark, top] = [FLOOR, CEILING, ROOM.y * 1.25].map((y) => rig.toScreen(left.setY(y)));
+  const least = new Vector3(0, 0, frame.value?.mix?.height).applyMatrix4(homeMatrix(MIX_HOME));
+  const [foot, mark, top] = [FLOOR, pullIn(least, true).y, FLOOR + HEADROOM].map((y) =>
+    rig.toScreen(left.setY(y)),
+  );
   const scaled = pullingIn.value && frame.value?.baseline.calibrated;
   return (
     <svg class="layer heights" aria-hidden="true">
