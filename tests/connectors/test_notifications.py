@@ -10,6 +10,7 @@ from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from tests.support import receivers
 from tests.support.acls import User
+from tests.support.commands import run
 from tests.support.incidents import Teller, incident
 from tests.support.servers import LOOPBACK, free_port
 from tests.support.topics import consume, create_topic, produce
@@ -41,6 +42,10 @@ def test_an_alert_fires_stays_firing_is_silenced_by_its_slice_and_resolves(tmp_p
         notes = {"summary": "trouble 1", "link": link, "observed": "0.08", "expected": "0.01"}
         assert (one["annotations"], one["generatorURL"]) == (notes, link)
         assert datetime.fromisoformat(one["endsAt"]).timestamp() > time.time() + 300
+
+        for path, outcome in ("/", "warn  alerts"), ("/wrong", "FAIL  alerts"):
+            flags = "--alertmanager", server.url + path, "--state-dir", tmp_path
+            assert outcome in run("check", *flags).stdout
 
         server.restart()
         assert server.alerts() == []

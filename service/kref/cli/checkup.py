@@ -10,6 +10,7 @@ from kref.cli.inputs import nothing_usable, open_input
 from kref.cli.preview import check_names
 from kref.cli.terminal import counted, printable
 from kref.connectors import kafka
+from kref.connectors.notifications import Alertmanager
 from kref.connectors.registry import deserialising
 from kref.pipeline.survey import Survey, survey
 from kref.projection.fields import Choice, choose_fields
@@ -56,6 +57,8 @@ class Checkup:
         if self._settings.exactly_once:
             self._report("once", self._check_transactions)
         self._report("outputs", self._check_outputs)
+        if self._settings.alertmanager or self._settings.webhook:
+            self._report("alerts", self._check_alerts)
         self._report("registry", self._check_registry)
         self._report("records", self._check_records)
 
@@ -144,6 +147,16 @@ class Checkup:
             name if name in existing else f"{name} (to be created)"
             for name in (*self._settings.outputs.values(), self._settings.incidents_topic)
         )
+
+    def _check_alerts(self) -> str:
+        settings = self._settings
+        for url in settings.alertmanager:
+            with closing(Alertmanager(url.get_secret_value())) as alertmanager:
+                alertmanager.check()
+        if not settings.public_url:
+            raise Risky("without --public-url, their links work only on this machine")
+        untried = "; a webhook cannot be tried without paging" * bool(settings.webhook)
+        return f"they link to {settings.public_url}{untried}"
 
     def _check_registry(self) -> str:
         if not self._settings.registry:

@@ -36,6 +36,10 @@ class Alertmanager:
         if firing:
             self._poster.post([_alert(x.notification, x.paged_at or 0, None) for x in firing], {})
 
+    def check(self) -> None:
+        """Raise unless it takes alerts. None is sent."""
+        self._poster.post([], {})
+
     def close(self) -> None:
         self._poster.close()
 
