@@ -10,7 +10,7 @@ from kref.cli.inputs import nothing_usable, open_input
 from kref.cli.preview import check_names
 from kref.cli.terminal import counted, printable
 from kref.connectors import kafka
-from kref.connectors.notifications import Alertmanager
+from kref.connectors.notifications.alertmanager import Alertmanager
 from kref.connectors.registry import deserialising
 from kref.pipeline.survey import Survey, survey
 from kref.projection.fields import Choice, choose_fields
