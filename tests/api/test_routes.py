@@ -226,7 +226,7 @@ def test_answers_match_the_published_schemas(running):
 def test_the_docs_list_every_route_and_limit(running):
     paths = running.get("/openapi.json")["paths"]
     routes = {f"{method.upper()} {path}" for path, item in paths.items() for method in item}
-    assert set(re.findall(r"(?:^\||`,) `((?:GET|POST|DELETE) \S+)`", DOCS, re.M)) == routes
+    assert set(re.findall(r"(?:^\||`,) `((?:GET|POST|DELETE) [^`]+)", DOCS, re.M)) == routes
     for limit in [
         f"| 413 | The body is over {bodies.MAX_BODY_BYTES >> 20} MiB",
         f"over {MAX_RECORDS:,} events",
