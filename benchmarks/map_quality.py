@@ -155,7 +155,7 @@ def stability(data):
         moves = [list(movement(old, new, columns).values()) for old, new in pairwise(steady)]
         spiked = [{**records[0], first.numeric[0]: 1e9}, *records[1:1000]]
         after_spike = movement(first, fit_records(spiked, settings, first), columns)["kref"]
-        ends = grown([5 * 2**n for n in range(11)])[-1], fit_records(records, settings)
+        ends = grown([5 * 2**n for n in range(10)])[-1], fit_records(records, settings)
         quality = [pearson(*place(frame, judged)[:2]) for frame in ends]
         ids = [{cluster.id for cluster in frame.clusters} for frame in steady]
         rows[name] = [*np.max(moves, axis=0), after_spike, *quality, *map(len, ids)]

@@ -25,6 +25,9 @@ from kref.schemas.settings.map import MapSettings
 
 _AXIS_SETTINGS = ("axes", "measure", "axis_scale", "axis_rotate", "axis_off")
 _REFERENCE_SETTINGS = ("placement", "references", "reference_point", "distance", "seed")
+_ENOUGH, _GROWN = 1000, 2048
+"""A first chart needs this many records to be worth keeping still. One that began with fewer has
+been moving anyway, and goes on until more would teach it little."""
 _LOWEST = 2.5
 """Anomalies are at least this high, and higher over a cloud that reaches far."""
 
@@ -88,6 +91,7 @@ def fit_chart(
         distance=settings.distance,
         references=references.tolist(),
         mix=mix,
+        provisional=len(columns) < (_GROWN if previous and previous.provisional else _ENOUGH),
         axes=[(x, y) for x, y in axes.tolist()],
         layout=[(x, y) for x, y in layout.tolist()],
         axes_applied=applied,
@@ -129,6 +133,7 @@ class _Fitter:
         self.names = [name for field in fields for name in feature_names(field)]
         self.features = Normaliser(fields)(columns)
         self.columns = columns
+        self._outgrown = previous and previous.provisional and len(columns) > 1.2 * previous.records
         # Fitting in order of name makes the map the same whatever the order of the keys.
         self.by_name = np.array(sorted(range(len(self.names)), key=self.names.__getitem__))
         chosen = settings.model_dump(include=set(MapSettings.model_fields), exclude_defaults=True)
@@ -169,11 +174,11 @@ class _Fitter:
 
     def _mix(self, same: Chart | None, kept: Floats | None) -> tuple[Floats, Mix]:
         earlier = weights = None
-        if same and (old := same.mix):
+        if same and (old := same.mix) and not self._outgrown:
             linear = self._carry(np.array(old.linear).T, same.features, 0.0).T[self.by_name]
             weights = np.vstack([linear, old.weights, old.offset])
-        if self.previous and self._earlier:
-            earlier = Earlier(self._earlier.kref[:, :3], self.previous.records, weights, kept)
+        if self._earlier:
+            earlier = Earlier(self._earlier.kref[:, :3], weights, kept)
         found = fitted_mix(self._sample, self.settings.distance, earlier)
         rows, back = [(x, y, z) for x, y, z in found.weights.tolist()], self.by_name.argsort()
         reach = float(np.quantile(lengths(found.placed), 0.99))
@@ -190,7 +195,7 @@ class _Fitter:
         earlier = None
         if (old := self.previous) and self._earlier:
             carried = self._carry(np.array(old.layout).T, old.features, 0.0).T[self.by_name]
-            earlier = Earlier(self._earlier.hov3, old.records, carried)
+            earlier = Earlier(self._earlier.hov3, None if self._outgrown else carried)
         return fitted_axes(self._sample, earlier)[self.by_name.argsort()]
 
     def axes(self, layout: Floats) -> tuple[Floats, bool]:

@@ -26,8 +26,9 @@ _BLUR = 0.05
 """In radii. A gap much narrower than this is not worth a name."""
 _KNOWN = 2.0, 0.7
 """Clusters that were apart stay so on less evidence, or they would come and go by chance."""
-_SAME = 0.5
-"""A cluster keeps its id if more than this share of the records in it, then or now, are in both."""
+_SAME = 0.72
+"""A cluster keeps its id if more than this share of the records in it, then or now, are in both.
+So a refit alone cannot change its count by enough for its series to notice."""
 
 Group = tuple[int, ...]
 """Some of the cells."""

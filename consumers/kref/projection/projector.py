@@ -31,7 +31,7 @@ class Projection(NamedTuple):
     unmatched: Mask
     """Whether a record may be of a kind that the frame lacks."""
     cluster: Indices
-    """0 for none."""
+    """0 for none, which is an anomaly's too: it may lie by a cluster that it is unlike."""
 
 
 class Projector:
@@ -82,7 +82,8 @@ class Projector:
             unmatched[odd] = columns.take(odd).absent().mean(axis=1) >= 0.5
         features, kref, hov3 = placed
         views, flags = (features, self.lift(kref, score), hov3), self._scorer.flag(score)
-        return Projection(*views, score, flags, mapped, grouped, unmatched, self._sort(kref))
+        cluster = self._sort(kref) * ~flags
+        return Projection(*views, score, flags, mapped, grouped, unmatched, cluster)
 
     def explain(self, columns: Columns) -> list[list[Reason]]:
         """For each record, the fields that make it strange, strongest first."""

@@ -110,6 +110,9 @@ class Chart(Struct, frozen=True, kw_only=True):
         list[list[Coordinate]], Meta(min_length=3, description="kRef's reference points.")
     ]
     mix: Annotated[Mix | None, Meta(description="Without one, kRef is the distances.")] = None
+    provisional: Annotated[
+        bool, Meta(description="Its views are fitted afresh when the sample has grown.")
+    ] = False
     axes: Annotated[list[Axis], Meta(description="HOV³'s axis for each feature.")]
     layout: Annotated[
         list[Axis], Meta(description="The axes before any measure, scale, rotation or edit.")

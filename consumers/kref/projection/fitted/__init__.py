@@ -21,8 +21,6 @@ from kref.schemas.frame import Distance
 
 _REFERENCES = {"euclidean": 48, "manhattan": 16}
 """Manhattan distance has no matrix product to speed it up."""
-_SETTLED = 1000
-"""A view of fewer records is a guess, which is fitted afresh when the sample has grown."""
 _SLACK = 0.25
 """How far the cloud may wander from the origin, or its radius from 1, before a refit follows."""
 _REACHES = (50, 8, 3, 1.5)
@@ -35,10 +33,8 @@ class Earlier(NamedTuple):
 
     placed: Floats
     """Where it puts today's records, a row for each."""
-    records: int
-    """How many records it was fitted to."""
     weights: Floats | None
-    """None if it was another kind of view."""
+    """None if it is not to be kept, as when it was another kind of view."""
     references: Floats | None = None
 
 
@@ -81,7 +77,7 @@ def fitted_axes(sample: Sample, earlier: Earlier | None = None) -> Floats:
     target = _target(sample, earlier)
     # The view has no offset, so only a weight on the centre's own direction can hold it in place.
     search = Search(sample, sample.points, sample.centre, "euclidean")
-    old, axes = earlier and _settled(sample, earlier), None
+    old, axes = earlier.weights if earlier else None, None
     if old is not None and target is not None:
         axes = search.stay(search.nearest(old, target), target)
     return search.afresh(2, target) if axes is None else axes
@@ -114,7 +110,7 @@ def fitted_references(
 
 def _kept_mix(sample: Sample, distance: Distance, earlier: Earlier, target: Floats) -> Mixed | None:
     """The earlier mix, mended, if it is worth keeping."""
-    old, width = _settled(sample, earlier), len(sample.centre)
+    old, width = earlier.weights, len(sample.centre)
     if old is None or earlier.references is None:
         return None
     # A reference point that the stream has left gives way to one where it has gone.
@@ -133,11 +129,6 @@ def _target(sample: Sample, earlier: Earlier | None) -> Floats | None:
     if earlier and rms_radius(placed := earlier.placed[sample.rows]) > 1e-9:
         return placed
     return None
-
-
-def _settled(sample: Sample, earlier: Earlier) -> Floats | None:
-    outgrown = earlier.records < min(_SETTLED, len(sample) / 1.2)
-    return None if outgrown else earlier.weights
 
 
 def _references(sample: Sample, distance: Distance, kept: Floats | None) -> Floats:
