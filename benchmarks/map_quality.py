@@ -127,12 +127,12 @@ def replayed(data):
 
 def standing_clear(points, truth):
     """Outside is farther from the centre than 99% of the records that are not flagged. Neighbours
-    are the ten nearest among 256 random points, so that anomalies cannot vouch for each other.
+    are the ten nearest among 256 of those, so that anomalies cannot vouch for each other.
     """
     kref = np.array([point.kref for point in points])
     flags = np.array([point.anomaly for point in points])
     far = np.linalg.norm(kref - np.median(kref[~flags], axis=0), axis=1)
-    isolation = KDTree(shuffled(kref)[:256]).query(kref, 10)[0].mean(axis=1)
+    isolation = KDTree(shuffled(kref[~flags])[:256]).query(kref, 10)[0].mean(axis=1)
     aucs = [roc_auc_score(truth, each) for each in (isolation, [point.score for point in points])]
     return [np.mean(far[flags] > np.quantile(far[~flags], 0.99)), *aucs]
 

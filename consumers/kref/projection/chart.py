@@ -133,6 +133,7 @@ class _Fitter:
         self.names = [name for field in fields for name in feature_names(field)]
         self.features = Normaliser(fields)(columns)
         self.columns = columns
+        self._reshaped = previous is None or set(previous.features) != set(self.names)
         self._outgrown = previous and previous.provisional and len(columns) > 1.2 * previous.records
         # Fitting in order of name makes the map the same whatever the order of the keys.
         self.by_name = np.array(sorted(range(len(self.names)), key=self.names.__getitem__))
@@ -178,7 +179,7 @@ class _Fitter:
             linear = self._carry(np.array(old.linear).T, same.features, 0.0).T[self.by_name]
             weights = np.vstack([linear, old.weights, old.offset])
         if self._earlier:
-            earlier = Earlier(self._earlier.kref[:, :3], weights, kept)
+            earlier = Earlier(self._earlier.kref[:, :3], weights, self._reshaped, kept)
         found = fitted_mix(self._sample, self.settings.distance, earlier)
         rows, back = [(x, y, z) for x, y, z in found.weights.tolist()], self.by_name.argsort()
         reach = float(np.quantile(lengths(found.placed), 0.99))
@@ -186,7 +187,7 @@ class _Fitter:
             linear=[rows[at] for at in back],
             weights=rows[len(back) : -1],
             offset=rows[-1],
-            height=max(_LOWEST, math.ceil(4.4 * reach) / 4),
+            height=max(_LOWEST, math.ceil(5 * reach) / 4),
         )
 
     def layout(self) -> Floats:
@@ -195,7 +196,9 @@ class _Fitter:
         earlier = None
         if (old := self.previous) and self._earlier:
             carried = self._carry(np.array(old.layout).T, old.features, 0.0).T[self.by_name]
-            earlier = Earlier(self._earlier.hov3, None if self._outgrown else carried)
+            earlier = Earlier(
+                self._earlier.hov3, None if self._outgrown else carried, self._reshaped
+            )
         return fitted_axes(self._sample, earlier)[self.by_name.argsort()]
 
     def axes(self, layout: Floats) -> tuple[Floats, bool]:

@@ -21,8 +21,9 @@ from kref.schemas.frame import Distance
 
 _REFERENCES = {"euclidean": 48, "manhattan": 16}
 """Manhattan distance has no matrix product to speed it up."""
-_SLACK = 0.25
-"""How far the cloud may wander from the origin, or its radius from 1, before a refit follows."""
+_SLACK, _HOMING, _TETHER = 0.2, 0.08, 0.6
+"""A cloud may wander so far from the origin, or its radius from 1. Beyond that, a refit brings it
+back by a median move of the second figure, and at least to within the third."""
 _REACHES = (50, 8, 3, 1.5)
 """How far out, in radii, plain reference points may be. From the farthest the view is PCA's."""
 _WORTH_MOVING = 0.03
@@ -35,6 +36,8 @@ class Earlier(NamedTuple):
     """Where it puts today's records, a row for each."""
     weights: Floats | None
     """None if it is not to be kept, as when it was another kind of view."""
+    reshaped: bool
+    """Whether features have come or gone."""
     references: Floats | None = None
 
 
@@ -59,8 +62,7 @@ def fitted_mix(
         return kept
     references = _references(sample, distance, None)
     search = _mix_search(sample, references, np.empty((width, 0)), distance)
-    weights = search.afresh(3, target)
-    weights = _standardised(weights, search.inputs @ weights, 0)
+    weights = _standardised(search.afresh(3, target), search, 0)
     return Mixed(references, weights, search.inputs @ weights)
 
 
@@ -77,9 +79,9 @@ def fitted_axes(sample: Sample, earlier: Earlier | None = None) -> Floats:
     target = _target(sample, earlier)
     # The view has no offset, so only a weight on the centre's own direction can hold it in place.
     search = Search(sample, sample.points, sample.centre, "euclidean")
-    old, axes = earlier.weights if earlier else None, None
-    if old is not None and target is not None:
-        axes = search.stay(search.nearest(old, target), target)
+    axes = None
+    if earlier and earlier.weights is not None and target is not None:
+        axes = search.stay(search.nearest(earlier.weights, target), target, earlier.reshaped)
     return search.afresh(2, target) if axes is None else axes
 
 
@@ -120,7 +122,8 @@ def _kept_mix(sample: Sample, distance: Distance, earlier: Earlier, target: Floa
     start = np.zeros((width + len(references) + 1, 3))
     start[: width + len(used)], start[-1] = old[np.r_[:width, width + used]], old[-1]
     start = search.nearest(start, target)
-    weights = search.stay(_standardised(start, search.inputs @ start, _SLACK), target)
+    start = search.within([start, _standardised(start, search, _SLACK)], target, _HOMING)
+    weights = search.stay(_standardised(start, search, _TETHER), target, earlier.reshaped)
     return None if weights is None else Mixed(references, weights, search.inputs @ weights)
 
 
@@ -149,8 +152,9 @@ def _inputs(features: Floats, references: Floats, distance: Distance) -> Floats:
     return np.column_stack([features, apart, np.ones(len(features))])
 
 
-def _standardised(weights: Floats, placed: Floats, slack: float) -> Floats:
+def _standardised(weights: Floats, search: Search, slack: float) -> Floats:
     """A mix's weights, with its cloud within `slack` of the origin and of a radius of 1."""
+    placed = search.inputs @ weights
     centre, radius = placed.mean(axis=0), max(rms_radius(placed), 1e-12)
     scale = min(max(radius, 1 / (1 + slack)), 1 + slack) / radius
     weights = weights * scale

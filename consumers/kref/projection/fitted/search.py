@@ -23,9 +23,10 @@ _FEWEST = 24
 _JUDGES = 500
 """The most records that a refit holds back, to tell a gain from noise that it has learnt."""
 _NEGLIGIBLE, _STANDARD_ERRORS = 0.002, 2.0
-_MOVES = ((0.015, 0.02), (0.12, 0.05))
-"""A refit makes the first of these median moves, in radii, that leaves it so near to the best
-quality: one that goes unnoticed, or one that the eye can follow."""
+_UNNOTICED, _FOLLOWABLE = 0.015, 0.13
+"""Median moves at a refit, in radii: one that goes unseen, and one that the eye can follow."""
+_WORTH_MOVING, _WORTH_REDRAWING = 0.03, 0.1
+"""The gains in quality for which a view moves visibly, and for which it is given up."""
 
 
 class Search:
@@ -69,7 +70,7 @@ class Search:
         left, _, right = np.linalg.svd((self.inputs @ weights).T @ (target - target.mean(axis=0)))
         return np.asarray(weights @ left @ right)
 
-    def stay(self, start: Floats, target: Floats) -> Floats | None:
+    def stay(self, start: Floats, target: Floats, reshaped: bool) -> Floats | None:
         """Weights that keep the points near `target`, unless all such are clearly a worse map."""
         points, held = self._sample.points, min(len(self._sample) // 4, _JUDGES)
         if held < _FEWEST:
@@ -89,13 +90,15 @@ class Search:
                 break
             path, best = [*path, weights], reached
         chance = _STANDARD_ERRORS * (1 - best**2) / np.sqrt(held)
-        for move, margin in _MOVES:
-            weights = self._within(path, target, move)
-            if quality(weights) >= max(best - margin, floor) - chance:
-                return weights
-        return None
+        good = max(best - _WORTH_MOVING, floor) - chance
+        if quality(weights := self.within(path, target, _UNNOTICED)) >= good:
+            return weights
+        weights = self.within(path, target, _FOLLOWABLE)
+        # A stream that drifts brings more refits, and each one mends a little more.
+        enough = good if reshaped else max(best, floor) - _WORTH_REDRAWING - chance
+        return weights if quality(weights) >= enough else None
 
-    def _within(self, path: list[Floats], target: Floats, move: float) -> Floats:
+    def within(self, path: list[Floats], target: Floats, move: float) -> Floats:
         """The farthest along the path that leaves the median point so near to `target`."""
         before = median_move(target, self.inputs @ path[0])
         for last, weights in pairwise(path):
