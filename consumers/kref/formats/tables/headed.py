@@ -4,7 +4,7 @@ import re
 
 from kref.formats.json_text import Document, Refused
 
-_HEADER = re.compile(r"(?:#.*+\n|\s*+\n)*?#fields(?::|\t| )", re.IGNORECASE)
+_HEADER = re.compile(r"(?:#.*+\n|[^\S\n]*+\n)*?#fields(?::|\t| )", re.IGNORECASE)
 _TITLE = re.compile(r"\s*+(?:[^#\d\s][^\t\n]{0,200}+\s++){0,5}")
 """A row has tabs, or starts with a date."""
 _FIELDS = re.compile(r"#fields:?\s*+", re.IGNORECASE)
