@@ -30,33 +30,26 @@ class Breaks(NamedTuple):
 
 
 class Blamer:
-    """Holds the relations' terms as matrices, short relations padded with weightless terms."""
+    """Shares the blame for each record's worst relation between its terms."""
 
     def __init__(self, relations: Relations) -> None:
         self._relations = relations
-        longest = max((len(each.terms) for each in relations.relations), default=1)
-        terms = np.zeros((4, longest, len(relations.relations)))
-        for at, relation in enumerate(relations.relations):
-            for place, term in enumerate(relation.terms):
-                source = relations.position[term.field, term.category]
-                terms[:, place, at] = term.field, source, term.category is not None, term.weight
-        self._field, self._source, self._nominal = terms[:3].astype(np.intp)
-        self._weight = terms[3]
         self._usual = np.stack(relations.tails.bounds(_USUAL))
 
     def breaks(self, batch: Batch, alone: Floats) -> Breaks:
         """`alone` is the weight of each field's own finding in each record."""
-        relation, record, excess = self._relations.findings(batch)
-        field, weight = self._field[:, relation], self._weight[:, relation]
-        source = self._source[:, relation]
-        inputs = np.where(weight == 0, 0, self._relations.inputs.read(batch)[source, record])
+        relations = self._relations
+        relation, record, excess = relations.findings(batch)
+        field, weight = relations.fields[:, relation], relations.weights[:, relation]
+        source = relations.sources[:, relation]
+        inputs = np.where(weight == 0, 0, relations.inputs.read(batch)[source, record])
         error = self._usual[:, relation] - (weight * inputs).sum(axis=0)
         held = inputs + error[:, None] / np.where(weight == 0, 1, weight)
-        least, greatest = self._relations.inputs.extents[:, source]
+        least, greatest = relations.inputs.extents[:, source]
         low, high = held.min(axis=0).clip(least, greatest), held.max(axis=0).clip(least, greatest)
         # A number can be the wrong one if some usual value would mend the relation, and the
         # likelier the farther out it is; a category, if switching its term would help.
-        nominal = self._nominal[:, relation] > 0
+        nominal = relations.nominal[:, relation] > 0
         mends = np.where(nominal, np.where(inputs > 0, high < ON, low > 0), low < high)
         mends &= weight != 0
         suspicion = np.where(nominal, ON, 1 + np.abs(inputs)) * (mends | ~mends.any(axis=0))

@@ -29,15 +29,15 @@ class Checks:
 
     def score(self, columns: Columns) -> Floats:
         """About −log of the share of normal records that are as strange."""
-        return np.concatenate([np.empty(0), *map(self._score, self.batches(columns))])
+        return np.concatenate([np.empty(0), *map(self.score_batch, self.batches(columns))])
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
         for start in range(0, len(columns), self._size):
             yield self.values.lay_out(columns.take(slice(start, start + self._size)))
 
-    def isolation(self, batch: Batch) -> Floats:
+    def isolation(self, distance: Floats) -> Floats:
         """The surprise of each record's distance from the crowd, taken to be logistic."""
-        odds = (self.members.distance(batch) - self._crowd.median) / self._crowd.scale
+        odds = (distance - self._crowd.median) / self._crowd.scale
         surprise: Floats = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
         return surprise
 
@@ -51,12 +51,13 @@ class Checks:
         weight: Floats = np.minimum(excess, self._knee) + np.log1p(beyond)
         return weight
 
-    def _score(self, batch: Batch) -> Floats:
+    def score_batch(self, batch: Batch) -> Floats:
         # The checks often see the same thing, so neither they nor their findings are added up.
         worst = np.zeros(len(batch))
         for found in (self.values.findings(batch), self.relations.findings(batch)):
             np.maximum.at(worst, found.record, found.excess)
-        return np.sqrt(self.isolation(batch) ** 2 + self.weigh(worst) ** 2)
+        isolation = self.isolation(self.members.distance(batch))
+        return np.sqrt(isolation**2 + self.weigh(worst) ** 2)
 
 
 def fit_model(

@@ -10,11 +10,12 @@ their sum integer arithmetic, which is fast and comes out the same in any batch.
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from kref.projection.anomaly.values import Batch, Values
 from kref.projection.anomaly.whitening import Whitener
@@ -35,9 +36,9 @@ _EDGE, _EDGE_SURPRISE = 0.1, 8
 """Without a whitening, a value adds this much for each nat of its own surprise, up to a limit."""
 _BLOCK = 128
 """The distances of this many fields add up within 16 bits."""
+_GATHERED = 1024
+"""Rows of a table that are gathered at a time, at least: a short batch takes several fields."""
 _FAR = 0.98
-
-Distances = NDArray[np.int16 | np.int32]
 
 
 class Members:
@@ -62,25 +63,32 @@ class Members:
     def distance(self, batch: Batch) -> Floats:
         """Each record's expected distance to the nearest member of a subsample."""
         rows, beyond = self._locate(batch)
-        # numpy sorts 16 bits twenty times slower than 32, except on processors with AVX-512.
-        distances = self._to_members(rows).astype(np.int32, copy=False)
+        distances = self._to_members(rows)
         distances.sort(axis=1)
-        distance: Floats = distances[:, : len(self._weights)] @ self._weights + beyond.sum(axis=0)
-        return distance
+        return self._expected(distances[:, :_NEAREST], beyond)
 
-    def distance_by_field(self, batch: Batch) -> Floats:
-        """Each field's part of the distance, estimated from a few of the nearest members."""
+    def distance_by_field(self, batch: Batch) -> tuple[Floats, Floats]:
+        """The same, and each field's part of it, estimated from a few of the nearest members."""
         rows, beyond = self._locate(batch)
-        order = self._to_members(rows).argsort(axis=1, kind="stable")
-        nearest = order[:, : _NEAREST // 2 : 4].T
+        ranked = self._to_members(rows)
+        members = ranked.shape[1]
+        ranked *= members  # With each member's number below its distance, one sort gives both.
+        ranked += np.arange(members, dtype=np.int32)
+        ranked.sort(axis=1)
+        distances, order = np.divmod(ranked[:, :_NEAREST], members)
+        nearest = order[:, : _NEAREST // 2 : 4].T[:, None]
         parts = np.vstack(
             [
-                table[rows[first : first + _BLOCK], nearest[:, None]].mean(axis=0)
+                table.take(rows[first : first + _BLOCK] * members + nearest).mean(axis=0)
                 for first, table in zip(range(0, len(rows), _BLOCK), self._tables, strict=True)
             ]
         )
         parts[: len(beyond)] += beyond
-        return parts
+        return self._expected(distances, beyond), parts
+
+    def _expected(self, nearest: NDArray[np.int32], beyond: Floats) -> Floats:
+        distance: Floats = nearest @ self._weights + beyond.sum(axis=0)
+        return distance
 
     def _locate(self, batch: Batch) -> tuple[NDArray[np.int32], Floats]:
         """Each value's row in its table, and how far each number is past those of all members."""
@@ -94,16 +102,18 @@ class Members:
         rows += self._starts
         return rows, soften(np.abs(exact, out=exact))
 
-    def _to_members(self, rows: NDArray[np.int32]) -> Distances:
-        sums = []
+    def _to_members(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
+        """In 32 bits, which numpy sorts ten times as fast as 16, unless it has AVX-512."""
+        step, sums = max(_GATHERED // rows.shape[1], 1), []
         for first, table in zip(range(0, len(rows), _BLOCK), self._tables, strict=True):
             block = rows[first : first + _BLOCK]
-            ends = np.arange(0, block.size + 1, len(block), dtype=np.int32)
-            picks = (np.ones(block.size, np.int16), block.T.ravel(), ends)
-            # A sparse product sums the picked rows without ever gathering them.
-            sums.append(np.asarray(csr_array(picks, shape=(block.shape[1], len(table))) @ table))
-        total: Distances = sums[0] if len(sums) == 1 else np.sum(sums, axis=0, dtype=np.int32)
-        return total
+            total = table.take(block[:step], axis=0)
+            for at in range(step, len(block), step):
+                more = table.take(block[at : at + step], axis=0)
+                total[: len(more)] += more
+            sums += [total[0] if step == 1 else total.sum(axis=0, dtype=np.int16)]
+        distances: NDArray[np.int32] = reduce(iadd, sums[1:], sums[0].astype(np.int32))
+        return distances
 
 
 def fit_crowd(

@@ -1,7 +1,7 @@
 """Splits a record's score between its fields, and says in the user's units what was usual."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import compress
 
 import numpy as np
@@ -21,6 +21,7 @@ _ORDINARY = 0.1
 """The weight of a number that is unlike the neighbours' but within its usual range."""
 _CATEGORIES = 5
 _TRIED = 12
+_TRIED_AT_ONCE = 200
 _COVERED = 0.95
 """The usual categories are the commonest that cover this share of records."""
 
@@ -40,6 +41,11 @@ class Explainer:
         ]
         self._usual += map(_commonest, values.categories)
         self._ranges = np.array([field.usual for field in values.numbers]).reshape(-1, 2).T
+        self._tried = np.tile(np.arange(_TRIED, dtype=float), (len(self._names), 1))
+        """By field: numbers across its usual range, or the slots of its usual categories."""
+        self._tried[: len(values.numbers)] = np.linspace(self._ranges[0], self._ranges[1], _TRIED).T
+        for at in range(len(values.numbers), len(self._names)):
+            self._tried[at] %= len(self._usual[at]) or 1
         self._digits = [2 - math.floor(math.log10(field.spread or 1)) for field in values.numbers]
         self._given = [
             {
@@ -78,44 +84,36 @@ class Explainer:
         found = [reasons[start:end] for start, end in zip([0, *ends], ends, strict=False)]
         explained = [list(filter(is_odd, reasons)) for reasons in found]
         combinations = [at for at, reasons in enumerate(explained) if not reasons]
-        chief = shares[:, combinations].argmax(axis=0)
-        for own in np.unique(chief).tolist():
-            rows = np.array(combinations)[chief == own]
-            others = np.argsort(-shares[:, rows], axis=0, kind="stable")[1:_REASONS].T.tolist()
-            usual = self._better_values(columns.take(rows), own)
-            for at, values, given in zip(rows.tolist(), usual, others, strict=True):
+        for start in range(0, len(combinations), _TRIED_AT_ONCE):
+            rows = combinations[start : start + _TRIED_AT_ONCE]
+            ranked = np.argsort(-shares[:, rows], axis=0, kind="stable")
+            usual = self._better_values(batch.take(np.array(rows)), ranked[0])
+            for at, values, given in zip(rows, usual, ranked[1:_REASONS].T.tolist(), strict=True):
                 explained[at] = [reason := found[at][0]]
                 reason.usual, reason.given = values, [self._names[f] for f in given] or None
         return explained
 
-    def _better_values(self, columns: Columns, field: int) -> list[Usual]:
-        """For records that are odd only as a whole: the values of a field that would suit them."""
-        usual, numbers = self._usual[field], len(columns.numeric)
-        if len(usual) < 2:
-            return [[] for _ in range(len(columns))]
-        tried = (
-            np.linspace(float(usual[0]), float(usual[1]), _TRIED)
-            if field < numbers
-            else np.arange(len(usual))
-        )
-        trials = columns.take(np.arange(len(columns)).repeat(len(tried)))
-        own = _values(columns, np.arange(len(columns)), np.full(len(columns), field))
-        if field < numbers:
-            trials.numbers[:, field] = np.tile(tried, len(columns))
-            side = np.sign(tried - np.array(own, float)[:, None])
-        else:
-            trials.codes[:, field - numbers] = np.tile(tried, len(columns))
-            categories = list(trials.categories)
-            categories[field - numbers] = list(map(str, usual))
-            trials = replace(trials, categories=tuple(categories))
-            side = np.array([[name != value for name in usual] for value in own], float)
-        scores = np.where(side, self._checks.score(trials).reshape(side.shape), np.inf)
-        best = np.arange(len(scores)), scores.argmin(axis=1)
+    def _better_values(self, batch: Batch, fields: Indices) -> Iterator[Usual]:
+        """For records that are odd only as a whole: values of the field beside each that suit."""
+        numeric, tried = len(batch.numbers), self._tried[fields]
+        values, every = np.vstack([batch.numbers, batch.slots]), np.arange(len(batch))
+        side = np.sign(tried - values[fields, every][:, None])
+        side[fields >= numeric] **= 2
+        trials = values.repeat(_TRIED, axis=1)
+        trials[fields.repeat(_TRIED), np.arange(tried.size)] = tried.ravel()
+        numbers, slots = trials[:numeric], trials[numeric:].astype(np.intp)
+        scores = self._checks.score_batch(Batch(numbers, self._checks.values.scale(numbers), slots))
+        scores = np.where(side, scores.reshape(side.shape), np.inf)
+        best = every, scores.argmin(axis=1)
         suits = (scores <= scores[best][:, None] + 1) & (side == side[best][:, None])
-        if field >= numbers:
-            return [list(compress(usual, row)) for row in suits.tolist()]
-        digits = self._digits[field]
-        return [[round(float(tried[row][end]), digits) for end in (0, -1)] for row in suits]
+        for field, own, suit in zip(fields.tolist(), tried.tolist(), suits.tolist(), strict=True):
+            if len(usual := self._usual[field]) < 2 or not any(suit):
+                yield []
+            elif field >= numeric:
+                yield list(compress(usual, suit))
+            else:
+                suited = list(compress(own, suit))
+                yield [round(suited[end], self._digits[field]) for end in (0, -1)]
 
     def _shares(self, batch: Batch) -> tuple[Floats, Breaks]:
         """Each field's share of each record's score."""
@@ -129,10 +127,11 @@ class Explainer:
         worst[breaks.record] = np.maximum(worst[breaks.record], broken)
         np.add.at(found, (breaks.field, breaks.record), _portions(breaks.blame) * broken)
         # Every field is a little way from the neighbours. Those that stand out are the reason.
-        apart = checks.members.distance_by_field(batch) ** 2
+        distance, apart = checks.members.distance_by_field(batch)
+        apart **= 2
         low, high = self._ranges[:, :, None]
         apart[: len(low)] *= np.where((batch.numbers < low) | (batch.numbers > high), 1, _ORDINARY)
-        parts = _portions(apart) * checks.isolation(batch) ** 2 + _portions(found) * worst**2
+        parts = _portions(apart) * checks.isolation(distance) ** 2 + _portions(found) * worst**2
         return _portions(parts), breaks
 
     def _condition(

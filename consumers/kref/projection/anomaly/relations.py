@@ -7,7 +7,6 @@ reason name the fields concerned. Common categories take part as terms that are 
 import math
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kref.projection.anomaly.tails import TailTable, brief, fit_tails
 from kref.projection.anomaly.values import Batch, Findings, Values
@@ -74,17 +73,19 @@ class Relations:
         self.relations = relations
         terms = [term for relation in relations for term in relation.terms]
         sources = sorted({(t.field, t.category) for t in terms}, key=lambda s: (s[0], s[1] or 0))
-        self.position = {source: at for at, source in enumerate(sources)}
+        position = {source: at for at, source in enumerate(sources)}
         self.inputs = Inputs(values, sources)
         self.tails = TailTable([relation.residual for relation in relations])
-        self._weights = csr_array(
-            (
-                np.array([term.weight for term in terms]),
-                np.array([self.position[term.field, term.category] for term in terms], np.intp),
-                np.cumsum([0, *(len(relation.terms) for relation in relations)]),
-            ),
-            shape=(len(relations), len(sources)),
-        )
+        longest = max((len(each.terms) for each in relations), default=1)
+        table = np.zeros((4, longest, len(relations)))
+        for at, relation in enumerate(relations):
+            for place, term in enumerate(relation.terms):
+                source = position[term.field, term.category]
+                table[:, place, at] = term.field, source, term.category is not None, term.weight
+            table[1, len(relation.terms) :, at] = table[1, 0, at]
+        self.fields, self.sources, self.nominal = table[:3].astype(np.intp)
+        self.weights = table[3]
+        """Each has a row for each term. A short relation repeats its first source, weightless."""
         self._tolerance = math.log(max(len(relations), 1)) + _TOLERANCE
         self._low, self._high = (side[:, None] for side in self.tails.bounds(self._tolerance))
 
@@ -92,7 +93,12 @@ class Relations:
         """The worst for each record that has any: one wrong value breaks several relations."""
         if not self.relations:
             return Findings(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
-        residuals = self._weights @ self.inputs.read(batch)
+        inputs = self.inputs.read(batch)
+        residuals = np.zeros((len(self.relations), len(batch)))
+        for sources, weights in zip(self.sources, self.weights[:, :, None], strict=True):
+            terms = inputs.take(sources, axis=0)
+            terms *= weights
+            residuals += terms
         broken = np.flatnonzero((residuals < self._low) | (residuals > self._high))
         relation, record = np.divmod(broken, len(batch))
         surprise = self.tails.surprise(relation, residuals[relation, record])

@@ -1,7 +1,6 @@
 """Shapes of record: which fields come together, and how far a grouping explains that."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from kref.projection.groups.keys import combine
 from kref.records.columns import Floats, Indices, Mask
@@ -10,14 +9,16 @@ MOST_SHAPES = 256
 _EXPLAINED = 0.8
 """A grouping decides whether a field is present if it explains this much of the variance."""
 _SEVERAL = 3
+_FEW_GROUPS = 4
 
 
 def sums_by(labels: Indices, values: Floats | Mask, groups: int = 0) -> Floats:
     """Add up the rows of a matrix that have the same label."""
-    count = len(labels)
-    shape = (max(groups, labels.max(initial=-1) + 1), count)
-    members = csr_array((np.ones(count), (labels, np.arange(count))), shape=shape)
-    return np.asarray(members @ values)
+    groups, width = max(groups, labels.max(initial=-1) + 1), values.shape[1]
+    if 0 < groups <= _FEW_GROUPS:
+        return np.array([values[labels == label].sum(axis=0) for label in range(groups)], float)
+    cells = (labels[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width).astype(float)
 
 
 def decided_fields(present: Mask, labels: Indices, within: Indices | None = None) -> Mask:
