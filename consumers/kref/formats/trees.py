@@ -1,6 +1,6 @@
 """Nested columns as rows that need not pass through JSON, where they surely mean the same."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,9 +18,19 @@ DEEPEST, MOST_COLUMNS = 8, 4096
 """A schema that is past these is no table."""
 
 
-def to_rows(tree: Tree | None, sources: list[Any], read: Callable[[Any], bytes]) -> Rows | None:
-    """None unless every row is no more than it seems. `read` gives a source's JSON."""
-    if not tree or may_be_envelope(tree) or not _is_plain(tree, 0):
+def to_rows(
+    tree: Tree | None,
+    sources: list[Any],
+    read: Callable[[Any], bytes],
+    numeric: Container[str] = (),
+) -> Rows | None:
+    """None unless every row is no more than it seems. `read` gives a source's JSON.
+
+    The `numeric` columns are known to hold no text.
+    """
+    if not tree or may_be_envelope(tree):
+        return None
+    if not _is_plain({key: column for key, column in tree.items() if key not in numeric}, 0):
         return None
     leaves = list(_leaves(tree, ""))
     columns = {path: _finite(column) for path, column in leaves}

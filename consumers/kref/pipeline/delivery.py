@@ -17,7 +17,7 @@ def deliver(processed: Processed, sink: Sink) -> None:
     if processed.points:
         sink.send("points", processed.points, keys)
     if len(flagged := processed.flagged):
-        sink.send("anomalies", pick(processed.points, flagged), pick(keys, flagged))
+        sink.send("anomalies", processed.points.take(flagged), pick(keys, flagged))
     if processed.rejects:
         rejects = [
             _reject(batch, position, reason, sink.largest)

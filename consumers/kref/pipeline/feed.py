@@ -8,10 +8,8 @@ import msgspec
 import numpy as np
 
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.points import decode_point
 from kref.pipeline.summarise import Selection, choose
 from kref.projection.projector import Projection
-from kref.records.batch import pick
 from kref.records.columns import Columns, Indices
 from kref.schemas.report import FeedChunk
 
@@ -60,7 +58,9 @@ def _shown(processed: Processed) -> Columns:
 def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes]:
     columns = _shown(chosen[0][0].processed)
     points = [
-        point for selection, rows in chosen for point in pick(selection.processed.points, rows)
+        point
+        for selection, rows in chosen
+        for point in selection.processed.points.take(rows).structs()
     ]
     values = [
         row for selection, rows in chosen for row in _shown(selection.processed).take(rows).values()
@@ -75,7 +75,7 @@ def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes
             time=now,
             seen=seen * end // len(points) - seen * start // len(points),
             fields=[*columns.numeric, *columns.nominal],
-            points=list(map(decode_point, points[start:end])),
+            points=points[start:end],
             values=values[start:end],
             records=records[start:end],
         )

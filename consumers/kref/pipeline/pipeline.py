@@ -10,12 +10,13 @@ from msgspec import Raw
 from kref.formats import Decoded, Decoder
 from kref.pipeline.derive import Deriver
 from kref.pipeline.originals import Originals
-from kref.pipeline.points import encode_points
+from kref.pipeline.points import to_points
 from kref.pipeline.tallies import Tallier
 from kref.projection.projector import Projection, Projector
 from kref.records.batch import Batch, pick
 from kref.records.columns import Columns, Indices, Mask
 from kref.records.failures import Failures
+from kref.records.points import Points
 from kref.records.times import clock_field
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
@@ -39,7 +40,7 @@ class Processed:
     columns: Columns
     """The frame's fields, a row for each point."""
     frame: str | None = None
-    points: list[bytes] = field(default_factory=list)
+    points: Points = field(default_factory=Points)
     flagged: Indices = field(default_factory=lambda: np.empty(0, np.intp))
     """Which of the points are anomalies."""
     projection: Projection | None = None
@@ -146,7 +147,7 @@ class Pipeline:
             reasons = self._projector.explain(columns.take(flagged)) if len(flagged) else []
 
         with self._timed("encode"):
-            points = encode_points(
+            points = to_points(
                 self._projector.frame,
                 pick(screened.batch.ids, screened.positions),
                 pick(screened.times, rows),
@@ -170,7 +171,9 @@ class Pipeline:
         processed = self.process(batch)
         batch = processed.batch
         longest_key = max(map(len, filter(None, batch.keys)), default=0)
-        if max(map(len, processed.points), default=0) + longest_key <= largest:
+        with self._timed("encode"):
+            longest_point = max(map(len, processed.points), default=0)
+        if longest_point + longest_key <= largest:
             return processed
         rejects = dict(processed.rejects)
         for position, point in zip(processed.positions.tolist(), processed.points, strict=True):

@@ -1,7 +1,7 @@
-"""From columns of coordinates to one line of JSON a record."""
+"""What a point says of its record, a batch at a time."""
 
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain, compress, repeat
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 from kref.projection.groups.keys import group_keys
 from kref.projection.groups.tables import Grouped
 from kref.projection.projector import Projection
-from kref.records.columns import Columns, Floats, Indices
+from kref.records.columns import Columns
+from kref.records.points import Points
 from kref.schemas.frame import Frame
 from kref.schemas.point import Point, Reason
 
@@ -19,11 +20,10 @@ from kref.schemas.point import Point, Reason
 _DECIMALS = 8
 _SCORE_DECIMALS = 6
 
-_encode = msgspec.json.Encoder().encode
 decode_point = msgspec.json.Decoder(Point).decode
 
 
-def encode_points(
+def to_points(
     frame: Frame,
     ids: Sequence[str],
     times: Sequence[int | None],
@@ -33,51 +33,45 @@ def encode_points(
     why: Mapping[int, list[Reason]],
     kept: Sequence[dict[str, Any]] | None,
     with_features: bool,
-) -> list[bytes]:
-    """`why` is by row. Each point is built, encoded and freed in turn, and so stays in cache."""
+) -> Points:
+    """`why` is by row."""
     reasons: list[list[Reason] | None] = [None] * len(ids)
     kinds: list[dict[str, str] | None] = [None] * len(ids)
-    flagged = columns.take(np.array(list(why), np.intp))
-    for (row, found), kind in zip(why.items(), _named(flagged, frame.groups.kinds), strict=False):
+    flagged = _named(columns.take(np.array(list(why), np.intp)), frame.groups.kinds)
+    for (row, found), kind in zip(why.items(), flagged or repeat(None), strict=False):
         reasons[row], kinds[row] = found or None, kind
-    parts: list[Iterable[Any]] = [
-        ids,
-        repeat(frame.id),
-        _rows(projection.kref.round(_DECIMALS)),
-        _rows(projection.hov3.round(_DECIMALS + _leading_zeros(frame))),
-        projection.score.round(_SCORE_DECIMALS).data,
-        projection.anomaly.data,
-        times,
-        reasons,
-        _missing(columns, projection.grouped, frame.counters.rates),
-        [values or None for values in kept] if kept else repeat(None),
-        _rows(projection.features) if with_features else repeat(None),
-        _named(columns, frame.groups.entities),
-        kinds,
-        _clusters(frame, projection.cluster),
-    ]
-    return list(map(_encode, map(Point, *parts)))
+    clusters = {cluster.id: cluster.id for cluster in frame.clusters}
+    return Points(
+        {
+            "id": ids,
+            "frame": [frame.id] * len(ids),
+            "kref": projection.kref.round(_DECIMALS),
+            "hov3": projection.hov3.round(_DECIMALS + _leading_zeros(frame)),
+            "score": projection.score.round(_SCORE_DECIMALS),
+            "anomaly": projection.anomaly,
+            "ts": times,
+            "why": reasons,
+            "missing": _missing(columns, projection.grouped, frame.counters.rates),
+            "keep": [values or None for values in kept or ()],
+            "features": projection.features if with_features else None,
+            "entity": _named(columns, frame.groups.entities),
+            "kind": kinds,
+            "cluster": list(map(clusters.get, projection.cluster.data)) if clusters else None,
+        }
+    )
 
 
-def _rows(matrix: Floats) -> Iterator[tuple[float, ...]]:
-    return zip(*[iter(matrix.ravel().data)] * matrix.shape[1], strict=True)
-
-
-def _clusters(frame: Frame, ids: Indices) -> Iterable[int | None]:
-    return map({c.id: c.id for c in frame.clusters}.get, ids.data) if ids.any() else repeat(None)
-
-
-def _named(columns: Columns, names: Sequence[str]) -> Iterable[dict[str, str] | None]:
+def _named(columns: Columns, names: Sequence[str]) -> list[dict[str, str] | None] | None:
     """Each record's values in these fields."""
     if not names:
-        return repeat(None)
+        return None
     if len(names) == 1:  # Several times quicker, which counts with thousands of entities.
         [name], one = names, columns.select((), tuple(names))
         by_code = [*[{name: value} for value in one.categories[0]], None]
-        return map(by_code.__getitem__, one.codes[:, 0].tolist())
+        return list(map(by_code.__getitem__, one.codes[:, 0].tolist()))
     rows, keys = group_keys(columns, names)
     named = [{n: v for n, v in zip(names, key, strict=True) if v} or None for key in keys]
-    return map(named.__getitem__, rows.tolist())
+    return list(map(named.__getitem__, rows.tolist()))
 
 
 def _leading_zeros(frame: Frame) -> int:
@@ -88,7 +82,7 @@ def _leading_zeros(frame: Frame) -> int:
 
 def _missing(
     columns: Columns, grouped: Grouped | None, rates: Container[str]
-) -> Iterable[list[str] | None]:
+) -> list[list[str] | None] | None:
     """A field that a record's kind never has is not missing, and nor is a counter's rate."""
     absent, fields = columns.absent(), columns.numeric + columns.nominal
     absent[:, [name in rates for name in fields]] = False
@@ -96,8 +90,8 @@ def _missing(
         own = {*part.table.numeric, *part.table.nominal}
         absent[part.records] &= np.array([name in own for name in fields])
     if not absent.any():
-        return repeat(None)
+        return None
     # Records mostly lack the same few sets of fields, so each set is spelt out once.
     patterns = np.ascontiguousarray(absent).view(f"V{absent.shape[1]}").ravel().tolist()
     names = {pattern: list(compress(fields, pattern)) or None for pattern in set(patterns)}
-    return map(names.__getitem__, patterns)
+    return list(map(names.__getitem__, patterns))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.points import decode_point
 from kref.projection.groups.sums import UNMATCHED, group_sums, rare_kinds, stratified
 from kref.projection.groups.tables import Grouped
 from kref.records.batch import pick
@@ -72,7 +71,7 @@ def summarise(
     for selection in selections:
         columns, summary.clock = selection.processed.columns, selection.processed.clock
         add(summary.totals, _totals(selection), frozenset(columns.numeric + columns.nominal))
-        anomalies += map(decode_point, pick(selection.processed.points, selection.anomalies()))
+        anomalies += selection.processed.points.take(selection.anomalies()).structs()
     summary.population, summary.sample = draw_sample(selections, sample_size, random)
     _add_groups(summary, selections, max(sample_size, _RARE), random)
     summary.tallies = list(_tallies(selections, anomalies, window, first))
@@ -150,8 +149,9 @@ def _tallies(
             parts.append(processed.columns if whole else processed.columns.take(fresh))
             stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
         if tallier and stamps:
-            times = np.array(stamps, float)
-            if first is not None:
+            if first is None:
+                times = np.array(stamps, float)
+            else:
                 times, window = first + np.arange(len(stamps)), UNTIMED_WINDOW
                 first += len(stamps)
             if not np.isnan(times).all():

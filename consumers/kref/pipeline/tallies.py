@@ -76,11 +76,11 @@ class Tallier:
         ways, failed = _failed(layout.outcomes, self.failures, columns)
         windows = times.clip(-_FARTHEST, _FARTHEST).astype(np.intp) // window
         first, leaves = distinct_rows([windows, *sliced.codes.T, failed, blame])
-        width = len(layout.numbers)
-        known = ~np.isnan(sliced.numbers)
-        cell = (leaves[:, None] * width + np.arange(width))[known]
-        present = np.bincount(cell)
-        cells, numbers = np.flatnonzero(present), sliced.numbers[known]
+        cell, numbers = leaves[:, None] * len(layout.numbers), sliced.numbers.ravel()
+        cell = (cell + np.arange(len(layout.numbers))).ravel()
+        if not (known := ~np.isnan(numbers)).all():
+            cell, numbers = cell[known], numbers[known]
+        cells = np.flatnonzero(present := np.bincount(cell))
         sums = [np.bincount(cell, each)[cells] for each in (np.cbrt(numbers), numbers)]
 
         by_score = sorted(leading, key=lambda row: flagged[row].score)

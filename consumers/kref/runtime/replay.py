@@ -25,6 +25,7 @@ from kref.schemas.stored.summary import PartitionTime
 from kref.state import clock
 
 _LONGEST_WARMUP = 100_000
+_MOST_WAITING = 8
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,19 @@ def replay(
     *,
     frame: Frame | None = None,
     with_features: bool = False,
+    live: bool = False,
 ) -> Replayed:
-    """Send `sink` a point or a reject for every record, in order. `frame` is held fixed."""
+    """Send `sink` a point or a reject for every record, in order. `frame` is held fixed.
+
+    Unless they are `live`, short parts wait for the next: a batch has a cost, however short it is.
+    """
     player = _Player(sink, settings, frame, with_features)
     with rare_collections():
         for part in parts:
             player.play(part)
+            if live:
+                player.send_waiting()
+        player.send_waiting()
         player.end_step(last=True)
     sink.flush()
     coordinator = player.coordinator
@@ -79,6 +87,7 @@ class _Player:
             min(settings.warmup_records, self.coordinator.refitter.pace.stride),
         )
         self._selections: list[Selection] = []
+        self._waiting: list[PartitionBatch] = []
         self._held: list[Batch] = []
         self._timed = False
         self._unoffered: list[Selection] = []
@@ -94,22 +103,30 @@ class _Player:
         while start < len(part.values):
             self._timed |= part.times is not None
             end = min(len(part.values), start + self._step_ends - self._seen)
-            self._send(Batch([part.between(start, end)], [""]))
+            self._waiting.append(part.between(start, end))
             self._seen += end - start
             start = end
+            if self._seen == self._step_ends or len(self._waiting) == _MOST_WAITING:
+                self.send_waiting()
             if self._seen == self._step_ends:
                 self.end_step(last=False)
                 # Steps double at first, so that a small first frame soon improves.
                 self._step_ends += min(self._seen, self.coordinator.refitter.pace.stride)
+
+    def send_waiting(self) -> None:
+        if parts := self._waiting:
+            self._waiting = []
+            self._send(Batch(parts, [""] * len(parts)))
 
     def end_step(self, last: bool) -> None:
         coordinator = self.coordinator
         if self._held and not self._warm_up(last):
             return
         selections, self._selections = self._selections, []
-        rate = min(coordinator.refitter.pace.rate, USUAL_RATE if coordinator.refitter.pinned else 1)
+        rate, stride = coordinator.refitter.pace
+        rate = min(rate, USUAL_RATE if coordinator.refitter.pinned else 1)
         first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
-        size, window = round(rate * coordinator.refitter.pace.stride), coordinator.incidents.window
+        size, window = round(rate * stride), coordinator.incidents.window
         summary = summarise(selections, size, self._random, window, first)
         if last:
             summary.partitions.setdefault("", PartitionTime([], True, False)).caught_up = True

@@ -25,6 +25,7 @@ class Input(NamedTuple):
     parts: Iterator[PartitionBatch]
     settings: Settings
     """The command's settings, completed for this kind of file."""
+    is_pipe: bool
 
 
 @contextmanager
@@ -45,9 +46,9 @@ def open_input(
                 say(doubt)
             if progress and sys.stderr.isatty():
                 with _progress_bar(reader, parts) as watched:
-                    yield Input(reader.name, watched, settings)
+                    yield Input(reader.name, watched, settings, not reader.size)
             else:
-                yield Input(reader.name, parts, settings)
+                yield Input(reader.name, parts, settings, not reader.size)
         finally:
             if reader.notes:
                 say(f"In {reader.name}, {'; '.join(reader.notes)}.")

@@ -88,7 +88,12 @@ def project(
         ):
             sink = FileSink(points, rejected)
             replayed = replay(
-                opened.parts, sink, opened.settings, frame=frame, with_features=with_features
+                opened.parts,
+                sink,
+                opened.settings,
+                frame=frame,
+                with_features=with_features,
+                live=opened.is_pipe,
             )
             if listed:
                 listed.write(msgspec.json.Encoder().encode_lines(replayed.incidents))

@@ -1,131 +1,124 @@
 """Points as the rows of a table, for CSV and Parquet."""
 
-import csv
 import io
+import pickle
 import re
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import IO, Any
 
 import msgspec
+import numpy as np
+from arro3.core import Array, DataType, Field, RecordBatch, RecordBatchReader, Schema
+from arro3.io import write_csv, write_parquet
 
-from kref.schemas.point import Point, Reason
+from kref.records.points import Points
+from kref.schemas.point import Reason
 
-Cell = str | float | int | bool | None
-
-_decode = msgspec.json.Decoder(Point).decode
+_ARROW = {str: DataType.string, float: DataType.float64, int: DataType.int64, bool: DataType.bool}
+_ORDER = "id ts frame kref_ hov3_ score anomaly why missing keep. feature_ entity. cluster"
 _FORMULA = re.compile(r"(?![-+][0-9]*\.?[0-9]*\Z)[\s\x00]*[-+=@]|[\t\r]")
 
 
-def write_csv(points: IO[bytes], file: IO[bytes], separator: str) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table = _Table(points)
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    writer = csv.writer(text, delimiter=separator)
-    writer.writerow(table.types)
-    worded = [at for at, kind in enumerate(table.types.values()) if kind in (str, bool)]
-    for row in table.rows():
-        for at in worded:
-            cell = row[at]
-            if isinstance(cell, bool):
-                row[at] = "true" if cell else "false"
-            elif isinstance(cell, str) and _FORMULA.match(cell):
-                row[at] = f"'{cell}"
-        writer.writerow(row)
-    text.detach()
+class PointTable:
+    """The columns that some point has a value for. They are known only after the last point, so
+    the batches wait in `spool`, a private file."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool, self._batches = spool, 0
+        self._types: dict[str, type] = {}
+
+    def add(self, points: Points) -> None:
+        columns = dict(_flat(points))
+        for name, column in columns.items():
+            if kinds := _types_in(name, column):
+                kinds.add(self._types.get(name) or min(kinds, key=str))
+                mixed = float if kinds == {int, float} else str
+                self._types[name] = kinds.pop() if len(kinds) == 1 else mixed
+        pickle.dump(columns, self._spool, pickle.HIGHEST_PROTOCOL)
+        self._batches += 1
+
+    def write_csv(self, file: IO[bytes], separator: str) -> None:
+        """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        for number, batch in enumerate(self._arrow(for_csv=True)):
+            write_csv(batch, text := io.BytesIO(), header=not number, delimiter=separator)
+            file.write(text.getbuffer())
+
+    def write_parquet(self, file: IO[bytes]) -> None:
+        schema = Schema([Field(name, _ARROW[kind]()) for name, kind in self._ordered().items()])
+        write_parquet(
+            RecordBatchReader.from_batches(schema, self._arrow(for_csv=False)),
+            file,
+            compression="snappy",
+            max_row_group_size=65_536,
+            dictionary_enabled=False,  # Ids and coordinates never repeat.
+            column_dictionary_enabled={
+                name: kind is str for name, kind in self._types.items() if name != "id"
+            },
+        )
+
+    def _ordered(self) -> dict[str, type]:
+        types = self._types.items()
+        return {n: kind for start in _ORDER.split() for n, kind in types if n.startswith(start)}
+
+    def _arrow(self, *, for_csv: bool) -> Iterator[RecordBatch]:
+        self._spool.seek(0)
+        for _ in range(self._batches):
+            columns, arrays = pickle.load(self._spool), dict[str, Any]()
+            for name, kind in self._ordered().items():
+                column = columns.get(name, [None] * len(columns["id"]))
+                if name.startswith("keep.") and (kind is str or for_csv):
+                    column = [_spelt(value, for_csv and kind is str) for value in column]
+                    kind = str
+                elif for_csv and kind is str and name not in ("id", "frame"):
+                    guarded = {text: _guarded(text) for text in set(column)}
+                    column = list(map(guarded.get, column))
+                plain = isinstance(column, list)
+                arrays[name] = Array(column, _ARROW[kind]()) if plain else Array.from_numpy(column)
+            yield RecordBatch.from_pydict(arrays)
 
 
-def write_parquet(points: IO[bytes], file: IO[bytes], spool: Path | None) -> None:
-    """The same columns as CSV has, with types."""
-    import arro3.io
-    from arro3.core import DataType, Field, Schema
-
-    table = _Table(points)
-    arrow = {
-        str: DataType.string,
-        float: DataType.float64,
-        int: DataType.int64,
-        bool: DataType.bool,
-    }
-    schema = Schema([Field(name, arrow[kind]()) for name, kind in table.types.items()])
-    with tempfile.TemporaryFile(dir=spool) as lines:
-        for row in table.rows():
-            lines.write(msgspec.json.encode(dict(zip(table.types, row, strict=True))) + b"\n")
-        lines.seek(0)
-        batches = arro3.io.read_json(lines, schema)
-        arro3.io.write_parquet(batches, file, compression="snappy", max_row_group_size=65_536)
+def _flat(points: Points) -> Iterator[tuple[str, Any]]:
+    column, nothing = points.columns.get, [None] * len(points)
+    for name in "id", "ts", "frame", "cluster":
+        yield name, list(column(name) or nothing)
+    for name in "score", "anomaly":
+        yield name, column(name)
+    for name, prefix in ("kref", "kref"), ("hov3", "hov3"), ("features", "feature"):
+        if (matrix := column(name)) is not None:
+            suffixes = "xy" if name == "hov3" else range(1, matrix.shape[1] + 1)
+            yield from zip((f"{prefix}_{each}" for each in suffixes), matrix.T.copy(), strict=True)
+    yield "why", [why and "; ".join(map(_explained, why)) for why in column("why") or nothing]
+    yield "missing", [names and "; ".join(names) for names in column("missing") or nothing]
+    for name in "keep", "entity":
+        objects = [each or {} for each in column(name) or ()]
+        for key in _keys(objects):
+            yield f"{name}.{key}", list(map(dict.get, objects, repeat(key)))
 
 
-class _Table:
-    """The columns that some point has a value for. It reads the JSON Lines in `points` twice."""
-
-    def __init__(self, points: IO[bytes]) -> None:
-        self._lines = points
-        self._timed, self._distances, self._features = False, 0, 0
-        self._kept: dict[str, type] = {}
-        self._entities: dict[str, str] = {}
-        for point in self._points():
-            self._entities |= point.entity or {}
-            self._timed |= point.ts is not None
-            self._distances = max(self._distances, len(point.kref))
-            self._features = max(self._features, len(point.features or ()))
-            for name, value in (point.keep or {}).items():
-                if value is not None:
-                    self._kept[name] = _common_type(self._kept.get(name), value)
-        self.types: dict[str, type] = {
-            "id": str,
-            **({"ts": int} if self._timed else {}),
-            "frame": str,
-            **{f"kref_{at + 1}": float for at in range(self._distances)},
-            **dict.fromkeys(("hov3_x", "hov3_y", "score"), float),
-            "anomaly": bool,
-            "why": str,
-            "missing": str,
-            **{f"keep.{name}": kind for name, kind in self._kept.items()},
-            **{f"feature_{at + 1}": float for at in range(self._features)},
-            **{f"entity.{name}": str for name in self._entities},
-        }
-
-    def rows(self) -> Iterator[list[Cell]]:
-        for point in self._points():
-            kept = point.keep or {}
-            yield [
-                point.id,
-                *([point.ts] if self._timed else []),
-                point.frame,
-                *_padded(point.kref, self._distances),
-                *point.hov3,
-                point.score,
-                point.anomaly,
-                "; ".join(map(_explained, point.why)) if point.why else None,
-                "; ".join(point.missing) if point.missing else None,
-                *(_cell(kept.get(name), kind) for name, kind in self._kept.items()),
-                *_padded(point.features or [], self._features),
-                *map((point.entity or {}).get, self._entities),
-            ]
-
-    def _points(self) -> Iterator[Point]:
-        self._lines.seek(0)
-        return map(_decode, self._lines)
+def _keys(objects: Sequence[dict[str, Any]]) -> Iterable[str]:
+    return {key: None for keys in dict.fromkeys(map(tuple, objects)) for key in keys}
 
 
-def _common_type(so_far: type | None, value: object) -> type:
-    huge = isinstance(value, int) and abs(value) >= 2**63
-    kind = type(value) if isinstance(value, int | float) and not huge else str
-    if so_far in (None, kind):
-        return kind
-    return float if {so_far, kind} == {int, float} else str
+def _types_in(name: str, column: Any) -> set[type]:
+    if isinstance(column, np.ndarray):
+        return {bool if column.dtype == bool else float}
+    if name in ("id", "frame", "why", "missing"):
+        return {str}
+    kinds = set(map(type, column)) - {type(None)}
+    if int in kinds and any(abs(value) >= 2**63 for value in column if type(value) is int):
+        return {str}
+    return {kind if kind in _ARROW else str for kind in kinds}
 
 
-def _cell(value: Any, kind: type) -> Cell:
-    plain = value is None or kind is not str or isinstance(value, str)
-    cell: Cell = value if plain else msgspec.json.encode(value).decode()
-    return cell
+def _spelt(value: Any, guarded: bool) -> str | None:
+    if value is not None and not isinstance(value, str):
+        value = msgspec.json.encode(value).decode()
+    return _guarded(value) if guarded else value
 
 
-def _padded(numbers: list[float], length: int) -> list[Cell]:
-    return [*numbers, *[None] * (length - len(numbers))]
+def _guarded(text: str | None) -> str | None:
+    return f"'{text}" if text and _FORMULA.match(text) else text
 
 
 def _explained(reason: Reason) -> str:

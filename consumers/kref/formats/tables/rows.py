@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Container, Generator, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from kref.formats.text import LONGEST
@@ -52,7 +53,10 @@ def _may_grow(row: Sequence[str]) -> bool:
 
 
 def _parse(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    text = separator + separator.join(lines)
+    if '"' in text or (" " in text and f"{separator} " in text):
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return map(str.split, lines, repeat(separator))  # Twice as fast.
 
 
 def _split_with_care(

@@ -153,7 +153,9 @@ class _Table:
 
         starts = list(range(0, len(values), width))
         columns = {name: values[at::width] for at, name in enumerate(names)}
-        table = max(map(len, rows.texts)) <= self._longest and to_rows({**columns}, starts, as_json)
+        numeric = {*names} - {names[at] for at in self._not_plain} if plain else ()
+        short = max(map(len, rows.texts)) <= self._longest
+        table = short and to_rows({**columns}, starts, as_json, numeric)
         return cast(list[bytes], table or list(map(as_json, starts)))
 
     def _ambiguous(self, cell: str, column: int, rows: Rows) -> KrefError:

@@ -1,0 +1,69 @@
+"""A batch's points as columns, which become JSON only for whoever wants that."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import repeat
+from typing import Any, overload
+
+import msgspec
+import numpy as np
+
+from kref.records.batch import pick
+from kref.records.columns import Indices
+from kref.schemas.point import Point
+
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Sequence[bytes]):
+    """It reads as a line of JSON for each point."""
+
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """By `Point`'s field: a sequence or an array, with a row for each point; or None throughout."""
+
+    def __len__(self) -> int:
+        return len(self.columns.get("id", ()))
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._lines)
+
+    @overload
+    def __getitem__(self, at: int) -> bytes: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[bytes]: ...
+    def __getitem__(self, at: int | slice) -> bytes | list[bytes]:
+        return self._lines[at]
+
+    def take(self, rows: Indices) -> "Points":
+        """Those at these ascending, distinct rows."""
+        if len(rows) == len(self):
+            return self
+        return Points({name: _some(column, rows) for name, column in self.columns.items()})
+
+    def structs(self) -> list[Point]:
+        listed = {
+            n: c.tolist() if isinstance(c, np.ndarray) else c for n, c in self.columns.items()
+        }
+        return list(Points(listed)._structs())
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        # Each point is built, encoded and freed in turn, and so stays in cache.
+        return list(map(_encode, self._structs()))
+
+    def _structs(self) -> Iterable[Point]:
+        columns = map(self.columns.get, Point.__struct_fields__)
+        return map(Point, *map(_values, columns)) if self else ()
+
+
+def _some(column: Any, rows: Indices) -> Any:
+    return column[rows] if isinstance(column, np.ndarray) else column and pick(column, rows)
+
+
+def _values(column: Any) -> Iterable[Any]:
+    if not isinstance(column, np.ndarray):
+        return column or repeat(None)
+    flat = iter(column.ravel().data)
+    return flat if column.ndim == 1 else zip(*[flat] * column.shape[1], strict=True)
