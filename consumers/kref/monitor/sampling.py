@@ -79,7 +79,8 @@ class Sampler:
         if len(self.sample) < room:
             return Pace(1, _STRIDE)
         if beginnings := self._beginnings():
-            since = sum(member.order >= max(beginnings) for member in self.recent)
+            latest = max(beginnings)
+            since = sum(member.order >= latest for member in self.recent)
             return Pace(1 if since < room / 3 else USUAL_RATE, _STRIDE)
         settled = map_settled and groups_settled
         return Pace(_SETTLED_RATE, _SETTLED_STRIDE) if settled else Pace(USUAL_RATE, _STRIDE)

@@ -29,10 +29,17 @@ class Lookup:
     """Finds many keys at once. It holds while the catalogue's keys stay as they are."""
 
     def __init__(self, keys: Keys) -> None:
-        self._slots = np.append(np.argsort(keys), UNKNOWN)
-        self._keys = np.append(keys[self._slots[:-1]], np.uint64(2**64 - 1))
         self.size = int(np.count_nonzero(keys))
+        self._slots = np.append(np.argsort(keys)[len(keys) - self.size :], UNKNOWN)
+        self._keys = np.append(keys[self._slots[:-1]], np.uint64(2**64 - 1))
+        # Keys are hashes, so their top bits all but tell their place: much quicker than a search.
+        bits = self.size.bit_length() + 2
+        self._shift = np.uint64(64 - bits)
+        counts = np.bincount((self._keys[:-1] >> self._shift).view(np.intp), minlength=2**bits)
+        self._starts = np.cumsum(counts) - counts
 
     def __call__(self, keys: Keys) -> Indices:
-        at = self._keys.searchsorted(keys)
-        return np.where(self._keys[at] == keys, self._slots[at], UNKNOWN)
+        at = self._starts.take((keys >> self._shift).view(np.intp))
+        early = self._keys.take(at) < keys
+        at[early] = self._keys.searchsorted(keys[early])
+        return np.where(self._keys.take(at) == keys, self._slots.take(at), UNKNOWN)
