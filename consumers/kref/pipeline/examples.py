@@ -8,7 +8,6 @@ from typing import Any, Literal
 import numpy as np
 
 from kref.pipeline.pipeline import Processed
-from kref.pipeline.points import decode_point
 from kref.pipeline.summarise import Selection
 from kref.records.batch import pick
 from kref.records.columns import MISSING, Columns, Indices, Mask
@@ -73,7 +72,7 @@ def _examples(parts: list[tuple[Processed, Indices]], rows: Indices, failed: Mas
         chosen = fresh[rows[(start <= rows) & (rows < start + len(fresh))] - start]
         start += len(fresh)
         if len(chosen):
-            points += map(decode_point, pick(processed.points, chosen))
+            points += processed.points.take(chosen).structs()
             values += processed.columns.take(chosen).values()
             events += pick(processed.batch.values, processed.positions[chosen])
     # They share a frame, and reading records again costs least all at once.

@@ -5,7 +5,6 @@ from collections.abc import Container, Mapping, Sequence
 from itertools import chain, compress, repeat
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from kref.projection.groups.keys import group_keys
@@ -14,13 +13,11 @@ from kref.projection.projector import Projection
 from kref.records.columns import Columns
 from kref.records.points import Points
 from kref.schemas.frame import Frame
-from kref.schemas.point import Point, Reason
+from kref.schemas.point import Reason
 
 # Far finer than the promised millionth of the cloud's radius, and half as long as a full float.
 _DECIMALS = 8
 _SCORE_DECIMALS = 6
-
-decode_point = msgspec.json.Decoder(Point).decode
 
 
 def to_points(
