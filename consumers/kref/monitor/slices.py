@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import kl_div
 
 from kref.records.columns import MISSING, Floats, Indices, Mask
 
@@ -104,8 +103,10 @@ class _Scan:
 
     def evidence(self, rows: Indices, part: Indices) -> Floats:
         """For each part of these leaves, the evidence that it moved the way that the whole did."""
-        observed, before = self.observed[rows], kl_div(self.observed[rows], self.expected[rows])
-        gains = [np.bincount(part, before - kl_div(observed, m)) for m in self._means(rows, part)]
+        observed, before = self.observed[rows], _deviance(self.observed[rows], self.expected[rows])
+        gains = [
+            np.bincount(part, before - _deviance(observed, m)) for m in self._means(rows, part)
+        ]
         moved = (np.bincount(part, observed - self.expected[rows]) > 0) == self.rise
         evidence: Floats = np.max(gains, axis=0) * moved
         return evidence
@@ -113,8 +114,8 @@ class _Scan:
     def dispersion(self, best: _Candidate, left: Mask) -> float:
         """How many times more than Poisson counts the leaves vary, once `best` is allowed for."""
         rows = np.flatnonzero(self.leaves(best.codes) & left)
-        fits = (kl_div(self.observed[rows], m) for m in self._means(rows, np.zeros_like(rows)))
-        losses = kl_div(self.observed, self.expected)
+        fits = (_deviance(self.observed[rows], m) for m in self._means(rows, np.zeros_like(rows)))
+        losses = _deviance(self.observed, self.expected)
         losses[rows] = min(fits, key=np.sum)
         # Large leaves vary most beyond chance, and they are what a slice's evidence rests on.
         middle = np.quantile(losses, 0.5, weights=self.expected * left, method="inverted_cdf")
@@ -145,3 +146,10 @@ class _Scan:
             totals = self.totals[rows]
             share = np.maximum(now - before, 0) / np.maximum(np.bincount(part, totals), 1)
             yield expected + totals * share[part]
+
+
+def _deviance(observed: Floats, expected: Floats) -> Floats:
+    """Half the Poisson deviance of each count."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        surprise = np.where(observed > 0, observed * np.log(observed / expected), 0)
+    return surprise - observed + expected

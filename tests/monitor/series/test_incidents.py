@@ -243,6 +243,12 @@ def test_windows_follow_a_stream_that_speeds_up():
     assert incidents.window == 1000
 
 
+def test_a_large_fleet_that_reports_all_at_once_keeps_a_window_for_each_report():
+    traffic, incidents = fleet(3000, 1, 60, 25 * MINUTE), Incidents(Settings())
+    traffic.times = traffic.times // 60_000 * 60_000
+    assert (traffic.play(incidents, step=3000), incidents.window) == ([], 60_000)
+
+
 def test_series_past_the_cap_are_counted_and_the_broadest_are_kept(monkeypatch):
     monkeypatch.setattr(series, "MOST_SERIES", 50)
     traffic, incidents = fleet(100, 2, 60, HOUR), Incidents(Settings())

@@ -1,7 +1,8 @@
 """State that is kept as arrays with a last axis of series, so that one call serves them all."""
 
+import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,12 @@ class PerSeries:
             held = getattr(self, name)
             blank[..., : held.shape[-1]] = held
             setattr(self, name, blank)
+
+    def view(self, block: slice) -> Self:
+        """Some of its series. Whatever changes their arrays must do so in place."""
+        view = copy.copy(self)
+        vars(view).update({name: array[..., block] for name, array in vars(self).items()})
+        return view
 
     def clear(self, slots: Indices) -> None:
         for name, blank in vars(type(self)(1)).items():

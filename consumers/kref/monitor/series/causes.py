@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from kref.monitor.series.history import Records
-from kref.monitor.series.leaves import BLAME, Names, hash_of
+from kref.monitor.series.leaves import BLAME, FAILURE, Names, hash_of
 from kref.schemas.stored.series import Finding, OpenIncident
 
 _TOGETHER = 5
@@ -15,6 +17,9 @@ _OWN_EVIDENCE = 20
 """In nats: what a finding needs beyond an incident that it overlaps, to be one of its own."""
 _CROWD = 3
 """This many separate slices that change alike and together have one cause."""
+_RIVALS = 10
+_FACTOR = 5
+"""A cube root that grows more than this had next to nothing to multiply."""
 _FIELD_PRICE = 2
 """In nats: what each field in a slice must add to its evidence, as there are more to choose
 from."""
@@ -43,14 +48,25 @@ class Causes:
         self, finding: Finding, incidents: Sequence[OpenIncident], peers: Iterable[Finding]
     ) -> OpenIncident | Literal["own", "unsure"]:
         """The incident that a finding belongs to. `peers` came in the same window."""
-        parts = [sum(self._part(finding, root) for root in roots(each)) for each in incidents]
+        parts = [
+            max(
+                sum(self._part(finding, root) for root in roots(each)),
+                *(self._part(finding, other) for other in _rivals(each.findings)),
+                0,
+            )
+            for each in incidents
+        ]
         if sum(parts) >= 0.5:
             return incidents[parts.index(max(parts))]
-        for related in self._continues, self._related:
-            for incident in incidents:
-                own = [root for root in roots(incident) if not self._is_echo(root)]
-                if any(related(finding, root) for root in own or roots(incident)):
-                    return incident
+        for incident in incidents:
+            if any(
+                self._continues(finding, f) for f in roots(incident) + _rivals(incident.findings)
+            ):
+                return incident
+        for incident in incidents:
+            own = [root for root in roots(incident) if not self._is_echo(root)]
+            if any(self._related(finding, root) for root in own or roots(incident)):
+                return incident
         similar = [
             incident
             for incident in incidents
@@ -70,7 +86,19 @@ class Causes:
         """Sort findings, best first, and mark those that share no records with a better one."""
         findings.sort(key=rank)
         for at, finding in enumerate(findings):
-            finding.root = self.is_root(finding, findings[:at])
+            finding.root = self.is_root(finding, findings[:at]) and not any(
+                self._outweighs(other, finding) for other in findings[at + 1 : _RIVALS]
+            )
+
+    def is_rebound(self, finding: Finding, earlier: Sequence[Finding]) -> bool:
+        """Whether a level only goes back, having learnt its small part of a fault that is over."""
+        slack = max(_TOGETHER * self.length, self._now - finding.start)
+        return finding.measure == "level" and any(
+            self._part(finding, _reversed(root)) >= 0.5
+            and self.records.share(finding.slice, root.slice) < _NESTED
+            for root in earlier
+            if root.root and abs(root.end - finding.start) <= slack
+        )
 
     def is_root(self, finding: Finding, better: Iterable[Finding]) -> bool:
         return not any(
@@ -87,10 +115,14 @@ class Causes:
             sorted(names[value] for value in set.intersection(*implied) if value in names)
         )
         own = findings[0].slice
+        entities = self._layout.entities
         if len(findings) == 1:
-            common = dict(own)
+            # Several values that only one entity has are better said by its name.
+            common = own | {f: common[f] for f in entities if f in common and len(own) > 1}
         # Kinds go last, and are kept where they only repeat a value: they say what is measured.
-        for field in sorted(common, key=lambda f: (f in own, f in self._layout.kinds)):
+        for field in sorted(
+            common, key=lambda f: (f in entities, f in own, f in self._layout.kinds)
+        ):
             rest = {other: value for other, value in common.items() if other != field}
             if hash_of(field, common[field]) in self.records.implied(rest) and (
                 rest or field not in own
@@ -106,7 +138,16 @@ class Causes:
             share = self.records.share(root.slice, finding.slice, root.start if root.rise else None)
         else:
             share = self.records.share(finding.slice, root.slice, max(finding.start, root.start))
-        return share * (root.observed - root.expected) / (finding.observed - finding.expected)
+        part = share * (root.observed - root.expected) / (finding.observed - finding.expected)
+        # A level's change may be an amount or a factor.
+        if finding.measure == "level" and 0 < root.observed < _FACTOR * root.expected:
+            return part * max(finding.expected / root.expected, 1)
+        return part
+
+    def _outweighs(self, other: Finding, finding: Finding) -> bool:
+        """Levels' evidence depends on their noise, so a cause may have less than its effect."""
+        part = self._part(finding, other) if finding.measure == "level" else 0
+        return part >= 0.5 and part >= 2 * self._part(other, finding)
 
     def _continues(self, finding: Finding, root: Finding) -> bool:
         return (
@@ -128,6 +169,11 @@ class Causes:
                 for slice in (finding.slice | root.slice, root.slice)
             )
             if 0 < here[hash_of(finding.number)] >= everywhere.total() / _CROWD:
+                return True
+        if root.new and finding.measure == "failures" and self._overlap(finding, root):
+            # A new message that is an error raises the rate of its service, in time.
+            failed = self.records.commonest(FAILURE, finding.slice | root.slice, finding.start)
+            if 2 * failed.total() >= finding.weight * (finding.observed - finding.expected):
                 return True
         if {self._is_echo(finding), self._is_echo(root)} == {True, False} and (
             {finding.measure, root.measure} == {"count", "failures"}
@@ -174,6 +220,18 @@ class Causes:
 def roots(incident: OpenIncident) -> list[Finding]:
     """The findings that the others follow from."""
     return [finding for finding in incident.findings if finding.root]
+
+
+def _rivals(findings: Sequence[Finding]) -> list[Finding]:
+    """Of findings in order: those that lost to a root, and may yet prove to be the cause."""
+    least = findings[0].evidence / 2
+    return [f for f in findings[:_RIVALS] if f.slice and not f.root and f.evidence >= least]
+
+
+def _reversed(finding: Finding) -> Finding:
+    return replace(
+        finding, rise=not finding.rise, observed=finding.expected, expected=finding.observed
+    )
 
 
 def alike(finding: Finding, other: Finding) -> bool:

@@ -9,7 +9,7 @@ from kref.records.columns import Floats
 from kref.schemas.incident import Chart
 from kref.schemas.stored.series import Array, Finding, Trace
 
-_WINDOWS, _FEWEST, _BYTES = 96, 8, 16_000_000
+_WINDOWS, _FEWEST, _BYTES = 96, 6, 16_000_000
 """A trail has this many windows, or as few as that if they would take more than so many bytes."""
 _STEPS, _FEWEST_STEPS = 200, 24
 _BAND = 3
@@ -19,7 +19,7 @@ _PLAIN = 5
 
 
 class Trail:
-    """The latest windows of a table. Each has rows of weight, observed, expected, low and high."""
+    """The latest windows of a table. Each has rows of weight, total, expected, low and high."""
 
     def __init__(self, stored: dict[str, Array] | None = None) -> None:
         self.windows = {int(end): unpacked(rows) for end, rows in (stored or {}).items()}
@@ -43,7 +43,7 @@ class Trail:
 
 def extend(trace: Trace, windows: list[list[float]], skew: float) -> None:
     """Add windows to their steps, which double in length whenever there are too many."""
-    for end, weight, observed, *usual in windows:
+    for end, weight, total, *usual in windows:
         if not trace.steps:
             trace.start = int(end) - trace.step
         while (at := (int(end) - 1 - trace.start) // trace.step) >= _STEPS:
@@ -51,8 +51,8 @@ def extend(trace: Trace, windows: list[list[float]], skew: float) -> None:
         trace.steps += [[0] * 5] * (at + 1 - len(trace.steps))
         if trace.finding.measure == "level":
             usual = [root**3 + skew for root in usual]
-        figures = zip(trace.steps[at], (1, observed, *usual), strict=True)
-        trace.steps[at], trace.end = [total + weight * more for total, more in figures], int(end)
+        figures = zip(trace.steps[at], (1, total / weight, *usual), strict=True)
+        trace.steps[at], trace.end = [old + weight * more for old, more in figures], int(end)
 
 
 def chart(trace: Trace) -> Chart | None:

@@ -54,7 +54,8 @@ class Cutter:
             if cut.measure in measures and set(cut.fields) <= set(layout.fields)
         }
         self.cuts: Indices = np.array(list(usable), np.intp)
-        self.measures = np.array([cut.measure for cut in usable.values()], str)
+        self.measures = np.array([measures.index(cut.measure) for cut in usable.values()], np.intp)
+        """For each cut: the place of its measure among those given."""
         self._hashes = np.array([measure_hash(cut.measure) for cut in usable.values()], np.uint64)
         self._columns = np.full((len(usable), WIDTH), -1)
         self._incidence = np.zeros((len(layout.fields) + 2, len(usable)), np.uint64)

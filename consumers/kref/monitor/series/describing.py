@@ -16,7 +16,7 @@ _EXAMPLES = 4
 """Of the strongest flagged records, and of the latest."""
 _SILENT, _NEARLY_SILENT = 0.02, 0.15
 """A volume that falls to the first share of what was expected has stopped. So has one at the
-second, if its first window could hold all that came."""
+second, if its first and last windows could hold all that came."""
 _TRIFLE = 0.01
 """A finding with less than this share of the strongest one's evidence cannot be the chief."""
 _PEER = 0.1
@@ -81,7 +81,7 @@ def _kind(finding: Finding, length: int) -> IncidentKind:
         return "new"
     if finding.measure == "count":
         windows = finding.weight * 1000 / length
-        share = min(max(_SILENT, 1 / windows), _NEARLY_SILENT)
+        share = min(max(_SILENT, 2 / windows), _NEARLY_SILENT)
         return "silence" if finding.observed <= share * finding.expected else "volume"
     kinds: dict[str, IncidentKind] = {"failures": "rate", "flagged": "records", "level": "level"}
     return kinds[finding.measure]

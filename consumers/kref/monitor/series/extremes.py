@@ -1,43 +1,64 @@
-"""How far each level has ever been from its forecast. This assumes nothing about its tails."""
+"""How far each level has ever gone. This assumes nothing about its tails."""
 
 import numpy as np
 
 from kref.monitor.series.arrays import PerSeries, Reals, zeros
 from kref.records.columns import Mask
 
-_GAINS = 2 / (np.array([1, 4, 16], np.float32)[:, None] + 1)
-"""Errors are averaged over about 1, 4 and 16 observations."""
+VALUE = 2
+_GAINS = np.array([1, 0.08, 0.08], np.float32)[:, None]
+"""Three things are watched: the error, its average over about 24 observations, and that of the
+VALUE itself, which shows a climb that the forecast has followed."""
 _SIDES = np.array([1, -1], np.float32)[:, None, None]
 _MARGIN, _SETTLED, _TAIL = 1.1, 500, 2.5
-"""A lone series with this many observations must pass its extreme by this factor. More series, and
+"""A lone series with this many observations must widen its range by this factor. More series, and
 younger ones, set more records by chance: the factor grows as a tail of this power asks."""
-_OVER = 0.9
-"""An excursion is over once it has fallen to this share of its peak."""
+_OVER = 0.1
+"""An excursion is over once it has fallen back by this share of the range."""
+_FOLLOW = 0.03
+"""Until then the range follows it at this pace, so that a steady trend is no news."""
 _MEMORY = 20_000
 """In observations."""
 
 
 class Extremes(PerSeries):
-    """By side and by length of average, in the field's own unit."""
+    """In the field's own unit. The second side's are negated, so that both are maxima."""
 
     def __init__(self, size: int) -> None:
-        self.errors = zeros(3, size)
+        self.age = zeros(size)
+        self.averages = zeros(3, size)
         self.extremes = zeros(2, 3, size)
         self.peaks = zeros(2, 3, size)
 
     def observe(
-        self, error: Reals, least: Reals, age: Reals, seen: Mask, settled: Mask, chances: float
+        self, error: Reals, value: Reals, least: Reals, seen: Mask, settled: Mask, chances: float
     ) -> Reals:
-        """By side: 0 within the extremes, and 1 when too far beyond them for it to be chance.
+        """By side and average: 0 within the range, and 1 when too far beyond it to be chance.
 
-        An excursion becomes the extreme when it is over, or at once if it is `settled`.
+        An excursion joins the range when it is over, or at once if it is `settled`.
         """
-        self.errors += _GAINS * seen * (error - self.errors)
-        errors = _SIDES * self.errors
-        ratio = np.maximum.reduce(errors / np.maximum(self.extremes, least), axis=1)
-        np.maximum(self.peaks, errors, out=self.peaks)
-        over = self.peaks * ((errors <= self.peaks * _OVER) | settled)
-        self.peaks -= over
-        np.maximum(self.extremes * (1 - seen / np.float32(_MEMORY)), over, out=self.extremes)
-        needed = _MARGIN * (chances * np.maximum(_SETTLED / (age + 1), 1)) ** (1 / _TAIL)
-        return np.asarray(np.maximum(ratio - 1, 0) / (needed - 1))
+        extremes, peaks, news = self.extremes, self.peaks, seen.astype(np.float32)
+        self.age += news
+        age = np.maximum(self.age, 1)
+        gains = np.maximum(_GAINS, 1 / age) * news
+        self.averages += gains * (np.array([error, error, value]) - self.averages)
+        averages = _SIDES * self.averages
+        if len(young := (age == 1).nonzero()[0]):
+            extremes[..., young] = peaks[..., young] = averages[..., young]
+        reach = (extremes[0] + extremes[1]) / 2
+        needed = _MARGIN * (chances * np.maximum(_SETTLED / age, 1)) ** (1 / _TAIL) - 1
+        # Errors are measured from 0, as their sides may differ, and the value from its middle.
+        scale, beyond = np.maximum(extremes, least), np.maximum(averages - extremes, 0)
+        excess = np.maximum(averages - scale, 0)
+        scale[:, VALUE], excess[:, VALUE] = np.maximum(reach[VALUE], least), beyond[:, VALUE]
+
+        np.maximum(peaks, averages, out=peaks)
+        extremes += (beyond * _FOLLOW - reach / _MEMORY) * news
+        over = (peaks - averages >= 2 * _OVER * reach) | settled
+        extremes += np.maximum(peaks - extremes, 0) * over
+        peaks -= (peaks - averages) * over
+        return excess / (scale * needed)
+
+    def middle(self) -> Reals:
+        """Of the range of each value."""
+        return np.asarray((self.extremes[0, VALUE] - self.extremes[1, VALUE]) / 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kref.monitor.series.arrays import DAY
 from kref.monitor.series.catalogue import UNKNOWN
-from kref.monitor.series.detector import Detector, LevelDetector
+from kref.monitor.series.detector import Detector
 from kref.monitor.series.episodes import EXPECTED, OBSERVED, PLAIN, SPAN, WEIGHT
 from kref.monitor.series.forecast import WARM_UP
 from kref.monitor.series.series import PROBATION, Series
@@ -136,8 +136,8 @@ def _read_episode(finding: Finding, table: Table[Detector], slot: int, now: int)
     finding.observed = totals[OBSERVED] / finding.weight
     finding.expected = totals[EXPECTED] / finding.weight
     finding.shown = finding.observed, finding.expected
-    if isinstance(table.detector, LevelDetector):
-        skew = float(table.detector.skew.offset[slot])
+    if finding.measure == "level":
+        skew = table.detector.skew_of(slot)
         finding.shown = totals[PLAIN] / finding.weight, finding.expected**3 + skew
     finding.evidence = float(_evidence(table, np.array([slot]))[0])
     finding.end = now - _rounded(state.tail[SPAN, slot] + idle[slot])

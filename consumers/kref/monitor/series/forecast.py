@@ -1,5 +1,6 @@
 """What each series is expected to do, and how far off that usually is."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +44,6 @@ class Observation(NamedTuple):
     """The same for a series that changes on the hour."""
     days: Reals
     """How many days are behind them."""
-    whole: float
-    """The volume."""
 
 
 class Expectation(NamedTuple):
@@ -75,8 +74,6 @@ class Forecast(PerSeries):
         self.means = zeros(2, size)
         self.profile_means = zeros(3, size)
         """Over the same windows as the slow mean."""
-        self.whole_mean = zeros(size)
-        """The same, of the series that it is a part of."""
         self.errors = zeros(4, size)
         self.usual_weight = zeros(size)
         self.variance = zeros(size)
@@ -85,9 +82,12 @@ class Forecast(PerSeries):
         self.last_error = zeros(size)
 
     def expect(
-        self, family: Family, now: Observation, shares: tuple[int, Mask] | None = None
+        self,
+        family: Family,
+        now: Observation,
+        more: Callable[[Reals, Indices], Reals] | None = None,
     ) -> Expectation:
-        """With `shares`, some series may also move with one other, which they are parts of."""
+        """`more` gives other usual values, or NaN, from the forecasts and the best one's place."""
         weight, mean, profiles, steps = now.weight, now.mean, now.profiles, now.steps
         quick, slow = self.means
         flat = np.where(self.errors[0] < self.errors[1], quick, slow)
@@ -97,23 +97,11 @@ class Forecast(PerSeries):
         expected = candidates[best, series]
         # What a series does at this hour is usual, even before that has proved the best forecast.
         stepped = seasonal + (steps - profiles)
-        usual = np.array(
-            [
-                expected,
-                np.where(best == 3, stepped[WEEKLY], stepped[DAILY]),
-                seasonal[LAST_WEEK],
-                expected,
-            ]
-        )
         # On its first day any slow change may be the day's own. On its second, yesterday may have
         # been the odd one.
-        np.copyto(usual[2], np.where(now.days, slow, quick), where=now.days < 2)
-        if shares:
-            whole, parts = shares
-            usual[-1] *= np.where(parts, (mean[whole] / candidates[:, whole])[best], 1)
-            usual = np.vstack(
-                [usual, np.where(parts, slow / self.whole_mean * mean[whole], expected)]
-            )
+        earlier = np.where(now.days < 2, np.where(now.days, slow, quick), seasonal[LAST_WEEK])
+        this_hour = np.where(best == 3, stepped[WEEKLY], stepped[DAILY])
+        usual = np.array([expected, this_hour, earlier, *(more(candidates, best) if more else ())])
         usual = np.where(np.isfinite(usual), usual, expected)
         nearest = usual[np.abs(usual - mean).argmin(axis=0), series]
 
@@ -138,16 +126,17 @@ class Forecast(PerSeries):
         trust: Reals,
         elapsed: Reals,
         usual: Mask,
-    ) -> None:
+    ) -> Reals:
         """`trust` is from 0, for a series that is to learn nothing from this window, to 1.
 
-        An error that is not `usual` may be a slow fault, and teaches little about errors.
+        An error that is not `usual` may be a slow fault, and teaches little about errors. Returns
+        the share of each slow mean that the window makes up.
         """
         weight, mean, profiles = now.weight, now.mean, now.profiles
         self.age += trust
         memory = np.minimum(elapsed / _SPREAD_MEMORY, 1 / _SPREAD_FEWEST)
         # Errors that were made without knowing the day say little about those to come.
-        self.fresh = (
+        self.fresh[:] = (
             np.where(now.days > self.days, np.minimum(self.fresh, WARM_UP), self.fresh) + trust
         )
         np.maximum(self.days, now.days, out=self.days)
@@ -172,10 +161,10 @@ class Forecast(PerSeries):
         fading = np.minimum(fading, family.information(self.means[1], weight)) * trust
         self.weights += weight - fading * self.weights
         gains = weight / (self.weights + TINY)
-        self.whole_mean += gains[1] * (now.whole - self.whole_mean)
         self.means += gains * (mean - self.means)
         profiles = np.where(np.isnan(profiles), mean, profiles)
         self.profile_means += gains[1] * (profiles - self.profile_means)
+        return np.asarray(gains[1])
 
     def inherit(self, slots: Indices, parents: Indices, events: float) -> None:
         """Start new rates at others' baselines, held as firmly as this many events would be."""

@@ -45,7 +45,7 @@ class Gaps(PerSeries):
         gap = np.where(normal, self.due, np.minimum(self.due, 2 * self.longest + 1))
         self.longest -= self.longest * came / _GAP_MEMORY
         np.maximum(self.longest, gap * came, out=self.longest)
-        self.due, self.empty = owed * ~came, (self.empty + seen) * ~came
+        self.due[:], self.empty[:] = owed * ~came, (self.empty + seen) * ~came
 
     def regularity(self) -> Reals:
         """The dispersion that a gap is judged by."""

@@ -61,6 +61,9 @@ class Lifecycle:
                 if case.usual_end:
                     case.incident.severity = "notice"
             self._describe(case, causes)
+            if case.incident.id > known and recurrence.is_return(cases.precedents, case.findings):
+                self.close(case, "became normal")
+                case.incident.severity = "notice"
         for case in list(cases.open):
             if trace := cases.traces.get(case.incident.id):
                 self._trace(case.incident.id, trace.finding)
@@ -87,6 +90,7 @@ class Lifecycle:
         if acceptance is None:
             return self._relabel(id, "accepted", "recovered")
         cases.acceptances = [each for each in cases.acceptances if each is not acceptance]
+        cases.precedents = [each for each in cases.precedents if each.id != id]
         self._series.restore(acceptance.counts, acceptance.levels)
         case = acceptance.case
         case.incident = self.changed[id] = replace(case.incident, ongoing=True, resolution=None)
@@ -104,9 +108,9 @@ class Lifecycle:
             slots = np.flatnonzero(table.catalogue.incidents == incident.id)
             (table.detector.end if resolution == "recovered" else table.detector.accept)(slots)
             table.catalogue.incidents[slots] = 0
-        if resolution == "recovered":
+        if resolution == "recovered" or incident.severity == "alert":
             recurrence.remember(cases.precedents, case)
-        elif incident.severity == "alert":
+        if resolution != "recovered" and incident.severity == "alert":
             for root in roots(case):
                 self._series.accept(root)
         cases.open = [each for each in cases.open if each is not case]
@@ -130,7 +134,7 @@ class Lifecycle:
     def _relabel(self, id: int, old: Resolution, new: Resolution) -> bool:
         incident = next((each for each in self.cases.closed if each.id == id), None)
         precedent = next((each for each in self.cases.precedents if each.id == id), None)
-        if not (incident and precedent and incident.resolution == old):
+        if not (incident and precedent and incident.resolution == old and not precedent.lasting):
             return False
         incident.resolution, precedent.accepted = new, new == "accepted"
         self.changed[id] = incident
@@ -158,6 +162,11 @@ class Lifecycle:
     ) -> OpenIncident | None:
         """Give a finding to the incident that explains it, or to a new one."""
         records, now, length = causes.records, self._now, self._length
+        latest = [case.findings for case in self.cases.open]
+        latest += [each.findings for each in self.cases.precedents[-_HOLD:]]
+        if any(causes.is_rebound(finding, findings) for findings in latest):
+            self._settle(finding, now)
+            return None
         if finding.new:
             failed = records.commonest(FAILURE, finding.slice, finding.start).total()
             harmless = (
@@ -194,11 +203,11 @@ class Lifecycle:
         return case
 
     def _settle(self, finding: Finding, now: int) -> None:
-        """Let a count learn its new level. A value that is still growing is still new."""
-        table = self._series.counts
+        """Let a series learn its new level. A value that is still growing is still new."""
+        table = self._series.table(finding.measure)
         slot = np.array([found.slot_of(finding, table)])
         table.detector.accept(slot)
-        if finding.rise:
+        if finding.rise and finding.measure == "count":
             self._series.renew(slot, now)
         finding.open = False
 

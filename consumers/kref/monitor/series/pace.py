@@ -62,10 +62,10 @@ _SURGE = 5
 """They are shortened when this many in a row would fill far shorter ones several times over."""
 
 
-def revise(length: int, counts: list[int]) -> int:
-    """The length to go on with, given the latest windows' counts."""
-    if len(counts) >= _SURGE:
-        rate = min(counts[-_SURGE:]) / length
+def revise(length: int, counts: list[int], chosen_at: float) -> int:
+    """The length to go on with, given the latest windows' counts and the rate that it was for."""
+    # A fleet that reports all at once fills long windows well, and would leave short ones empty.
+    if len(counts) >= _SURGE and (rate := min(counts[-_SURGE:]) / length) >= 2 * chosen_at:
         for shorter in LENGTHS:
             if shorter * 5 > length:
                 break

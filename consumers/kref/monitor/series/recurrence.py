@@ -15,7 +15,7 @@ _MOST, _FINDINGS = 500, 10
 
 
 def remember(precedents: list[Precedent], case: OpenIncident) -> None:
-    """Add an incident that has recovered, and drop those that are too old to matter."""
+    """Add an incident that has closed, and drop those that are too old to matter."""
     incident = case.incident
     # As the profiles learn what recurs, fewer series show it, so it keeps its earlier findings.
     earlier = [
@@ -25,8 +25,9 @@ def remember(precedents: list[Precedent], case: OpenIncident) -> None:
         for finding in each.findings[: _FINDINGS // 2]
     ]
     findings = [*earlier, *case.findings][:_FINDINGS]
+    lasting = incident.resolution != "recovered"
     precedents.append(
-        Precedent(incident.id, incident.start, incident.end, findings, accepted=False)
+        Precedent(incident.id, incident.start, incident.end, findings, False, lasting)
     )
     oldest = incident.start - _TIMES * WEEK - DAY
     precedents[:] = [each for each in precedents[-_MOST:] if each.start >= oldest or each.accepted]
@@ -46,12 +47,29 @@ def usual_end(
                 for each in precedents
                 if each.accepted
                 or start - slack - each.end <= times * period <= end + slack - each.start
-                if any(_is_like(new, old, causes) for new in findings for old in each.findings)
+                if not each.lasting
+                and any(_is_like(new, old, causes) for new in findings for old in each.findings)
             ]
             durations.append(max(matching, default=0))
         if all(durations):
             return start + _LONGER * max(durations) + length
     return None
+
+
+def is_return(precedents: Sequence[Precedent], findings: Sequence[Finding]) -> bool:
+    """Whether a change only ends one that was taken as normal."""
+    lasting = {old.key: old for each in precedents if each.lasting for old in each.findings}
+    return any(
+        _undoes(new, lasting[new.key]) for new in findings if new.root and new.key in lasting
+    )
+
+
+def _undoes(new: Finding, old: Finding) -> bool:
+    near = _LARGER * abs(new.observed - old.expected) < abs(old.observed - old.expected)
+    if new.measure == "count":
+        # Records that come back may come in a rush, and a silence is never taken for a return.
+        near = (near or new.rise) and old.expected / 2 < new.observed < _LARGER * old.expected
+    return near and new.rise != old.rise
 
 
 def _is_like(new: Finding, old: Finding, causes: Causes) -> bool:

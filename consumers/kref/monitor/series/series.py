@@ -1,10 +1,10 @@
 """All of a stream's series: feeds each window to the detector, and reads findings from it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from kref.monitor.series.arrays import DAY, HOUR, WEEK, Keys
+from kref.monitor.series.arrays import DAY, HOUR, WEEK, Keys, Reals, zeros
 from kref.monitor.series.catalogue import UNKNOWN
 from kref.monitor.series.cuts import Cut, Cutter, cuts_for, measure_hash
 from kref.monitor.series.detector import CountDetector, Detector, LevelDetector
@@ -18,8 +18,9 @@ from kref.schemas.tally import Layout
 
 MOST_SERIES = 250_000
 _MOST_CUTS = 256
-_IDLE, _IDLE_WHEN_FULL = 5 * WEEK, DAY
-"""A series with no records for this long is forgotten."""
+_LIVES, _IDLE, _LONGEST_IDLE = 4, (WEEK + DAY, 2 * DAY), 5 * WEEK
+"""A series is forgotten once it has had no records for this many times its life, within these
+limits. The least is shorter for entities, which come and go, and room is made after a day."""
 PROBATION = HOUR
 """A value that appears in a running stream is not missed if it goes again within this time."""
 _INHERITED = 20
@@ -161,44 +162,40 @@ class Series:
         )
 
     def _observe_counts(self, window: Window, cutter: Cutter) -> None:
-        table, leaves, length = self.counts, window.leaves, window.end - window.start
+        table, leaves = self.counts, window.leaves
         if leaves:
-            keys, width = cutter.keys(leaves.values).ravel(), len(cutter.cuts)
-            slots, new = self._enter(
-                table, keys, cutter, leaves, window, lambda at: np.divmod(at, width)
-            )
-            records = leaves.counts[:, None].repeat(width, axis=1)
-            events = records.copy()
-            events[:, cutter.measures == "failures"] *= leaves.values[:, FAILURE, None] != 0
-            events[:, cutter.measures == "flagged"] *= self._flagged(leaves, window)[:, None]
-            weight, total = _added(table, slots, records), _added(table, slots, events)
-            table.catalogue.seen[weight > 0] = window.end
+            records = leaves.counts[:, None].repeat(len(cutter.cuts), axis=1)
+            kinds = [np.ones(len(leaves), np.bool_), leaves.values[:, FAILURE] != 0]
+            events = records * np.array([*kinds, self._flagged(leaves, window)])[cutter.measures].T
+            rows = np.arange(len(leaves))
+            cells = rows, rows * 0, np.zeros(1, np.uint64)
+            sums, new = self._add_up(table, cutter, window, cells, [records, events, events])
             if len(new):
                 self._counted = None
-                detector, cuts = table.detector, table.catalogue.cuts
-                known = new[cuts[new] == self.cuts.index(_ANY_FLAGGED)]
-                detector.forecast.assume(known, self._false_alarm_rate)
-                self._inherit(new[total[new] < weight[new]], window)
+                known = new[table.catalogue.cuts[new] == self.cuts.index(_ANY_FLAGGED)]
+                table.detector.forecast.assume(known, self._false_alarm_rate)
+                self._inherit(new[sums[1, new] < sums[0, new]], window)
         else:
-            weight, total = np.zeros((2, table.slots), np.float32)
+            sums = zeros(3, table.slots)
         if not len(table):
             return
         if self._counted is None:
             self._counted = self._classify(cutter)
         counted, seconds, established = self._counted
-        np.multiply(seconds, window.whole * length / 1000, out=weight, where=counted)
-        total *= weight > 0
-        table.detector.can_fall = table.catalogue.seen >= established
-        table.observe(window.start, window.end, weight, total, total)
+        length = window.whole * (window.end - window.start) / 1000
+        np.multiply(seconds, length, out=sums[0], where=counted)
+        sums[1:] *= sums[0] > 0
+        table.detector.roles.can_fall = table.catalogue.seen >= established
+        table.observe(window.start, window.end, sums)
 
     def _classify(self, cutter: Cutter) -> tuple[Mask, Mask, Indices]:
         """By slot: whether it is a count, whether it is counted now, and from when it can fall."""
-        catalogue, detector = self.counts.catalogue, self.counts.detector
+        catalogue, roles = self.counts.catalogue, self.counts.detector.roles
         measures = self._measures[catalogue.cuts]
         counted = (measures == "count") & (catalogue.keys != 0)
-        detector.volume = int(self.counts.find(_VOLUME)[0])
-        detector.shares = counted & (catalogue.keys != _VOLUME)
-        detector.floor = (measures == "flagged") * np.float32(self._least_burst)
+        roles.volume = catalogue.keys == _VOLUME
+        roles.share = counted & ~roles.volume
+        roles.floor = (measures == "flagged") * np.float32(self._least_burst)
         waited = np.minimum(catalogue.born - np.array(self.cut_born)[catalogue.cuts], PROBATION)
         established = np.where(counted, catalogue.born + waited, 2**62)
         return counted, np.isin(catalogue.cuts, cutter.cuts), established
@@ -206,39 +203,50 @@ class Series:
     def _observe_levels(self, window: Window, cutter: Cutter) -> None:
         table, leaves = self.levels, window.leaves
         if leaves and leaves.layout.numbers and len(cutter.cuts):
-            rows, numbers = np.nonzero(leaves.sums[..., 0])
+            rows, numbers = leaves.sums[..., 0].nonzero()
             hashes = np.array([hash_of(number) for number in leaves.layout.numbers], np.uint64)
-            keys = (cutter.keys(leaves.values)[rows] + hashes[numbers, None]).ravel()
-            width = len(cutter.cuts)
-            slots, _ = self._enter(
-                table, keys, cutter, leaves, window, lambda at: (rows[at // width], at % width)
-            )
-            sums = leaves.sums[rows, numbers].clip(-_LARGEST, _LARGEST)
-            weight, total, plain = (_added(table, slots, each.repeat(width)) for each in sums.T)
-            table.catalogue.seen[weight > 0] = window.end
+            amounts = np.minimum(np.maximum(leaves.sums[rows, numbers], -_LARGEST), _LARGEST)
+            each = (amount.repeat(len(cutter.cuts)) for amount in amounts.T)
+            sums, _ = self._add_up(table, cutter, window, (rows, numbers, hashes), each)
         else:
-            weight, total, plain = np.zeros((3, table.slots), np.float32)
+            sums = zeros(3, table.slots)
         if len(table):
-            table.observe(window.start, window.end, weight, total, plain)
+            table.observe(window.start, window.end, sums)
 
-    def _enter(
+    def _add_up(
         self,
         table: Table[Detector],
-        keys: Keys,
         cutter: Cutter,
-        leaves: Leaves,
         window: Window,
-        source: Callable[[Indices], tuple[Indices, Indices]],
-    ) -> tuple[Indices, Indices]:
-        """`source` gives the leaf and the cutter's column behind positions in `keys`."""
+        cells: tuple[Indices, Indices, Keys],
+        amounts: Iterable[Floats],
+    ) -> tuple[Reals, Indices]:
+        """The sums by slot, and the slots that are new.
+
+        `cells` has the leaf and the number of each cell, and the numbers' hashes. Each amount has a
+        figure for every cell and cut.
+        """
+        assert window.leaves
+        (rows, numbers, hashes), values = cells, window.leaves.values
+        keys = cutter.keys(values)
+        slices, first, inverse = np.unique(keys.ravel(), return_index=True, return_inverse=True)
+        bins = (inverse.reshape(keys.shape)[rows] * len(hashes) + numbers[:, None]).ravel()
+        totals = np.array([np.bincount(bins, amount.ravel()) for amount in amounts], np.float32)
+        used = totals[0].nonzero()[0]
+        at, number = np.divmod(used, len(hashes))
 
         def describe(positions: Indices) -> tuple[Indices, Keys]:
-            rows, columns = source(positions)
-            return cutter.cuts[columns], cutter.slices(leaves.values[rows], columns)
+            leaves, columns = np.divmod(first[at[positions]], keys.shape[1])
+            return cutter.cuts[columns], cutter.slices(values[leaves], columns)
 
-        slots, new, dropped = table.enter(keys, describe, window.start, MOST_SERIES - len(self))
-        self.dropped += dropped
-        return slots, new
+        room = MOST_SERIES - len(self)
+        slots, new, dropped = table.enter(slices[at] + hashes[number], describe, window.start, room)
+        if dropped:
+            self.dropped += dropped
+            slots, used = slots[slots != UNKNOWN], used[slots != UNKNOWN]
+        sums = zeros(3, table.slots)
+        sums[:, slots], table.catalogue.seen[slots] = totals[:, used], window.end
+        return sums, new
 
     def _flagged(self, leaves: Leaves, window: Window) -> Mask:
         """A record with an odd or a new category is left to that value's count."""
@@ -267,19 +275,17 @@ class Series:
             ready = (parents != UNKNOWN) & (detector.forecast.age[parents] >= WARM_UP)
             worst = detector.forecast.means[1, parents].argmax(axis=0)
             known = ready.all(axis=0)
-            detector.forecast.inherit(
-                heirs[known], parents[worst, np.arange(len(heirs))][known], _INHERITED
-            )
+            parent = parents[worst, np.arange(len(heirs))]
+            detector.forecast.inherit(heirs[known], parent[known], _INHERITED)
 
     def _evict(self, now: int) -> None:
-        self._counted = None
-        patience = _IDLE_WHEN_FULL if self.dropped else _IDLE
+        entities = set(self.layout.entities if self.layout else ())
+        least = np.array([_IDLE[bool(entities.intersection(cut.fields))] for cut in self.cuts])
         for table in self.counts, self.levels:
             catalogue = table.catalogue
+            lives = np.maximum(_LIVES * (catalogue.seen - catalogue.born), least[catalogue.cuts])
+            patience = np.minimum(lives, DAY if self.dropped else _LONGEST_IDLE)
             idle = (catalogue.seen < now - patience) & (catalogue.keys != 0)
-            table.remove(np.flatnonzero(idle & (catalogue.keys != _VOLUME)))
-
-
-def _added(table: Table[Detector], slots: Indices, amounts: Floats) -> np.ndarray:
-    """By slot. Those that are unknown go to a bin of their own, which is dropped."""
-    return np.bincount(slots + 1, amounts.ravel(), table.slots + 1)[1:].astype(np.float32)
+            if len(slots := (idle & (catalogue.keys != _VOLUME)).nonzero()[0]):
+                table.remove(slots)
+                self._counted = None

@@ -1,5 +1,6 @@
 """The series of one family: their names, their detector, and the limit on their number."""
 
+import zlib
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -14,6 +15,9 @@ from kref.schemas.stored.series import Arrays, StoredSeries
 
 Judge = TypeVar("Judge", bound=Detector, covariant=True)
 
+_REPEATS, _SPARED = 32, 12
+"""After this many equal windows with no evidence of a change, one in so many more is judged."""
+
 
 class Table(Generic[Judge]):
     """Slots are handed out in the order of cuts and keys, so a replay fills the same ones."""
@@ -21,6 +25,7 @@ class Table(Generic[Judge]):
     def __init__(self, detector: Judge, stored: StoredSeries | None = None) -> None:
         self.catalogue, self.detector = Catalogue(0), detector
         self.trail = Trail(stored.trail if stored else None)
+        self._mark, self._repeats = stored.repeats if stored else (0, 0)
         if stored:
             self.detector.hour = stored.hour
             for name, part in self._parts().items():
@@ -36,12 +41,22 @@ class Table(Generic[Judge]):
 
     def stored(self) -> StoredSeries:
         arrays = {name: packed(vars(part)) for name, part in self._parts().items()}
-        return StoredSeries(self.detector.hour, arrays, self.trail.stored())
+        return StoredSeries(
+            self.detector.hour, arrays, self.trail.stored(), (self._mark, self._repeats)
+        )
 
-    def observe(self, start: int, end: int, weight: Reals, total: Reals, plain: Reals) -> None:
-        rows = self.detector.observe(start, end, weight, total, plain, len(self))
-        if weight.any():
+    def observe(self, start: int, end: int, sums: Reals) -> None:
+        """Judge a window, unless it only repeats a long run of others, as regular reports do."""
+        mark = zlib.crc32(sums.data) ^ (end - start)
+        self._repeats, self._mark = (self._repeats + 1) * (mark == self._mark), mark
+        if self._repeats > _REPEATS and self._repeats % _SPARED:
+            self.trail.add(end, next(reversed(self.trail.windows.values())))
+            return
+        rows = self.detector.observe(start, end, sums, len(self))
+        if news := np.count_nonzero(rows[0]):
             self.trail.add(end, rows)
+        if self._repeats and not (news and self.detector.quiet):
+            self._repeats = 0
 
     def save(self, slots: Indices) -> Arrays:
         """All that these series would lose by learning afresh."""
@@ -68,37 +83,33 @@ class Table(Generic[Judge]):
         now: int,
         room: int,
     ) -> tuple[Indices, Indices, int]:
-        """Each key's slot, the slots that are new, and how many series there was no room for.
+        """Each distinct key's slot, the slots that are new, and how many there was no room for.
 
         `describe` gives the cuts and the values behind some positions in `keys`.
         """
         slots = self.find(keys)
-        unknown = np.flatnonzero(slots == UNKNOWN)
-        if not len(unknown):
-            return slots, unknown, 0
-        distinct, first = np.unique(keys[unknown], return_index=True)
-        cuts, values = describe(unknown[first])
-        taken = np.argsort(cuts, kind="stable")[: max(room, 0)]
-        if not len(taken):
-            return slots, taken, len(distinct)
+        unknown = (slots == UNKNOWN).nonzero()[0]
+        if not len(unknown) or room <= 0:
+            return slots, unknown[:0], len(unknown)
+        cuts, values = describe(unknown)
+        taken = np.argsort(cuts, kind="stable")[:room]
         if (needed := len(self) + len(taken)) > self.slots:
             for part in self._parts().values():
-                part.grow(needed + min(needed // 16, room - len(taken)))
+                part.grow(needed + min(needed // 32, room - len(taken)))
         catalogue = self.catalogue
         new = np.flatnonzero(catalogue.keys == 0)[: len(taken)]
         for part in self._parts().values():
             part.clear(new)
-        catalogue.keys[new], catalogue.cuts[new] = distinct[taken], cuts[taken]
+        catalogue.keys[new], catalogue.cuts[new] = keys[unknown[taken]], cuts[taken]
         catalogue.values[:, new], catalogue.born[new] = values[taken].T, now
         self.find = Lookup(catalogue.keys)
-        slots[unknown] = self.find(keys[unknown])
-        return slots, new, len(distinct) - len(taken)
+        slots[unknown[taken]] = new
+        return slots, new, len(unknown) - len(taken)
 
     def remove(self, slots: Indices) -> None:
-        if len(slots):
-            for part in self._parts().values():
-                part.clear(slots)
-            self.find = Lookup(self.catalogue.keys)
+        for part in self._parts().values():
+            part.clear(slots)
+        self.find = Lookup(self.catalogue.keys)
 
     def _parts(self) -> dict[str, PerSeries]:
         return {"catalogue": self.catalogue, **self.detector.parts}

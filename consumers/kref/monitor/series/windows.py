@@ -37,17 +37,18 @@ class Windows:
     """What comes out depends on the records alone, not on their tallies' cuts or order."""
 
     def __init__(self, stored: StoredWindows | None = None) -> None:
-        stored = stored or StoredWindows(None, None, False, [], 0, {}, [], 0, [])
+        stored = stored or StoredWindows(None, None, False, [], 0, {}, [], 0, 0, [])
         self.length, self.closed, self.late = stored.length, stored.closed, stored.late
         self.untimed = stored.untimed
         self._skipped, self._last_record = stored.skipped, stored.last_record
         self._seconds, self._counts = stored.seconds, stored.counts
+        self._rate = stored.rate
         self.pending = list(map(Leaves.load, stored.pending))
 
     def stored(self) -> StoredWindows:
         state = self._skipped, self._last_record, self._seconds, self._counts, self.late
         pending = [leaves.stored() for leaves in self.pending]
-        return StoredWindows(self.length, self.closed, self.untimed, *state, pending)
+        return StoredWindows(self.length, self.closed, self.untimed, *state, self._rate, pending)
 
     def add(self, leaves: Leaves) -> None:
         """Records of a window that has closed are counted as late, and no more."""
@@ -111,7 +112,9 @@ class Windows:
             self._try_pace(stacked)
         elif not (early or self.untimed) and end - start == length:
             self._counts.append(int(stacked.counts.sum()) if stacked else 0)
-            self.length = pace.revise(length, self._counts)
+            self.length = pace.revise(length, self._counts, self._rate)
+            if self.length != length:
+                self._rate = sum(self._counts) / len(self._counts) / length
             if self.length != length or len(self._counts) >= pace.PATIENCE:
                 self._counts = []
         # The first window of a new length is cut short, and is no measure of a periodic stream.
@@ -122,6 +125,7 @@ class Windows:
             self._seconds[second] = self._seconds.get(second, 0) + int(count)
         counts = np.array(list(self._seconds.values()), float)
         if length := pace.choose(np.array(list(self._seconds)), counts):
+            self._rate = float(counts.sum()) / (max(self._seconds) - min(self._seconds) + length)
             self.length, self._seconds = length, {}
 
     def _split(self, end: int) -> list[Leaves]:

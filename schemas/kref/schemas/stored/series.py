@@ -42,6 +42,8 @@ class StoredWindows(Stored):
     """Until the length is chosen: the records in each second that had any."""
     counts: list[int]
     late: int
+    rate: float
+    """Records a millisecond, when the length was chosen."""
     pending: list[StoredLeaves]
 
 
@@ -52,6 +54,8 @@ class StoredSeries(Stored):
     arrays: Arrays
     trail: dict[str, Array]
     """The latest windows, by their ends."""
+    repeats: tuple[int, int]
+    """A checksum of the latest window, and how many before it had the same."""
 
 
 class StoredAllSeries(Stored):
@@ -113,7 +117,7 @@ class OpenIncident(Stored):
 
 
 class Precedent(Stored):
-    """An incident that recovered, and may come again at the same time of day or week."""
+    """A closed incident, which may come again at the same time of day or week, or be undone."""
 
     id: int
     start: int
@@ -121,6 +125,9 @@ class Precedent(Stored):
     findings: list[Finding]
     """The strongest."""
     accepted: bool
+    """What is like it is a notice at any time."""
+    lasting: bool
+    """It never recovered, and has been taken as normal."""
 
 
 class Trace(Stored):
