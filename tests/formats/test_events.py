@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 
 from kref.formats import Decoder
-from kref.formats.events import Events
+from kref.formats.events import Event, Events
 from kref.formats.unwrap import Unwrapper
 from kref.formats.wrappers import DEEPEST_TEXT
 from kref.schemas.record import LINE
@@ -143,6 +143,16 @@ def test_a_line_reads_the_same_by_the_quick_path(name):
             ]
 
 
+@pytest.mark.parametrize("start", [f"{ISO} ", f"[{ISO}] [warn] ", "2026/01/01 08:30:00,1 - INFO: "])
+def test_a_stamped_line_reads_the_same_by_the_quick_path(start):
+    settings = Settings()
+    events, line = Events(settings, None, Unwrapper(settings)), f"{start}web up: 4 s".encode()
+    assert events.line_as_json(line)
+    for each in [line, line.replace(b" ", b"\t", 1), *mutations(line, 400)]:
+        if quick := events.line_as_json(each):
+            assert events.read(quick)[0].record == events.read(each)[0].record
+
+
 def test_the_frame_says_whether_a_line_is_a_record_or_a_stray():
     sent = ["disk full", "ms=4 zone=a", {"message": "disk full"}]
     assert read(*sent, frame=frame_of(["ms"], ["message"])).rejects.keys() == {0, 1}
@@ -188,6 +198,9 @@ KEYS += ["message", "int", "S", "op", "source", "schema", "payload", "resourceLo
 VALUES = [1, 2.5, None, "a", T, APP_JSON, "a=1 b=2", "eyJhIjoxfQ==", "c", [], [[T, 1]]]
 
 
+NOTHING = Event(b"", None)
+
+
 def random_value(rng, keys, depth):
     draw = rng.random() if depth else 1
     if draw < 0.25:
@@ -201,12 +214,19 @@ def random_object(rng, keys, depth):
     return {key: random_value(rng, keys, depth) for key in rng.sample(keys, rng.randint(1, 2))}
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(120))
 def test_the_quick_path_passes_nothing_that_holds_more(seed):
     rng, settings = random.Random(seed), Settings()
     keys, depth = rng.sample(KEYS, 3), rng.choice([0, 1, 1, 2])
     values = encoded(*(random_object(rng, keys, depth) for _ in range(40)))
+    if seed % 2:  # As a log shipper carries them.
+        others = (random_object(rng, keys, depth) if seed % 3 else {} for _ in values)
+        values = encoded(
+            *(other | {"log": v.decode()} for other, v in zip(others, values, strict=True))
+        )
     slow = Events(settings, None, Unwrapper(settings))
+    together = [event.record for event in slow.read(b"[%b]" % b",".join(values))]
+    assert together == [each.record for value in values for each in slow.read(value) or [NOTHING]]
     events = [
         event.text for value in values for event in slow.read(value) if event.record is not None
     ]

@@ -9,38 +9,38 @@ from typing import Any, Literal
 
 from kref.formats.json_text import Document
 from kref.formats.wrappers import pair_keys
-from kref.records.names import hints, words
+from kref.records.names import hints, word_set, words
 from kref.records.times import EARLIEST
 
 _Role = Literal["time", "id", "count", "origin", "context", "content"]
 
 
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_BATCHES = _set(
+_BATCHES = word_set(
     "batch records metrics spans series timeseries streams samples readings measurements "
     "observations datapoints"
 )
 """Lists that hold events whoever sends them."""
-_EVENTS = _set("events logs data rows entries payload")
+_EVENTS = word_set("events logs data rows entries payload")
 """Lists that hold events, unless they are the history of something that has an id."""
-_RESULTS = _set("result results hits features alerts values points messages")
+_RESULTS = word_set("result results hits features alerts values points messages")
 """Lists that hold events, unless the object is one itself, with a time."""
-_OF_NUMBERS = _set("series samples readings measurements observations data values points payload")
-_COUNTS = _set("count version v page pages offset limit seq sequence interval next cursor took")
-_ORIGINS = _set(
+_OF_NUMBERS = word_set(
+    "series samples readings measurements observations data values points payload"
+)
+_COUNTS = word_set("count version v page pages offset limit seq sequence interval next cursor took")
+_ORIGINS = word_set(
     "batch device sensor host hostname agent source app application service gateway instance node "
     "producer region zone env environment cluster site"
 )
-_CONTEXTS = _set(
+_CONTEXTS = word_set(
     "context metadata meta common resource labels tags attributes header headers bbox links "
     "pagination stream metric"
 )
-_OTHERS_IDS = _set("request client account tenant project stream message correlation trace schema")
+_OTHERS_IDS = word_set(
+    "request client account tenant project stream message correlation trace schema"
+)
 """Ids that a batch may carry, and so may an order."""
-_CLOCKS = _set("time timestamp ts t datetime")
+_CLOCKS = word_set("time timestamp ts t datetime")
 _DEEPEST = 3
 
 

@@ -14,6 +14,7 @@ import msgspec
 from kref.formats import batches, otlp
 from kref.formats.envelopes import may_be_envelope
 from kref.formats.json_text import (
+    DEEPEST,
     Document,
     Refused,
     check_depth,
@@ -24,11 +25,18 @@ from kref.formats.json_text import (
     parse,
     parse_events,
 )
-from kref.formats.lines import is_plain, read_line
+from kref.formats.lines import as_plain, may_have_fields, read_line
 from kref.formats.named import Named
 from kref.formats.tables.headed import HeadedTable, has_fields_header
 from kref.formats.unwrap import Unwrapper
-from kref.formats.wrappers import DEEPEST_TEXT, MOST_GROWTH, Wrappers, too_much_text
+from kref.formats.wrappers import (
+    DEEPEST_TEXT,
+    LINE_KEYS,
+    MOST_GROWTH,
+    Wrappers,
+    may_be_wrapped,
+    too_much_text,
+)
 from kref.schemas.frame import Frame
 from kref.schemas.record import LINE
 from kref.schemas.settings import Settings
@@ -45,6 +53,7 @@ _LINE = re.compile(rb"\S[^\n]*+")
 _MAY_HOLD_MANY = re.compile(rb'\[\s*+(?:\{|"\{|\[\s*+[{"\d])|\}\s*\n\{')
 
 _PLAIN = b'{"message":"%%b","%b":true}' % LINE.encode()
+_STAMPED = b'{"time":"%b","level":%b,' + _PLAIN[1:]
 _NESTED = frozenset({dict, list})
 _encode = msgspec.json.Encoder().encode
 
@@ -97,8 +106,11 @@ class Events:
         """A message that is one short line of text, as a record that reads as the line would."""
         if not self._takes_lines or len(message) > self._shortest_limit:
             return None
-        if is_plain(message):
-            return _PLAIN % message
+        if plain := as_plain(message):
+            time, level = plain.group("time", "level")
+            if not time:
+                return _PLAIN % message
+            return _STAMPED % (time, b'"%b"' % level if level else b"null", message)
         try:
             line = message.decode().strip("\r\n ")
         except UnicodeError:
@@ -108,6 +120,10 @@ class Events:
         record = read_line(line)
         record[LINE] = True
         return _encode(record)
+
+    def replaces(self, key: str) -> bool:
+        """Whether JSON in the text at this key of a record simply takes the text's place."""
+        return key not in self._named.texts and key not in self._named.ignored
 
     def _checked(self, record: Any) -> Event:
         try:
@@ -207,6 +223,16 @@ class Events:
             return events
         return batches.split(record, self._named.has_list, self._opened)
 
+    def _if_plain(self, record: Document) -> Event | None:
+        """Most events of a batch hold nothing to open, which their text shows sooner."""
+        text = _encode(record)
+        if b"\\" in text or may_be_wrapped(text) or len(text) > self._most_values:
+            return None
+        for key in LINE_KEYS.intersection(record):
+            if type(line := record[key]) is str and may_have_fields(line):
+                return None
+        return Event(text, record) if text.count(b"{") < DEEPEST else None
+
     def _opened(self, item: Any) -> Any:
         """An item without its envelope, which the fields around its list would disguise."""
         if type(item) is dict and may_be_envelope(item):
@@ -223,6 +249,9 @@ class Events:
                     raise not_an_object(item)
                 if type(item) is dict and self._opens and may_be_envelope(item):
                     found = iter(self._in_json(_encode(item), depth))
+                elif type(item) is dict and (event := self._if_plain(item)):
+                    yield event
+                    continue
                 else:
                     found = iter(self._in_value(item, depth))
                 # An empty batch among the items is a tombstone, and so counts towards the limits.

@@ -21,16 +21,17 @@ _LEVEL = r"(?i:trace|debug|info|notice|warn(?:ing)?|error|severe|crit(?:ical)?|f
 _STAMPED = rf"\[?(?P<time>{_ISO})\]?[ \t-]++(?:\[?(?P<level>{_LEVEL})\]?[ \t:-]*+)?+"
 _SYSLOG_OR_CRI = rf"<\d|{_BSD_TIME}|{_ISO} (?!{_LEVEL})(?:std|(?:\S++ )?\S++(?<=:) )"
 
-may_have_fields = re.compile(
-    rf'[^"]*+(?:"[A-Z]++ |(?<=\] )")|(?=[^=]*+=)[^ =]*+(?:=| [^ =]++=)|{_SYSLOG_OR_CRI}'
-    rf'|{_STAMPED}(?:\{{"|[^ =]++=)'
+_HEADED = re.compile(_SYSLOG_OR_CRI).match
+_QUOTES_OR_PAIRS = re.compile(
+    rf'[^"]*+(?:"[A-Z]++ |(?<=\] )")|(?=[^=]*+=)[^ =]*+(?:=| [^ =]++=)|{_STAMPED}(?:\{{"|[^ =]++=)'
 ).match
-"""A quick test that every line passes which `fields_of` can read."""
 
-is_plain = re.compile(
-    rf"(?!{_BSD_TIME}|[^ ]++ [^ ]++ \d{{10}})[A-Za-z][ !#-<>-\[\]-z|-~]*+(?<! )".encode()
+as_plain = re.compile(
+    rf"(?!{_SYSLOG_OR_CRI}|[^ ]++ [^ ]++ \d{{10}})(?:{_STAMPED}|[A-Za-z])"
+    r"[ !#-<>-\[\]-z|-~]*+(?<! )".replace(r"\t", "").encode()
 ).fullmatch
-"""Whether a line's bytes can only be free text, and need no escapes in JSON."""
+"""Matches bytes that can only be free text, after any time and level, and need no escapes in JSON,
+as a tab would."""
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*+m")
 _ESCAPE = re.compile(r'\\(["\\])')
@@ -79,6 +80,11 @@ _SYSLOG_5424 = re.compile(
 _SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")
 _CRI = re.compile(rf"(?P<time>{_ISO}) (?P<stream>stdout|stderr) [FP](?: |$)")
 _STAMP = re.compile(_STAMPED)
+
+
+def may_have_fields(line: str) -> bool:
+    """A quick test that every line passes which `fields_of` can read."""
+    return bool(_HEADED(line) or (('"' in line or "=" in line) and _QUOTES_OR_PAIRS(line)))
 
 
 def read_line(line: str) -> Document:

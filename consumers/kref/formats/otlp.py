@@ -204,19 +204,37 @@ class _Converter:
 
     def __init__(self, most_values: int) -> None:
         self._most = self._room = most_values
+        self._attributes: dict[bytes, Document] = {}
 
     def convert(self, message: Any) -> Document:
         document = {}
         for field, value in message.ListFields():
-            self._room -= len(value) if field.is_repeated else 1
+            name, repeated, nested = _about(field)
+            self._room -= len(value) if repeated else 1
             if self._room < 0:
                 raise too_many_values(self._most, "message")
-            if field.message_type:
-                value = list(map(self.convert, value)) if field.is_repeated else self.convert(value)
+            if nested:
+                convert = self._attribute if name == "attributes" else self.convert
+                value = list(map(convert, value)) if repeated else convert(value)
             elif type(value) is bytes:
-                is_id = field.name.endswith("_id")
-                value = value.hex() if is_id else base64.b64encode(value).decode()
+                value = value.hex() if name.endswith("Id") else base64.b64encode(value).decode()
             elif type(value) is float and not math.isfinite(value):
                 value = None
-            document[field.json_name] = value
+            document[name] = value
         return document
+
+    def _attribute(self, pair: Any) -> Document:
+        """A message repeats most of its keys and scalars many times."""
+        if known := self._attributes.get(data := pair.SerializeToString()):
+            self._room -= 3
+            return known
+        room, converted = self._room, self.convert(pair)
+        if room - self._room == 3:
+            self._attributes[data] = converted
+        return converted
+
+
+@cache
+def _about(field: Any) -> tuple[str, bool, bool]:
+    """A descriptor builds its attributes afresh at each reading."""
+    return field.json_name, field.is_repeated, bool(field.message_type)

@@ -1,8 +1,11 @@
 """A batch of messages as documents, by the quickest way that each allows."""
 
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import msgspec
@@ -13,6 +16,7 @@ from kref.formats.json_text import Document, Refused, without_nan
 from kref.formats.screen import Screen
 from kref.formats.shapes import Shape
 from kref.formats.unwrap import Unwrapper
+from kref.formats.wrappers import LINE_KEYS
 from kref.records.columns import Indices
 from kref.records.paths import Paths
 from kref.schemas.frame import Frame
@@ -36,7 +40,7 @@ class Parsed:
     rows: Indices
     documents: list[Any]
     """For each of `rows`: a struct that fits `shape`, or a dict."""
-    shape: Shape
+    shape: Shape | None
     rejects: dict[int, str]
     several: dict[int, list[bytes]]
     """By message, for those that hold several events or none: each as a message of its own."""
@@ -54,6 +58,10 @@ class Parser:
         self._settings = settings
         self._unwrapper = Unwrapper(settings)
         self._verbatim = verbatim
+        copied = [*settings.keep, settings.label or ""]
+        self._carriers = {k for k in LINE_KEYS if not any(p.startswith((k, "*")) for p in copied)}
+        self._inner: dict[str, Parser] = {}
+        """By key: for the JSON in its text."""
         self._lessons: list[Any] = []
         self._mostly_wrapped = False
         self._age = 0
@@ -65,6 +73,19 @@ class Parser:
 
     def parse(self, values: Sequence[bytes | None], longest: int) -> Parsed:
         """`longest` is at least the length of each value."""
+        documents, texts, doubtful = self._structs(values, longest)
+        bare = not doubtful and all(map(is_, texts, values))
+        shape: Shape | None = self._shape
+        if doubtful and self._open_carried(documents, doubtful, longest):
+            shape = None
+        if not doubtful:
+            return Parsed(np.arange(len(values)), documents, shape, {}, {}, bare)
+        return replace(self._with_events(values, documents, doubtful), shape=shape)
+
+    def _structs(
+        self, values: Sequence[bytes | None], longest: int
+    ) -> tuple[list[Any], list[Any], set[int]]:
+        """A struct or None for each, its JSON, and the positions where a struct will not do."""
         self._learn()
         self._age += len(values)
         unwrap_all = self._mostly_wrapped or self._unwrapper.may_be_too_big(longest)
@@ -88,9 +109,39 @@ class Parser:
             doubtful.update(fit[at] for at in found)
         elif self._screen:
             doubtful = self._screen.doubtful(documents, texts)
-        if not doubtful:
-            return Parsed(np.arange(len(values)), documents, self._shape, {}, {}, not wrapped)
-        return self._with_events(values, documents, doubtful)
+        return documents, texts, doubtful
+
+    def _open_carried(self, structs: list[Any], doubtful: set[int], longest: int) -> bool:
+        """Settle the records that only carry a plain one as text, as a log shipper's do."""
+        if not self._screen or self._unwrapper.may_be_too_big(longest):
+            return False
+        before, keys = len(doubtful), list(self._shape.keys or ())
+        for key in filter(self._events.replaces, filter(self._carriers.__contains__, keys)):
+            name = f"f{keys.index(key)}"
+            found = ((at, getattr(structs[at], name, None)) for at in sorted(doubtful))
+            texts = {at: t.encode() for at, t in found if type(t) is str and t.startswith('{"')}
+            if not texts:
+                continue
+            if key not in self._inner:
+                self._inner[key] = Parser(self._settings, Paths([]))
+            inner = self._inner[key]._plain(list(texts.values()), longest)
+            outer = [structs[at] for at in texts]
+            deque(map(setattr, outer, repeat(name), repeat(None)), 0)
+            others = self._screen.doubtful(outer, list(map(msgspec.json.encode, outer)))
+            for number, (at, record) in enumerate(zip(texts, inner, strict=True)):
+                if record is not None and number not in others:
+                    setattr(structs[at], name, record)
+                    doubtful.remove(at)
+            break  # Another key's text has made these doubtful, whatever it holds.
+        return len(doubtful) < before
+
+    def _plain(self, values: list[bytes], longest: int) -> list[Any]:
+        """A struct for each value that is a plain record, and None for any other."""
+        structs, texts, doubtful = self._structs(values, longest)
+        if misfits := [values[at] for at in doubtful if structs[at] is None][:_LESSONS]:
+            self._with_events(misfits, [None] * len(misfits), set(range(len(misfits))))
+        pairs = enumerate(zip(structs, map(is_, texts, values), strict=True))
+        return [struct if bare and at not in doubtful else None for at, (struct, bare) in pairs]
 
     def _unwrapped(self, value: bytes | None) -> bytes | None:
         """None for whatever has no one object to try a struct on."""

@@ -13,7 +13,7 @@ from kref.formats import batches, otlp
 from kref.formats.envelopes import may_be_envelope
 from kref.formats.lines import fields_of, may_have_fields
 from kref.formats.shapes import Shape
-from kref.formats.wrappers import BASE64_STARTS, LINE_KEYS, SIGNS, is_type, may_be_pairs
+from kref.formats.wrappers import BASE64_STARTS, LINE_KEYS, is_type, may_be_pairs, may_be_wrapped
 
 _JSON_IN_TEXT = re.compile(rb"(?:\{|\\u007[bB])(?:\s|\\[nrtf])*+\\")
 
@@ -28,7 +28,7 @@ class Screen:
             shape.loose
             or not keys.keys().isdisjoint(otlp.ROOTS)
             or may_be_envelope([key for key in keys if key != "source" or not keys[key].scalar])
-            or any(_may_be_wrapped(key, inner) for key, inner in keys.items())
+            or any(_has_wrappers(key, inner) for key, inner in keys.items())
         )
         self._partly_loose = _has_loose_part(shape)
         self._lines = [getters[key] for key in keys if key in LINE_KEYS]
@@ -45,8 +45,8 @@ class Screen:
         found: set[int] = set()
         if b"\\" in (joined := b"".join(texts)) and _JSON_IN_TEXT.search(joined):
             found.update(compress(positions, map(_JSON_IN_TEXT.search, texts)))
-        if self._partly_loose:
-            found.update(compress(positions, map(SIGNS.search, texts)))
+        if self._partly_loose and may_be_wrapped(joined):
+            found.update(compress(positions, map(may_be_wrapped, texts)))
         for getter in self._lines:
             lines = _as_text(map(getter, documents))
             likely = compress(positions, map(may_have_fields, lines))
@@ -70,14 +70,14 @@ def _as_text(values: Iterable[Any]) -> list[str]:
     return [value if type(value) is str else "" for value in values]
 
 
-def _may_be_wrapped(key: str, shape: Shape) -> bool:
+def _has_wrappers(key: str, shape: Shape) -> bool:
     keys = shape.keys or {}
     if "data" in keys or any(map(is_type, keys)):
         return True
     item = shape.item
-    if item and (may_be_pairs(key, item.keys or ()) or _may_be_wrapped("*", item)):
+    if item and (may_be_pairs(key, item.keys or ()) or _has_wrappers("*", item)):
         return True
-    return any(_may_be_wrapped(name, inner) for name, inner in keys.items())
+    return any(_has_wrappers(name, inner) for name, inner in keys.items())
 
 
 def _has_loose_part(shape: Shape) -> bool:

@@ -60,8 +60,12 @@ _JSON = re.compile(r'\s*+(?:\[\s*+)?\{\s*+"', re.ASCII).match
 BASE64_STARTS = ("eyJ", "H4sI")
 """Of `{"` and of gzip."""
 _TYPE_KEYS = "|".join(map(re.escape, _TYPES)).encode()
-SIGNS = re.compile(rb'\{\s*+"(?:(?:%b)"|[^".]*+\.)|"data"|\[|\\u' % _TYPE_KEYS)
-"""JSON without these has no type around a value, no list and no base64, however it is spelt."""
+_TYPED = re.compile(rb'\{\s*+"(?:(?:%b)"|[^"]*\.[A-Z]|(?:int|long)\.)' % _TYPE_KEYS).search
+
+
+def may_be_wrapped(text: bytes) -> bool:
+    """False for JSON with no type around a value, no list and no base64, however it is spelt."""
+    return b"[" in text or b"\\u" in text or b'"data"' in text or bool(_TYPED(text))
 
 
 def is_type(key: str) -> bool:

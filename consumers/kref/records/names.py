@@ -6,32 +6,35 @@ from typing import NamedTuple
 _WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
+    """The words of a text, which is shorter to write than their set."""
     return frozenset(text.split())
 
 
-_SIDES = _words("new old before after prev previous next value")
-_IDS = _words("id ids uuid guid pid ppid tid txid xid lsn rowid userid revision rev seq seqno etag")
-_SERIALS = _words("number no nr num key sequence serial hash token phone")
-_CODES = _words("code port zip zipcode postcode partition shard namespace errno")
-_IDENTITIES = _words(
+_SIDES = word_set("new old before after prev previous next value")
+_IDS = word_set(
+    "id ids uuid guid pid ppid tid txid xid lsn rowid userid revision rev seq seqno etag"
+)
+_SERIALS = word_set("number no nr num key sequence serial hash token phone")
+_CODES = word_set("code port zip zipcode postcode partition shard namespace errno")
+_IDENTITIES = word_set(
     "name user username email ip addr address session title comment message msg description text "
     "summary body note notes"
 )
-_STAMPS = _words("timestamp ts date datetime dt epoch at")
-_DAYS = _words("date day created updated modified expires expiry")
-_TIMES = _STAMPS | _DAYS | _words("time exp iat since when")
-_EVENT_TIMES = _words("timestamp ts time datetime")
-_OF_EVENT_TIMES = _words("event source utc unix epoch ms us ns millis micros nano")
-_DURATIONS = _words("duration elapsed latency took response wait delay cpu timeout")
-_SIZES = _words("bytes byte size mem memory rss heap disk free used capacity volume bits")
-_MEASURES = _words(
+_STAMPS = word_set("timestamp ts date datetime dt epoch at")
+_DAYS = word_set("date day created updated modified expires expiry")
+_TIMES = _STAMPS | _DAYS | word_set("time exp iat since when")
+_EVENT_TIMES = word_set("timestamp ts time datetime")
+_OF_EVENT_TIMES = word_set("event source utc unix epoch ms us ns millis micros nano")
+_DURATIONS = word_set("duration elapsed latency took response wait delay cpu timeout")
+_SIZES = word_set("bytes byte size mem memory rss heap disk free used capacity volume bits")
+_MEASURES = word_set(
     "ms kb mb gb kg km cm mm latency duration price amount cost salary income revenue age temp "
     "temperature pressure humidity weight height length width depth size speed rate ratio percent "
     "pct score level load usage used free mem memory heap rss queue lag quantity qty rating "
     "distance voltage power population balance"
 )
-_TALLIES = _words(
+_TALLIES = word_set(
     "total count counter sum sent received rx tx requests errors uptime offset index idx row "
     "time t tick step cumulative odometer xx fails failed failures dropped drops discarded "
     "packets restarts retries"

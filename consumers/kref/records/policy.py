@@ -79,7 +79,8 @@ class FieldPolicy:
         for record in records:
             for path, value in record.items():
                 columns[path].append(value)
-        hidden = set(filter(self.hides, columns))
+        # Keys that are data are new each time, so most are cleared all at once.
+        hidden = set(filter(self.hides, columns if self._ignored else suspects(list(columns))))
         shown = {path: self.values(path, v) for path, v in columns.items() if path not in hidden}
         masks = {path: iter(values) for path, values in shown.items() if values != columns[path]}
         changing = hidden.union(masks)
