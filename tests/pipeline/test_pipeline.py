@@ -55,7 +55,7 @@ def test_each_message_goes_to_its_outlet_with_its_own_key_and_id(frame):
 def test_a_point_has_optional_parts_only_when_they_say_something(frame):
     sent = outputs(frame, [GOOD, {"ms": "fast", "kb": 4, "host": "web-3"}], keep=("host",))
     (_, plain), (_, sparse) = sent["points"]
-    assert plain.keys() == {"id", "ts", "frame", "kref", "hov3", "score", "anomaly"}
+    assert plain.keys() == {"id", "ts", "frame", "kref", "hov3", "score", "anomaly", "cluster"}
     assert (sparse["missing"], sparse["keep"]) == (["ms", "zone"], {"host": "web-3"})
 
 

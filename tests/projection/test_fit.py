@@ -22,6 +22,12 @@ def test_both_views_beat_pca_on_records_they_have_not_seen():
     assert trust[0] > trust[1] - 0.01
 
 
+@pytest.mark.parametrize("count", [3, 30, 500])
+def test_the_cloud_is_centred_with_a_radius_of_1(count):
+    kref = place(fit(mixed(count)), mixed(count)).kref
+    assert [*kref.mean(axis=0), radius(kref)] == pytest.approx([0, 0, 0, 1], abs=0.02)
+
+
 def test_a_wide_noisy_sample_is_not_overfitted():
     random = np.random.default_rng(0)
     values = random.normal(size=(800, 6)) @ random.normal(size=(6, 120))

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from numpy.linalg import norm
 
 from kref.projection.projector import Projector
 from kref.records.columns import Columns
@@ -57,11 +58,31 @@ def test_strange_records_are_flagged_and_explained(projector):
     assert projector.explain(columns)[1][0].field == "ms"
 
 
+def test_anomalies_stand_above_the_cloud_and_ordinary_records_do_not_move(projector):
+    # The last is odd only in its new zone, which the features hardly show.
+    odd = [{"ms": ms, "kb": 4, "zone": zone} for ms, zone in [(900, "a"), (9e9, "a"), (50, "new")]]
+    columns = columns_of(traffic.records(1000, seed=1) + odd)
+    placed, shown = projector.place(columns).kref, projector.project(columns)
+    height, cloud = projector.frame.mix.height, shown.kref[~shown.anomaly]
+    assert shown.anomaly[-3:].all()
+    assert shown.kref[shown.anomaly, 2].min() >= height > np.quantile(norm(cloud, axis=1), 0.99)
+    assert shown.kref[-2, 2] > shown.kref[-3, 2]
+    assert np.array_equal(shown.kref[:, :2], placed[:, :2])
+    assert np.mean(shown.kref[:, 2] == placed[:, 2]) > 0.97
+
+
+def test_plain_distances_are_never_raised():
+    plain = Projector(fit(traffic.records(500), placement="corners"))
+    columns = columns_of([{"ms": 900, "kb": 4, "zone": "a"}])
+    assert plain.project(columns).anomaly.all()
+    assert np.array_equal(plain.project(columns).kref, plain.place(columns).kref)
+
+
 def test_out_of_bounds_counts_far_values_and_new_categories_but_not_missing_ones(projector):
     records = [{"ms": 900, "zone": "a"}, {"ms": -5, "zone": "new"}, {"ms": 50}, {"kb": 4}]
     assert projector.out_of_bounds(columns_of(records)) == {"ms": 0.5, "kb": 0, "zone": 0.25}
 
 
-def test_a_worker_does_not_load_the_optimiser():
-    check = "import sys, kref.projection.projector; sys.exit('scipy.optimize' in sys.modules)"
+def test_fitting_and_projecting_do_not_load_the_slow_parts_of_scipy():
+    check = "import sys, kref.pipeline.fitting; sys.exit('scipy.spatial' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -1,5 +1,3 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 
@@ -30,7 +28,7 @@ def test_refits_on_a_steady_stream_barely_move_and_never_mirror(first):
     for seed in (1, 2, 3):
         new = fit(mixed(1000, seed), old)
         assert new.id != old.id
-        assert largest_move(old, new, judged) < 0.05
+        assert largest_move(old, new, judged) < 0.02
         old = new
     assert largest_move(first, old, judged) < 0.05
     for before, after in zip(place(first, judged)[1:], place(old, judged)[1:], strict=True):
@@ -88,14 +86,11 @@ def test_renaming_every_field_gives_a_whole_new_map(first):
     assert largest_move(first, second, mixed(400, seed=1)) < 2
 
 
-def test_a_map_that_must_be_redrawn_moves_no_farther_than_it_needs_and_then_stays():
-    one, two = map(table, np.random.default_rng(0).random((2, 400, 3)))
-    old = fit(one, placement="corners")
-    new = fit(one, old)
-    assert lead_over_pca(old, one) < -0.02
-    assert lead_over_pca(new, one) > -0.01
-    assert largest_move(old, new, one) < 10
-    assert largest_move(new, fit(two, new), two) < 0.05
+def test_a_mix_that_follows_plain_distances_lies_the_same_way_round():
+    records = mixed(400)
+    old = fit(records, placement="corners")
+    before, after = place(old, records).kref, place(fit(records, old), records).kref
+    assert min(np.corrcoef(before[:, at], after[:, at])[0, 1] for at in range(3)) > 0.3
 
 
 def test_a_frame_in_which_nothing_varied_does_not_hold_the_next_one_back():
@@ -112,11 +107,24 @@ def test_a_frame_with_other_settings_does_not_hold_the_next_one_back(settings):
     assert lead_over_pca(fit(records, fit(records, **settings)), records[:300]) > -0.01
 
 
-def test_a_map_that_began_with_a_few_records_grows_into_a_good_one():
-    records = mixed(1000)
-    frames = [fit(records[:5])]
-    for count in (10, 20, 40, 80, 300, 1000):
-        frames.append(fit(records[:count], frames[-1]))
-    judged = mixed(300, seed=1)
-    assert max(largest_move(old, new, judged) for old, new in pairwise(frames)) < 2
-    assert lead_over_pca(frames[-1], judged) > max(-0.005, lead_over_pca(frames[0], judged))
+def test_a_map_that_began_with_five_records_ends_as_true_as_a_first_fit():
+    records, frame = mixed(2560), None
+    for count in 5 * 2 ** np.arange(10):
+        frame = fit(records[:count], frame, axes="even")
+    judged = mixed(400, seed=1)
+    assert not frame.provisional
+    assert lead_over_pca(frame, judged) > lead_over_pca(fit(records), judged) - 0.005
+
+
+def test_a_cloud_that_drifts_is_brought_back_in_steps(first):
+    records = [record for record in mixed(4000, seed=1) if record["n0"] > 1][:1000]
+    frames = [first, second := fit(records, first), fit(records, second)]
+    offsets = [np.linalg.norm(place(frame, records).kref.mean(axis=0)) for frame in frames]
+    assert offsets == sorted(offsets, reverse=True)
+    assert offsets[0] > 0.4
+    assert movement(second, frames[2], columns_of(records))["kref"] < 0.15
+
+
+def test_the_points_for_plain_distances_stay_while_they_are_as_good():
+    old = fit(mixed(400), references=5)
+    assert fit(mixed(400, 1), old, references=5).references == old.references

@@ -125,6 +125,17 @@ def test_a_map_grown_from_one_record_is_true_and_stays_put():
     assert pearson(pdist(before), pdist(fresh.transform_many(probe))) > 0.97
 
 
+def test_a_refit_is_put_off_until_the_stream_changes():
+    model = KRef()
+    model.learn_many(table(2000))
+    point = model.transform_one({"a": 1})
+    model.learn_many(table(1000, seed=1))
+    assert model.transform_one({"a": 1}) == point
+    for change in ({"b": lambda data: data.b + 3}, {"extra": 1}):
+        model.learn_many(table(1000, seed=2).assign(**change))
+        assert point != (point := model.transform_one({"a": 1}))
+
+
 def test_transforming_in_between_changes_nothing():
     plain, watched, records = KRef(), KRef(), table(20).to_dict("records")
     for x in records:

@@ -14,7 +14,7 @@ from kref.projection.exploration.clustering import centres
 from kref.projection.exploration.profiles import name_of
 from kref.projection.exploration.validity import VALLEY_DEPTH, VALLEY_SIGMAS, valley_between
 from kref.projection.placer import Placer, Sorter
-from kref.projection.references import distances, nearest, rms_radius
+from kref.projection.references import Ruler, distances, rms_radius
 from kref.projection.shuffle import record_keys
 from kref.records.columns import Columns, Floats, Indices, Mask
 from kref.schemas.frame import Chart, Cluster, Frame
@@ -43,7 +43,7 @@ def fit_clusters(columns: Columns, chart: Chart, previous: Frame | None) -> list
         before = Sorter(previous.clusters)(Placer(previous)(columns).kref)
     points = place(_dithered(columns, random)).kref
     cells = centres(points, min(_CELLS, len(points) // (2 * _FEWEST) + 1), random, 8)
-    cell, away = nearest(points, cells)
+    cell, away = Ruler(cells).nearest(points)
     groups = _joined(points, cells, cell, before)
     if len(groups) < 2:
         return []

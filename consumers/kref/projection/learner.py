@@ -32,7 +32,7 @@ SAMPLE = 2000
 """The most records that a frame is fitted to."""
 _FEW = 16
 """A batch of no more records is learnt one by one."""
-_CHECKED = 400
+_CHECKED = 300
 _DRIFT, _FALL = 0.1, 0.03
 """A refit is put off unless a field has drifted this far, or the quality has fallen."""
 
@@ -157,13 +157,13 @@ class FrameLearner(MiniBatchTransformer):
         """Whether the records sampled since the last fit are like those in it."""
         fit, records = self._fit, list(self._newcomers)
         recent = self._seen - self._fitted_at < self.horizon and self._settings.scaling == "robust"
-        if not (fit and recent and len(fit.sample) == SAMPLE and len(records) >= _CHECKED / 4):
+        if not (fit and recent and len(fit.sample) == SAMPLE and len(records) >= _CHECKED / 3):
             return False
         if (kinds := self._kinds(records)) != fit.placer.normalise.kinds:
             return False
-        new, old = Columns.of(records, kinds), fit.sample.take(slice(None, None, 2))
-        chance = len(new) ** -0.5
-        if traits(new, old, bins=False)[0].separation > max(_DRIFT, 2.2 * chance):
+        new, old = Columns.of(records, kinds), fit.sample.take(slice(None, None, 4))
+        chance = math.sqrt(1 / len(new) + 1 / len(old))
+        if traits(new, old, bins=False)[0].separation > max(_DRIFT, 1.9 * chance):
             return False
         now, then = (self._quality(fit.placer, columns) for columns in (new, old))
         return now >= then - max(_FALL, 2 * (1 - then**2) * chance)

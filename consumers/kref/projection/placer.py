@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.projection.features import Normaliser, blocks
-from kref.projection.references import Ruler, nearest
+from kref.projection.references import Ruler
 from kref.records.columns import Columns, Floats, Indices
 from kref.schemas.frame import Chart, Cluster
 
@@ -53,12 +53,13 @@ class Sorter:
 
     def __init__(self, clusters: Sequence[Cluster]) -> None:
         owners = [cluster for cluster in clusters for _ in cluster.cells]
-        self._cells = np.array([cell for cluster in clusters for cell in cluster.cells])
+        cells = [cell for cluster in clusters for cell in cluster.cells]
+        self._cells = Ruler(np.array(cells)) if cells else None
         self._ids = np.array([cluster.id for cluster in owners], np.intp)
         self._reaches = np.array([cluster.reach for cluster in owners])
 
     def __call__(self, kref: Floats) -> Indices:
-        if not len(self._ids):
+        if self._cells is None:
             return np.zeros(len(kref), np.intp)
-        cell, away = nearest(kref, self._cells)
+        cell, away = self._cells.nearest(kref)
         return np.where(away <= self._reaches[cell], self._ids[cell], 0)

@@ -18,7 +18,7 @@ _PROBES = 250
 
 def pair_distances(points: Floats, distance: Distance = "euclidean") -> Floats:
     """The distance between every two rows, each pair once."""
-    return Ruler(points, distance, exact=False)(points)[_upper(len(points))]
+    return Ruler(points, distance)(points)[_upper(len(points))]
 
 
 def pearson(original: Floats, shown: Floats) -> float:

@@ -42,7 +42,9 @@ class Ruler:
     about 1e-8 of their spread, and differently from one batch size to the next.
     """
 
-    def __init__(self, references: Floats, distance: Distance, *, exact: bool) -> None:
+    def __init__(
+        self, references: Floats, distance: Distance = "euclidean", *, exact: bool = False
+    ) -> None:
         self._references, self._centre = references, references.mean(axis=0)
         self._distance: Distance = distance
         self._exact = exact or distance == "manhattan"
@@ -52,7 +54,7 @@ class Ruler:
     def __call__(self, features: Floats) -> Floats:
         """Takes one record's features, or a row for each record."""
         if not self._exact:
-            squares = self.squares(features)
+            squares = self._squares(features)
             return np.sqrt(np.abs(squares, out=squares), out=squares)
         matrix = np.atleast_2d(features)
         result = np.empty((len(matrix), len(self._references)))
@@ -61,7 +63,13 @@ class Ruler:
             result[rows] = lengths(differences, self._distance)
         return result.reshape(*features.shape[:-1], len(self._references))
 
-    def squares(self, features: Floats) -> Floats:
+    def nearest(self, points: Floats) -> tuple[Indices, Floats]:
+        """Each point's nearest reference point, and how far that is, by Euclidean distance."""
+        squares = self._squares(points)
+        which = squares.argmin(axis=1)
+        return which, np.sqrt(abs(squares[np.arange(len(points)), which]))
+
+    def _squares(self, features: Floats) -> Floats:
         """Squared Euclidean distances. Rounding can make one a little negative."""
         terms = np.empty((*features.shape[:-1], len(self._terms)))
         centred = np.subtract(features, self._centre, out=terms[..., :-2])
@@ -72,13 +80,6 @@ class Ruler:
 def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:
     """From each record to each reference point."""
     return Ruler(references, distance, exact=True)(features)
-
-
-def nearest(points: Floats, centres: Floats) -> tuple[Indices, Floats]:
-    """Each point's nearest centre, and how far that is."""
-    squares = Ruler(centres, "euclidean", exact=False).squares(points)
-    which = squares.argmin(axis=1)
-    return which, np.sqrt(abs(squares[np.arange(len(points)), which]))
 
 
 def corner_references(width: int, count: int = 3, seed: int = 0) -> Floats:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kref.projection.references import lengths, nearest
+from kref.projection.references import Ruler, lengths
 from kref.records.columns import Floats, Indices
 
 
 def kmeans(points: Floats, k: int, *, seed: int = 0, starts: int = 10) -> Indices:
     """Each point's cluster in the tightest of several k-means runs. Needs k distinct points."""
     random = np.random.default_rng(seed)
-    runs = (nearest(points, centres(points, k, random, 20)) for _ in range(starts))
+    runs = (Ruler(centres(points, k, random, 20)).nearest(points) for _ in range(starts))
     return by_size(min(runs, key=lambda run: (k - len(np.unique(run[0])), run[1] @ run[1]))[0])
 
 
@@ -21,7 +21,7 @@ def centres(
     There are fewer than k if the points are.
     """
     found = [points[random.integers(len(points))]] if given is None else list(given)
-    away = nearest(points, np.array(found))[1]
+    away = Ruler(np.array(found)).nearest(points)[1]
     least = 1e-6 * lengths(points - points[0]).max()
     while len(found) < k and away.max() > least:
         chances = np.cumsum(away**2)
@@ -29,7 +29,7 @@ def centres(
         np.minimum(away, lengths(points - found[-1]), out=away)
     middles = np.array(found)
     for _ in range(steps):
-        members = np.eye(len(middles))[nearest(points, middles)[0]]
+        members = np.eye(len(middles))[Ruler(middles).nearest(points)[0]]
         sizes, last = members.sum(axis=0)[:, None], middles
         middles = np.where(sizes, members.T @ points / np.maximum(sizes, 1), middles)
         if np.array_equal(middles, last):

@@ -42,7 +42,7 @@ def name_of(columns: Columns, member: Mask, earlier: str = "") -> str:
             key=lambda each: (
                 each[0].separation
                 + 0.1 * (each[1] in earlier.split(", "))
-                + 0.05 * (each[0].kind == "nominal")
+                + 0.15 * (each[0].kind == "nominal")
             ),
         )
         parts[trait.field] = f"middling {trait.field}" if trait.field in parts else text

@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 from kref.projection.axes import measure_vector, steer
 from kref.projection.exploration.clustering import kmeans, pam
 from kref.projection.exploration.validity import VALLEY_SIGMAS, dunn, silhouette, stand_apart
-from kref.projection.references import nearest
+from kref.projection.references import Ruler
 from kref.records.columns import Floats, Indices, Mask
 from kref.schemas.measure import STATISTICS
 
@@ -161,8 +161,8 @@ def classify(others: Floats, features: Floats, exploration: Exploration) -> Indi
     if exploration.in_view:
         others, examined = others @ exploration.view.axes, examined @ exploration.view.axes
     centres = np.array([examined[found.labels == n].mean(axis=0) for n in range(found.count)])
-    reach = max(2 * nearest(examined, centres)[1].max(), pdist(centres).min() / 2)
-    labels, away = nearest(others, centres)
+    reach = max(2 * Ruler(centres).nearest(examined)[1].max(), pdist(centres).min() / 2)
+    labels, away = Ruler(centres).nearest(others)
     return np.where(away <= reach, labels, -1).astype(np.intp)
 
 

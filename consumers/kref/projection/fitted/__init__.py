@@ -8,18 +8,11 @@ from kref.projection.exploration.clustering import centres
 from kref.projection.fitted.sample import Pairs, Sample
 from kref.projection.fitted.search import Search
 from kref.projection.principal import principal_axes
-from kref.projection.references import (
-    Ruler,
-    corner_references,
-    distances,
-    lengths,
-    nearest,
-    rms_radius,
-)
+from kref.projection.references import Ruler, corner_references, distances, lengths, rms_radius
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 
-_REFERENCES = {"euclidean": 48, "manhattan": 16}
+_REFERENCES = {"euclidean": 40, "manhattan": 16}
 """Manhattan distance has no matrix product to speed it up."""
 _SLACK, _HOMING, _TETHER = 0.2, 0.08, 0.6
 """A cloud may wander so far from the origin, or its radius from 1. Beyond that, a refit brings it
@@ -116,7 +109,7 @@ def _kept_mix(sample: Sample, distance: Distance, earlier: Earlier, target: Floa
     if old is None or earlier.references is None:
         return None
     # A reference point that the stream has left gives way to one where it has gone.
-    used = np.unique(nearest(sample.points, earlier.references)[0])
+    used = np.unique(Ruler(earlier.references).nearest(sample.points)[0])
     references = _references(sample, distance, earlier.references[used])
     search = _mix_search(sample, references, old[:width], distance)
     start = np.zeros((width + len(references) + 1, 3))
@@ -148,7 +141,7 @@ def _mix_search(sample: Sample, references: Floats, also: Floats, distance: Dist
 
 
 def _inputs(features: Floats, references: Floats, distance: Distance) -> Floats:
-    apart = Ruler(references, distance, exact=False)(features)
+    apart = Ruler(references, distance)(features)
     return np.column_stack([features, apart, np.ones(len(features))])
 
 

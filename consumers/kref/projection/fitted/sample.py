@@ -13,8 +13,8 @@ from kref.schemas.frame import Distance
 _PAIRS = 32_000
 _VALUES = 500_000
 """Caps on the work in a fit."""
-_AXES = 16
-"""A view draws on no more principal axes than this, so that it has little room to learn noise."""
+_AXES, _RECORDS_AN_AXIS = (16, 32), 16
+"""A view draws on only so many principal axes, which leaves it little room to learn noise."""
 _FAR_OUT = 0.3
 """How far beyond a bound a feature is when its value is about two spans beyond it."""
 
@@ -78,7 +78,7 @@ class Sample:
     @cached_property
     def axes(self) -> Floats:
         """The leading principal axes along which the points vary, a column each."""
-        axes = principal_axes(self.points, _AXES)
+        axes = principal_axes(self.points, int(np.clip(len(self) // _RECORDS_AN_AXIS, *_AXES)))
         return np.asarray(axes[:, (self.points @ axes).std(axis=0) > 1e-6 * self.radius])
 
 

@@ -15,7 +15,7 @@ from kref.projection.references import median_move, rms_radius
 from kref.records.columns import Floats
 from kref.schemas.frame import Distance
 
-_STEPS, _MOMENTUM = 25, 0.85
+_STEPS, _MOMENTUM = 20, 0.85
 _RIDGE = 1e-3
 """Directions of the inputs with a smaller share of the variance are hardly used."""
 _FEWEST = 24
