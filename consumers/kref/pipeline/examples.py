@@ -35,7 +35,7 @@ def draw_examples(
     parts = [part for part in parts if part[0].tallier is tallier]
     layout, last = tallier.layout, parts[-1][0]
     statuses = tuple(name for name in layout.outcomes if name in layout.numbers)
-    sliced = ((p.columns.select(statuses, layout.fields), rows) for p, rows in parts)
+    sliced = ((p.tallied.select(statuses, layout.fields), rows) for p, rows in parts)
     columns = Columns.stacked([c if len(c) == len(rows) else c.take(rows) for c, rows in sliced])
     flagged = np.concatenate([p.projection.anomaly[rows] for p, rows in parts if p.projection])
     marks = {"failed": tallier.failed(columns), "flagged": flagged}

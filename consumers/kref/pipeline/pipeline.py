@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from msgspec import Raw
@@ -14,13 +15,13 @@ from kref.pipeline.points import to_points
 from kref.pipeline.tallies import Tallier
 from kref.projection.projector import Projection, Projector
 from kref.records.batch import Batch, pick
-from kref.records.columns import Columns, Indices, Mask
+from kref.records.columns import MISSING, Columns, Indices, Mask
 from kref.records.failures import Failures
 from kref.records.points import Points
 from kref.records.times import clock_field
 from kref.schemas.counters import Counters
 from kref.schemas.frame import Frame
-from kref.schemas.record import TOPIC
+from kref.schemas.record import CLUSTER, TOPIC
 from kref.schemas.settings import Settings
 
 
@@ -54,6 +55,19 @@ class Processed:
     def positions(self) -> Indices:
         """By point: the message that it came from."""
         return self.decoded.rows[self.placed]
+
+    @cached_property
+    def tallied(self) -> Columns:
+        """`columns`, and each point's cluster as one more nominal field."""
+        columns, ids = self.columns, self.tallier.layout.clusters if self.tallier else ()
+        if not (ids and self.projection):
+            return columns
+        cluster = self.projection.cluster
+        codes = np.where(cluster, np.array(ids, np.intp).searchsorted(cluster), MISSING)
+        nominal, categories = (*columns.nominal, CLUSTER), (*columns.categories, ids)
+        return replace(
+            columns, nominal=nominal, codes=np.c_[columns.codes, codes], categories=categories
+        )
 
     def sent(self, points: Indices) -> list[Raw]:
         """The records of some points, as JSON."""

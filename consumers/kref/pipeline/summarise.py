@@ -146,7 +146,7 @@ def _tallies(
             rows = len(stamps) + np.searchsorted(fresh, selection.anomalies())
             flagged.update(zip(rows.tolist(), points, strict=False))
             whole = len(fresh) == len(processed.columns)
-            parts.append(processed.columns if whole else processed.columns.take(fresh))
+            parts.append(processed.tallied if whole else processed.tallied.take(fresh))
             stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
         if tallier and stamps:
             if first is None:

@@ -11,6 +11,7 @@ from kref.records.failures import Failures
 from kref.records.rows import distinct_rows
 from kref.schemas.frame import Frame, NominalField
 from kref.schemas.point import Point
+from kref.schemas.record import CLUSTER
 from kref.schemas.tally import FINEST_WINDOW, Layout, Tally
 
 _FIELDS = 8
@@ -43,13 +44,15 @@ class Tallier:
         others = [name for name, size in sizes.items() if name not in always and size <= _VALUES]
         # A template comes first, and a field that has had one value so far comes last.
         others.sort(key=lambda name: (not name.endswith(".template"), sizes[name] < 2, sizes[name]))
+        clusters = tuple(str(id) for id in sorted(cluster.id for cluster in frame.clusters))
         layout = Layout(
             window=FINEST_WINDOW,
-            fields=tuple(sorted({*always, *others[:_FIELDS]})),
+            fields=tuple(sorted({*always, *others[:_FIELDS]})) + (CLUSTER,) * bool(clusters),
             kinds=frame.groups.kinds,
             entities=frame.groups.entities,
             outcomes=tuple(outcomes),
             numbers=frame.numeric,
+            clusters=clusters,
         )
         return cls(layout, failures, frame.baseline.threshold + _CLEARLY)
 

@@ -12,5 +12,8 @@ LINE = "__line"
 TOPIC = "__topic"
 """Where a service reads several topics, the one that a record came from."""
 
+CLUSTER = "__cluster"
+"""In series and incidents, the id of a record's cluster."""
+
 Kind = Literal["numeric", "nominal"]
 TimeFormat = Literal["auto", "day-first", "month-first", "year-first", "spreadsheet", "epoch"]

@@ -24,6 +24,8 @@ class Layout(Struct, frozen=True, kw_only=True):
     outcomes: tuple[str, ...]
     """The fields that say whether a record is a failure."""
     numbers: tuple[str, ...]
+    clusters: tuple[str, ...] = ()
+    """The ids of the frame's clusters. If it has any, `fields` has one for them."""
 
 
 class Tally(Struct, kw_only=True):

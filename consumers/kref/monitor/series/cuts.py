@@ -10,6 +10,7 @@ from kref.monitor.series.arrays import Keys
 from kref.monitor.series.catalogue import WIDTH
 from kref.monitor.series.leaves import hash_of
 from kref.records.columns import Indices
+from kref.schemas.record import CLUSTER
 from kref.schemas.stored.series import Measure
 from kref.schemas.tally import Layout
 
@@ -24,7 +25,7 @@ class Cut(NamedTuple):
 def cuts_for(layout: Layout) -> Iterator[Cut]:
     """The broadest first, since they are the last to be given up."""
     kinds, entities = layout.kinds[: WIDTH // 2], layout.entities[: WIDTH // 2]
-    causes = [field for field in layout.fields if field not in layout.outcomes]
+    causes = [field for field in layout.fields if field not in (*layout.outcomes, CLUSTER)]
     group = tuple(sorted({*kinds, *entities}))
     for fields in [(), *((field,) for field in layout.fields), group]:
         yield Cut("count", fields)

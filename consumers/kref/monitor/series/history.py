@@ -12,6 +12,7 @@ from kref.monitor.series.arrays import Keys
 from kref.monitor.series.leaves import Leaves, hash_of
 from kref.records.columns import Floats, Mask
 from kref.schemas.point import Point
+from kref.schemas.record import CLUSTER
 from kref.schemas.stored.series import StoredLeaves
 from kref.schemas.tally import Layout
 
@@ -34,7 +35,7 @@ class History:
         return [leaves.stored() for leaves in self._parts]
 
     def add(self, leaves: Leaves) -> None:
-        self._parts.append(leaves.laid_out(structs.replace(leaves.layout, numbers=())))
+        self._parts.append(leaves.laid_out(_causes(leaves.layout)))
         self._rows += len(leaves)
         if len(self._parts) > _WINDOWS or (self._rows > _ROWS and len(self._parts) > 3):
             half = (len(self._parts) + 1) // 2
@@ -55,7 +56,13 @@ class History:
         return (leaves.values.ravel() for leaves in self._parts)
 
     def records(self, layout: Layout) -> "Records":
-        return Records(self._parts, structs.replace(layout, numbers=()))
+        return Records(self._parts, _causes(layout))
+
+
+def _causes(layout: Layout) -> Layout:
+    """The columns that may be named as a cause. A cluster only follows from them."""
+    fields = tuple(field for field in layout.fields if field != CLUSTER)
+    return structs.replace(layout, fields=fields, numbers=(), clusters=())
 
 
 class Records:

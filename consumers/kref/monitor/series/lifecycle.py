@@ -15,6 +15,7 @@ from kref.monitor.series.history import History
 from kref.monitor.series.leaves import FAILURE
 from kref.monitor.series.series import PROBATION, Series
 from kref.monitor.series.windows import Windows
+from kref.schemas.record import CLUSTER
 from kref.schemas.report import Incident, Resolution, Severity
 from kref.schemas.settings import Settings
 from kref.schemas.stored.series import Acceptance, Cases, Finding, OpenIncident, Trace
@@ -51,8 +52,10 @@ class Lifecycle:
         for case in cases.open if fresh else due:
             self._refresh(case)
         known = cases.last_id
-        for finding in causes.in_turn(fresh):
-            home = self._place(finding, fresh, causes)
+        own = [finding for finding in fresh if CLUSTER not in finding.slice]
+        for finding in causes.in_turn(own) + [each for each in fresh if CLUSTER in each.slice]:
+            shift = CLUSTER in finding.slice
+            home = self._place_shift(finding) if shift else self._place(finding, own, causes)
             if home and not any(home is each for each in due):
                 due.append(home)
         for case in due:
@@ -162,7 +165,8 @@ class Lifecycle:
     ) -> OpenIncident | None:
         """Give a finding to the incident that explains it, or to a new one."""
         records, now, length = causes.records, self._now, self._length
-        latest = [case.findings for case in self.cases.open]
+        others = [case for case in self.cases.open if CLUSTER not in case.findings[0].slice]
+        latest = [case.findings for case in others]
         latest += [each.findings for each in self.cases.precedents[-_HOLD:]]
         if any(causes.is_rebound(finding, findings) for findings in latest):
             self._settle(finding, now)
@@ -179,7 +183,7 @@ class Lifecycle:
         ]
         home = causes.home(finding, alerts, peers)
         if harmless and (finding.new or isinstance(home, str)):
-            notices = [case for case in self.cases.open if not any(case is each for each in alerts)]
+            notices = [case for case in others if not any(case is each for each in alerts)]
             same = (
                 c
                 for c in notices
@@ -199,6 +203,16 @@ class Lifecycle:
             table = self._series.table(finding.measure)
             table.catalogue.incidents[found.slot_of(finding, table)] = case.incident.id
         finding.root = causes.is_root(finding, case.findings)
+        case.findings.append(finding)
+        return case
+
+    def _place_shift(self, finding: Finding) -> OpenIncident | None:
+        """A change in a cluster's count is a notice, if there is nothing else to say."""
+        layout = self._series.layout
+        self._settle(finding, self._now)
+        if self.cases.open or not (layout and finding.slice[CLUSTER] in layout.clusters):
+            return None
+        case = self._begin("notice", self._now)
         case.findings.append(finding)
         return case
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from kref.monitor.series.history import Records
 from kref.monitor.series.leaves import BLAME, FAILURE, Names
 from kref.monitor.slices import find_slices
+from kref.schemas.record import CLUSTER
 from kref.schemas.stored.series import Finding
 
 _MOST = 0.85
@@ -15,6 +16,8 @@ _LEAVES = 20_000
 
 def narrowed(finding: Finding, records: Records, names: Names) -> Finding:
     """The same finding, or one about a part of its slice."""
+    if CLUSTER in finding.slice:
+        return finding
     layout, leaves = records.layout, records.leaves
     rate = finding.measure in ("failures", "flagged")
     skipped = {*finding.slice, *(layout.outcomes if finding.measure == "failures" else ())}

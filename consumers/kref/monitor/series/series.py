@@ -13,6 +13,7 @@ from kref.monitor.series.leaves import BLAME, FAILURE, Leaves, Names, hash_of
 from kref.monitor.series.table import Table
 from kref.monitor.series.windows import Window
 from kref.records.columns import Floats, Indices, Mask
+from kref.schemas.record import CLUSTER
 from kref.schemas.stored.series import Arrays, Finding, Measure, StoredAllSeries
 from kref.schemas.tally import Layout
 
@@ -94,7 +95,10 @@ class Series:
         if len(slots):
             cuts = catalogue.cuts[slots]
             late = catalogue.born[slots] >= np.array(self.cut_born)[cuts] + WARM_UP * length
-            slots = slots[late & (self._measures[cuts] == "count") & (catalogue.keys[slots] != 0)]
+            own = np.array(
+                [cut.measure == "count" and CLUSTER not in cut.fields for cut in self.cuts]
+            )
+            slots = slots[late & own[cuts] & (catalogue.keys[slots] != 0)]
         return slots
 
     def accept(self, finding: Finding) -> None:
