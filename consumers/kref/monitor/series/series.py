@@ -75,6 +75,10 @@ class Series:
         """Judge and learn a window."""
         leaves = window.leaves
         if leaves and leaves.layout != self.layout:
+            # A cluster that has gone may come back with a rollback, and must not be expected at 0.
+            gone = {*(self.layout or leaves.layout).clusters} - {*leaves.layout.clusters}
+            hashes = np.array([hash_of(CLUSTER, id) for id in gone], np.uint64)
+            self.counts.remove(np.flatnonzero(np.isin(self.counts.catalogue.values[0], hashes)))
             self.layout, self._cutters, self._counted = leaves.layout, None, None
         if self.layout is None:
             return
