@@ -1,28 +1,25 @@
 /** Records as they were sent. A JavaScript number would round a long id, so those stay text. */
 
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** The inside of a string, or a numeral. */
+const TOKEN = /"([^"\\]*(?:\\.[^"\\]*)*)"|(-?\d[\d.eE+-]*)/g;
 const LONG_INTEGER = /[:,[]-?\d{16,}[,\]}]/;
-
-function quoting(json: string, test: (numeral: string) => boolean): string {
-  return json.replace(TOKEN, (token) => (token[0] !== '"' && test(token) ? `"${token}"` : token));
-}
 
 /** `JSON.parse`, but an integer that it would round becomes a string. */
 export function parseExact<T>(json: string): T {
-  const rounds = (numeral: string) => /^-?\d+$/.test(numeral) && !Number.isSafeInteger(+numeral);
-  return JSON.parse(LONG_INTEGER.test(json) ? quoting(json, rounds) : json);
+  const exact = (token: string) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(+token) ? `"${token}"` : token;
+  return JSON.parse(LONG_INTEGER.test(json) ? json.replace(TOKEN, exact) : json);
 }
 
 /** Each value by its dotted path, spelt as it came. */
 export function leavesOf(record: string): Map<string, string | null> {
   const leaves = new Map<string, string | null>();
   const visit = (value: unknown, path: string) => {
-    const inner = typeof value === "object" && value ? Object.entries(value) : [];
-    for (const [key, item] of inner) visit(item, path ? `${path}.${key}` : key);
-    if (inner.length) return;
-    const text = typeof value === "string" || value === null ? value : JSON.stringify(value);
-    leaves.set(path || "record", text);
+    if (typeof value === "string" || value === null) return void leaves.set(path || "record", value);
+    const keys = Object.keys(value as object);
+    if (!keys.length) leaves.set(path || "record", JSON.stringify(value));
+    for (const key of keys) visit((value as never)[key], path ? `${path}.${key}` : key);
   };
-  visit(JSON.parse(quoting(record, () => true)), "");
+  visit(JSON.parse(record.replace(TOKEN, '"$1$2"')), "");
   return leaves;
 }
