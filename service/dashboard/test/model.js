@@ -20,6 +20,7 @@ function tableOf(kinds) {
 function chunkOf(table, ids, { anomaly = false, values = (id) => [id], keep, record } = {}) {
   return {
     time: 0,
+    seen: ids.length,
     fields: [...table.columns.keys()].slice(0, values(0).length),
     points: ids.map((id) => ({
       id: `${id}`,
@@ -115,6 +116,7 @@ test("an incident's points are never doubled, and go when it is closed", () => {
   const table = tableOf({ n: "numeric" });
   fill(table, 3);
   assert.equal(table.recall(chunkOf(table, [2, 7, 8])).length, 3);
+  assert.deepEqual([...table.weight.subarray(3, 5)], [1, 1]);
   table.add(chunkOf(table, [8, 9]));
   assert.deepEqual(table.ids, ["0", "1", "2", "7", "8", "9"]);
   table.forgetRecalled();

@@ -53,6 +53,7 @@ function single(value: number): string {
  * cells at semicolons or tabs, a formula could also begin after one of those or a line break.
  */
 function cell(value: Value): string {
-  if (typeof value !== "string" || !OPERATOR.test(value) || NUMERAL.test(value)) return String(value ?? "");
+  if (typeof value !== "string" || !OPERATOR.test(value) || NUMERAL.test(value))
+    return String(value ?? "");
   return value.replace(/(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])/g, "$1'");
 }

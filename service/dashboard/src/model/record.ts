@@ -15,7 +15,8 @@ export function parseExact<T>(json: string): T {
 export function leavesOf(record: string): Map<string, string | null> {
   const leaves = new Map<string, string | null>();
   const visit = (value: unknown, path: string) => {
-    if (typeof value === "string" || value === null) return void leaves.set(path || "record", value);
+    if (typeof value === "string" || value === null)
+      return void leaves.set(path || "record", value);
     const keys = Object.keys(value as object);
     if (!keys.length) leaves.set(path || "record", JSON.stringify(value));
     for (const key of keys) visit((value as never)[key], path ? `${path}.${key}` : key);

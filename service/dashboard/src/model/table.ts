@@ -125,7 +125,7 @@ export class PointTable {
     ];
     // Or the new ones might overwrite them.
     for (const slot of held) this.flags[slot] |= LIT;
-    const slots = this.add({ ...chunk, points, values, records });
+    const slots = this.add({ ...chunk, seen: points.length, points, values, records });
     for (const slot of slots) {
       this.flags[slot] |= RECALLED;
       this.recalled.set(this.ids[slot], slot);

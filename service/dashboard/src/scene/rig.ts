@@ -11,7 +11,8 @@ const PAN_STEP = 40;
 const ZOOM_STEP = 0.8;
 /** Seen from above, the near side of the room reaches lower than its height. */
 const TILT_ALLOWANCE = 1.12;
-const OPENING_DIRECTION = new Vector3(0.14, 0.44, 1).normalize();
+/** From a corner, so that neither of the level directions hides clusters behind each other. */
+const OPENING_DIRECTION = new Vector3(-0.55, 0.48, 1).normalize();
 
 /** A camera that the viewer moves round the room. A flat one only pans and zooms. */
 export class Rig {

@@ -20,6 +20,8 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
   const ceiling = most > floor ? most : floor + 1 / factor;
   const [bottom, top] = nice(floor * factor, ceiling * factor, LEVELS);
   const levels = ticks(bottom, top, LEVELS);
+  const labels = levels.map((level) => format.apart(levels)(level) + sign);
+  const gutter = `${0.5 * Math.max(...labels.map(({ length }) => length)) + 0.4}rem`;
   const [start, end] = [times[0], times[times.length - 1] + step];
   const x = (time: number) => Math.max(0, Math.min(100, (100 * (time - start)) / (end - start)));
   const y = (value: number) => 100 - (100 * (value - bottom)) / (top - bottom);
@@ -46,7 +48,7 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
   const slice = Object.entries(chart.slice).map(([f, value]) => `${f} ${value || "missing"}`);
   if (!slice.length && Object.keys(incident.slice).length) slice.push("in the whole stream");
   return (
-    <section aria-label="Chart" class="series">
+    <section aria-label="Chart" class="series" style={{ "--gutter": gutter }}>
       <h3>{format.clip([name, ...slice].join(", "), 200)}</h3>
       <p class="key">
         <span class="observed">
@@ -64,7 +66,10 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
         onPointerLeave={() => (touched.value = null)}
       >
         <svg viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">
-          <path class="during" d={`M${x(incident.start)},0V100H${x(incident.end)}V0z`} />
+          <path
+            class="during"
+            d={`M${x(incident.start)},0V100H${x(incident.ongoing ? end : incident.end)}V0z`}
+          />
           <path class="rule" d={levels.map((level) => `M0,${y(level)}H100`).join("")} />
           <path class="band" d={band.join("")} />
           <path class="expected" d={line(expected).join("")} />
@@ -72,9 +77,9 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
           {touched.value !== null && <path class="cursor" d={`M${x(middles[at])},0V100`} />}
           {observed[at] != null && <path class="observed dot" d={`M${corner(observed, at)}h0`} />}
         </svg>
-        {levels.filter(Boolean).map((level) => (
+        {levels.map((level, i) => (
           <span key={level} style={{ top: `${y(level)}%` }}>
-            {format.apart(levels)(level) + sign}
+            {labels[i]}
           </span>
         ))}
       </div>

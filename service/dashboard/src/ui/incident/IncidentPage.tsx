@@ -17,7 +17,7 @@ import { CloudView } from "../stage/CloudView";
 import { Chart } from "./Chart";
 import { Standing } from "./Incidents";
 
-const FIRST_RECORDS = 5;
+const FIRST_RECORDS = 4;
 const MORE_RECORDS = 25;
 const RECORD_FIELDS = 3;
 
@@ -72,7 +72,10 @@ function Records({ incident, slots }: { incident: IncidentDetail; slots: Slots }
     const lit = litSlots.value.length ? " The map shows where those of its slice lie." : "";
     return <p class="muted">{none + lit}</p>;
   }
-  const total = incident.count > slots.length ? ` of ${format.count(incident.count)}` : "";
+  const total =
+    incident.kind !== "silence" && incident.count > slots.length
+      ? ` of ${format.count(incident.count)}`
+      : "";
   const blamed = [...Object.keys(incident.fields), ...incident.traits.map(({ field }) => field)];
   const fields = [...new Set(blamed)].filter((name) => table.columns.has(name));
   const gist = (slot: number) =>
@@ -86,6 +89,7 @@ function Records({ incident, slots }: { incident: IncidentDetail; slots: Slots }
         {total
           ? `${format.count(slots.length)}${total} records`
           : format.counted(slots.length, "record")}
+        {incident.kind === "silence" && " from before it"}
         {slots.length > 1 && ", newest first"}
       </h3>
       <ul class="rows">
@@ -99,6 +103,7 @@ function Records({ incident, slots }: { incident: IncidentDetail; slots: Slots }
                 <button type="button" class="row record" onClick={() => selectPoint(slot)}>
                   <span>{reason ? reasonText(reason) : gist(slot) || positionOf(slot)}</span>
                   <span class="muted">{timeOf(table.ts[slot]) ?? positionOf(slot)}</span>
+                  <code class="muted">{format.clip(table.records[slot] ?? "", 120)}</code>
                 </button>
               </li>
             );

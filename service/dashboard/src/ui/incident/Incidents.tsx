@@ -11,6 +11,7 @@ import {
   isOngoing,
   isRinging,
   loadEarlier,
+  now,
   recentAnomalies,
 } from "../../state/reports";
 import { selectPoint, slotOf } from "../../state/selection";
@@ -70,15 +71,15 @@ export function IncidentList(props: { title: string; incidents: Incident[] }) {
 /** Whether it is going on, since when and for how long. */
 export function Standing({ incident }: { incident: Incident }) {
   const { id, start, end, severity, resolution } = incident;
-  const [began, length] = [timeOf(start), format.duration(end - start)];
-  const open = isOngoing(incident);
+  const [began, open] = [timeOf(start), isOngoing(incident)];
+  const length = format.duration((open ? now.value : end) - start);
   const word = resolution === "accepted" ? "marked normal" : (resolution ?? severity);
   return (
     <span class="standing">
       <span class={`badge ${isRinging(incident) ? "alarm" : open ? "accent" : "quiet"}`}>
         {severity === "notice" && resolution !== "accepted" ? "notice" : word}
       </span>
-      <span>{began && (open ? `since ${began}, ${length}` : `${began}, for ${length}`)}</span>
+      <span>{began && (open ? `since ${began}, ${length} ago` : `${began}, for ${length}`)}</span>
       <span>#{id}</span>
     </span>
   );

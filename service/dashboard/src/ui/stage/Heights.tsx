@@ -9,7 +9,7 @@ import { litSlots } from "../../state/incident";
 import { group } from "../../state/selection";
 import { pullingIn } from "../../state/view";
 
-const STEMS = 60;
+const STEMS = 40;
 const TICK = 5;
 
 /** Some of the anomalies that stand out: the group's, or the incident's, or the recent ones. */
