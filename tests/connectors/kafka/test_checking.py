@@ -6,7 +6,7 @@ import re
 import pytest
 from confluent_kafka import Producer
 
-from kref.connectors.kafka import Publisher, peek
+from kref.connectors.kafka import Publisher, peek, prepare_topics
 from tests.support.acls import User
 from tests.support.commands import run
 from tests.support.polling import values_of
@@ -65,6 +65,21 @@ def test_each_missing_right_is_named_until_the_service_can_run(kafka, check, con
     assert passed["rights"] == f"warn POST /v1/records would need Write on topic {name}"
     assert not [line for line in passed.values() if line.startswith("FAIL")]
     assert worker(configure(name, **user.settings)).sent(20).projected == 20
+
+
+def test_acls_that_lack_only_the_incidents_topic_stop_nothing(kafka, check, configure, worker):
+    name, user = create_topic(kafka.address), User(kafka)
+    produce(kafka.address, name, encoded(records(20)))
+    user.allow("read", "group", f"kref.{name}.*")
+    for suffix in "", ".points", ".anomalies", ".rejects":
+        user.allow("all", "topic", name + suffix)
+
+    lines = check(name, **user.settings)
+
+    assert lines["rights"].startswith(f"warn without Read, Write, Create on topic {name}.incidents")
+    assert not [line for line in lines.values() if line.startswith("FAIL")]
+    prepare_topics(settings := configure(name, **user.settings), store_id="own", stored={})
+    assert worker(settings).sent(20).projected == 20
 
 
 def test_a_compacted_output_is_named_and_takes_records_without_keys(

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from kref.connectors.kafka.libraries import choose_client, client_name
 from kref.connectors.kafka.ownership import lock_groups
-from kref.connectors.kafka.topics import find_inputs, is_compacted
+from kref.connectors.kafka.topics import find_inputs, find_outputs, is_compacted
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from kref.schemas.settings.kafka import KafkaSettings
@@ -18,7 +18,7 @@ def check_rights(settings: Settings, group: str) -> list[str]:
     outputs, locks = list(settings.outputs.values()), lock_groups(settings)
     incidents = settings.incidents_topic
     with closing(choose_client(settings).admin()) as admin:
-        absent = sorted({*outputs, incidents} - admin.topics([*outputs, incidents]).keys())
+        absent = sorted({*outputs, incidents} - find_outputs(admin, settings).keys())
     if client_name(settings) != "kafka-python":
         if any(name.lower().startswith("sasl") for name in settings.kafka_option):
             return ["they are not checked when --kafka-option does the signing in"]
@@ -61,12 +61,12 @@ def output_risks(settings: KafkaSettings) -> list[str]:
     """How the outputs that exist could lose points."""
     with closing(choose_client(settings).admin()) as admin:
         replicas = max(topic.replicas for topic in find_inputs(admin, settings).values())
-        outputs = admin.topics(settings.outputs.values())
+        outputs = find_outputs(admin, settings)
         risks = [
             f"{name} is compacted, so it keeps only the last message of each key; for all of "
             "them, set its cleanup.policy to delete"
             for name in outputs
-            if is_compacted(admin.config(name))
+            if name != settings.incidents_topic and is_compacted(admin.config(name))
         ]
     return risks + [
         f"{name} has a replication factor of {topic.replicas} and the input of {replicas}, so the "

@@ -13,6 +13,7 @@ from kref.connectors.kafka.resuming import commit_of, noted_in, suffix_of
 from kref.connectors.kafka.topics import (
     create_outputs,
     find_inputs,
+    find_outputs,
     offsets_at,
     partitions_of,
 )
@@ -37,7 +38,7 @@ def check_topics(settings: KafkaSettings, *, store_id: str | None = None) -> dic
     client = choose_client(settings)
     with contextlib.closing(client.admin()) as admin:
         inputs = find_inputs(admin, settings)
-        outputs = admin.topics([*settings.outputs.values(), settings.incidents_topic])
+        outputs = find_outputs(admin, settings)
         if store_id is not None:
             check_owner(client, admin, settings, store_id)
     return {name: topic.partitions for name, topic in (inputs | outputs).items()}

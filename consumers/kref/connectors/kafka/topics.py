@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 
 from kref.connectors.kafka.client import Admin, Isolation, Topic, When
+from kref.connectors.kafka.errors import Denied
 from kref.connectors.kafka.timeouts import RETRY_SECONDS
 from kref.records.messages import Disconnected, Partition
 from kref.schemas.settings.kafka import KafkaSettings
@@ -23,6 +25,14 @@ def find_inputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
                 "Check --topic, or create it: kref never creates its input."
             )
     return topics
+
+
+def find_outputs(admin: Admin, settings: KafkaSettings) -> dict[str, Topic]:
+    """Those that exist. ACLs may hide the incidents topic, which nothing else needs."""
+    found = admin.topics(settings.outputs.values())
+    with suppress(Denied):
+        found |= admin.topics([settings.incidents_topic])
+    return found
 
 
 def create_outputs(admin: Admin, settings: KafkaSettings, only: str | None = None) -> None:
