@@ -29,6 +29,7 @@ class Backlog:
 
     def __init__(self, messages, count):
         self.stop, self._count = threading.Event(), count
+        self.start = None
         self._messages, self._offset = workloads.repeated(messages, count), 0
         self._size = min(MOST_MESSAGES, MOST_BYTES // len(messages[0]))
 
@@ -48,7 +49,10 @@ class Backlog:
         return [PartitionBatch(PARTITION, offsets, values, times=times)]
 
     def commit(self, offsets):
-        if offsets[PARTITION].position == self._count:
+        if (position := offsets[PARTITION].position) <= self._count / 2 or not self.start:
+            self.start = position, time.process_time()
+        if position == self._count:
+            self.speed = (position - self.start[0]) / (time.process_time() - self.start[1])
             self.stop.set()
 
     def extents(self):
@@ -71,7 +75,10 @@ def frame_for(messages):
 
 
 def worker_speed(messages, count, frame):
-    """Events per CPU-second, with the statistics, the sample and the feed stored in SQLite."""
+    """Events per CPU-second, with the statistics, the sample and the feed stored in SQLite.
+
+    The first half is left out, and with it the burst that the feed and the sample allow.
+    """
     source, reports = Backlog(messages, count), []
     gc.collect()
     with tempfile.TemporaryDirectory() as folder, rare_collections():
@@ -79,39 +86,34 @@ def worker_speed(messages, count, frame):
         Frames(store).publish(frame, "fitted")
         reporter = Reporter(reports.append)
         worker = Worker(Settings(), store, lambda _: (source, FeedOnly()), reporter, source.stop)
-        start = time.process_time()
         worker.run()
-        seconds = time.process_time() - start
     assert reports[-1].projected >= 0.98 * count
-    return reports[-1].projected / seconds
+    return source.speed * reports[-1].projected / count
 
 
 def broken():
     messages = workloads.as_json(workloads.flat_records())
-    speed = partial(worker_speed, count=100_000, frame=frame_for(messages[:2000]))
+    speed = partial(worker_speed, count=150_000, frame=frame_for(messages[:2000]))
     speeds = in_turns(partial(speed, workloads.with_broken(messages)), partial(speed, messages))
     yield costlier("A worker with 1% of the messages broken, against none", *speeds, 1.4)
 
 
-# What grows, from what to what, the most that an event may then cost, and the events to time.
+# What grows, from what to what, the most that an event may then cost, and the messages for each.
 GROWTH = {
-    "Fields in a record": (workloads.wide_json, 100, 1000, 12, 5000),
-    "Fields in JSON that is nested in a string": (workloads.nested_text, 20, 200, 12, 10_000),
-    "Words in a log line": (workloads.wordy_lines, 10, 100, 12, 30_000),
-    "Keys in a map that is keyed by data": (workloads.keyed_maps, 5, 50, 12, 20_000),
-    "Spans in a message of OTLP": (workloads.otlp_spans, 100, 1000, 1.2, 20_000),
-    "Entities": (workloads.devices, 100, 10_000, 1.2, 150_000),
+    "Fields in a record": (workloads.wide_json, 100, 1000, 12, 30_000, 6000),
+    "Fields in JSON inside a string": (workloads.nested_text, 20, 200, 12, 70_000, 16_000),
+    "Words in a log line": (workloads.wordy_lines, 10, 100, 12, 70_000, 50_000),
+    "Keys in a map keyed by data": (workloads.keyed_maps, 5, 50, 12, 70_000, 50_000),
+    "Spans in a message of OTLP": (workloads.otlp_spans, 100, 1000, 1.2, 600, 60),
+    "Entities": (workloads.devices, 100, 10_000, 1.2, 200_000, 200_000),
 }
 
 
 def growth():
-    for what, (make, usual, large, target, events) in GROWTH.items():
-        speeds = []
-        for size in large, usual:
-            messages = make(size)
-            count = events // size if make is workloads.otlp_spans else events
-            speeds.append(worker_speed(messages, count, frame_for(messages)))
-        yield costlier(f"{what}, {large:,} against {usual:,}", *speeds, target)
+    for what, (make, usual, large, target, *counts) in GROWTH.items():
+        inputs = zip((make(usual), make(large)), counts, strict=True)
+        speeds = [worker_speed(each, count, frame_for(each)) for each, count in inputs]
+        yield costlier(f"{what}, {large:,} against {usual:,}", *speeds[::-1], target)
 
 
 def transformer():

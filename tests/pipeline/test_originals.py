@@ -46,3 +46,13 @@ def test_one_record_among_many_is_redacted_as_it_would_be_alone(originals, secre
     for _ in range(3):
         shown = [json.loads(bytes(record)) for record in originals(encoded(sent))]
         assert shown == list(map(FieldPolicy(SETTINGS).record, sent)) != sent
+
+
+def test_a_line_and_a_carried_record_are_shown_opened_and_redacted():
+    lines = [f"mail to u{n}@example.org failed".encode() for n in range(50)]
+    carried = encoded([{"log": json.dumps({"ms": n, "pwd": "x"})} for n in range(50)])
+    originals = Originals(SETTINGS, None)
+    for _ in range(3):
+        assert {bytes(raw) for raw in originals(lines)} == {b'{"message":"mail to *** failed"}'}
+        assert bytes(originals(carried)[7]) == b'{"log":{"ms":7,"pwd":"***"}}'
+        assert bytes(originals([b"{", b'[{"a":1},{"a":2}]', b'{"a":3}'])[2]) == b'{"a":3}'

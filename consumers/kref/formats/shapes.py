@@ -85,6 +85,7 @@ class Shape:
             [(name, keys[key]._type(), None) for name, key in names.items()],
             rename=names,
             forbid_unknown_fields=True,
+            omit_defaults=True,
             gc=False,
         )
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from kref.formats import Decoder
-from kref.formats.events import Events
-from kref.formats.unwrap import Unwrapper
+from kref.formats.json_text import parse
+from kref.formats.parser import Parser
+from kref.records.paths import Paths
 from kref.records.policy import FieldPolicy
 from kref.schemas.frame import Frame
 from kref.schemas.record import LINE
@@ -23,26 +25,36 @@ _members = msgspec.json.Decoder(dict[str, Raw]).decode
 class Originals:
     """Reads events again, out of their envelopes and under the field policy."""
 
-    def __init__(self, settings: Settings, frame: Frame) -> None:
-        self._events = Events(settings, frame, Unwrapper(settings))
+    def __init__(self, settings: Settings, frame: Frame | None) -> None:
+        self._parser = Parser(settings, Paths([]))
+        self._parser.use(frame)
         self._policy = FieldPolicy(settings)
         reading_all = settings.model_copy(update={"ignore": ()})
         self._decoder = None if settings.field else Decoder(reading_all)
 
     def __call__(self, events: Sequence[bytes | None]) -> list[Raw]:
         """Plain messages are checked all at once, and only the keys that need it are visited."""
-        texts = [event for event in events if event and len(event) <= LARGEST]
-        plain = self._decoder and len(texts) == len(events) and self._decoder.decode(texts, None)
+        texts = [event or b"{}" for event in events]
+        longest = max(map(len, texts), default=0)
+        plain = self._decoder and longest <= LARGEST and self._decoder.decode(texts, None)
         if not plain or (paths := plain.to_redact(self._policy)) is None:
-            return list(map(self._redacted, events))
+            return list(map(self._redacted, self._documents(texts, longest)))
         keys = {key for path in paths for key in accumulate(path.split("."), "{}.{}".format)}
         return [self._with_redacted(text, keys) for text in texts]
+
+    def _documents(self, texts: list[bytes], longest: int) -> list[Any]:
+        """Each one's first event, or None."""
+        parsed = self._parser.parse(texts, longest)
+        if parsed.several and len(texts) > 1:
+            return [self._documents([text], longest)[0] for text in texts]
+        found = dict(zip(parsed.rows.tolist(), parsed.documents, strict=True))
+        return list(map(found.get, range(len(texts))))
 
     def _with_redacted(self, text: bytes, keys: set[str]) -> Raw:
         try:  # Of a key that comes twice, only the last value has been checked.
             text = msgspec.json.encode(_exactly(text))
         except ValueError:  # It has NaN, which is no JSON.
-            return self._redacted(text)
+            return self._redacted(parse(text))
         if not keys:
             return Raw(text)
         record = _members(text)
@@ -51,9 +63,12 @@ class Originals:
         stays = (key for key in record if key in shown or key not in doubtful)
         return Raw(msgspec.json.encode({key: shown.get(key, record[key]) for key in stays}))
 
-    def _redacted(self, event: bytes | None) -> Raw:
-        [(text, record, _), *_] = self._events.read(event or b"{}")
-        if record is None or len(text) > LARGEST:
+    def _redacted(self, document: Any) -> Raw:
+        """A struct does not tell a null from a field that is left out, and so shows neither."""
+        if document is None:
             return Raw(b"null")
+        record = msgspec.to_builtins(document)
         record.pop(LINE, None)
+        if len(msgspec.json.encode(record)) > LARGEST:
+            return Raw(b"null")
         return Raw(msgspec.json.encode(self._policy.record(record)))

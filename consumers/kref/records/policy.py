@@ -116,8 +116,11 @@ class FieldPolicy:
         """A whole record, or a kept part of one, as it may be stored and shown."""
         prefix = path and f"{path}."
         if type(value) is dict:
-            inner = ((key, item, f"{prefix}{key}") for key, item in value.items())
-            return {key: self.document(it, at) for key, it, at in inner if self._stays(at, it)}
+            return {
+                key: item if type(item) is float and item < LEAST_CARD else self.document(item, at)
+                for key, item in value.items()
+                if not self.hides(at := prefix + key) or self._stays(at, item)
+            }
         if type(value) is list:
             items = ((item, f"{prefix}{index}") for index, item in enumerate(value))
             return [self.document(it, at) if self._stays(at, it) else None for it, at in items]

@@ -58,6 +58,8 @@ _IN_TEXT = {
 """Each rule's first group stays. It runs only on text that has one of the words in its key,
 which are far quicker to look for."""
 _RULE_OF = {trigger: rule for words, rule in _IN_TEXT.items() for trigger in words.split()}
+_SHORT_TEXT = 32
+"""A text as short as this is likely to come again."""
 _CARD = re.compile(
     r"[2-6](?<![\w.-].)\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})(?![\w-]|\.\d)"
 )
@@ -91,11 +93,18 @@ def suspects(texts: list[str]) -> set[str]:
 
 def masked_text(text: str) -> str:
     """Text with `***` for each secret in it."""
+    return _masked_text(text) if len(text) > _SHORT_TEXT else _masked_short_text(text)
+
+
+def _masked_text(text: str) -> str:
     for rule in dict.fromkeys(
         map(_RULE_OF.__getitem__, filter(text.lower().__contains__, _RULE_OF))
     ):
         text = rule.sub(rf"\1{MASK}", text)
     return _CARD.sub(lambda card: MASK if _passes_luhn(card[0]) else card[0], text)
+
+
+_masked_short_text = lru_cache(4096)(_masked_text)
 
 
 def _is_card_number(number: Any) -> bool:
