@@ -79,7 +79,7 @@ def fill(store, count, kept):
         archive.put(incident(id, ongoing=id == count, points=points), details, 0, policy)
         # The records of earlier ones would only be dropped again.
         if id > count - 500:
-            archive.put_examples(id, kept, policy)
+            archive.put_examples(id, kept)
         if id % 50 == 0:
             store.apply(Change(put=archive.changes(0)))
 

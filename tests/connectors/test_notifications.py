@@ -25,9 +25,9 @@ def ago(minutes):
 def test_an_alert_fires_stays_firing_is_silenced_by_its_slice_and_resolves(tmp_path):
     tell, odd = Teller(), {"severity": "low", "a.b": "1", "a_b": "", "5xx": "é\n", "地域": "東"}
     with receivers.Alertmanager(tmp_path) as server, closing(Alertmanager(server.url)) as client:
-        # Stream time may be anywhere, and a letter may have waited for an hour.
-        for letter in tell(ago(60), incident(1, start=2**42), incident(2, slice=odd)):
-            client.send(letter)
+        # Stream time may be anywhere, and an entry may have waited for an hour.
+        for entry in tell(ago(60), incident(1, start=2**42), incident(2, slice=odd)):
+            client.send(entry)
         one, two = sorted(server.alerts(), key=lambda alert: alert["labels"]["incident"])
         own = {"alertname": "KrefIncident", "severity": "warning", "stream": "orders"}
         own |= {"kind": "rate", "field": "status"}
@@ -54,22 +54,22 @@ def test_an_alert_fires_stays_firing_is_silenced_by_its_slice_and_resolves(tmp_p
 
         server.silence(region="eu")
         narrower = {"region": "eu", "version": "2"}
-        for letter in tell(ago(1), incident(1, slice=narrower), incident(2, slice=odd)) * 2:
-            client.send(letter)
+        for entry in tell(ago(1), incident(1, slice=narrower), incident(2, slice=odd)) * 2:
+            client.send(entry)
         states = [(a["labels"].get("version", ""), a["status"]["state"]) for a in server.alerts()]
         assert sorted(states) == [("", "active"), ("2", "suppressed")]
 
-        for letter in tell(ago(0) - 5, incident(1, ongoing=False), incident(2, ongoing=False)):
-            client.send(letter)
+        for entry in tell(ago(0) - 5, incident(1, ongoing=False), incident(2, ongoing=False)):
+            client.send(entry)
         assert server.alerts() == []
 
 
 def test_a_webhook_gets_pages_alone_and_records_text_stays_text_in_slack():
     tell, title = Teller(), "<!channel> *a* & `b`\n<https://x.example|c>"
     with receivers.Hook() as hook, closing(Webhook(hook.url)) as webhook:
-        letters = tell(1, incident(1, severity="notice")) + tell(2, incident(1, title=title))
-        for letter in letters + tell(3, incident(1, ongoing=False, resolution="recovered")):
-            webhook.send(letter)
+        entries = tell(1, incident(1, severity="notice")) + tell(2, incident(1, title=title))
+        for entry in entries + tell(3, incident(1, ongoing=False, resolution="recovered")):
+            webhook.send(entry)
     opened, closed = hook.taken
     assert opened["text"] == (
         ":red_circle: *Alert* in `orders`: "
@@ -86,7 +86,7 @@ def test_a_webhook_gets_pages_alone_and_records_text_stays_text_in_slack():
 
 
 def test_errors_never_quote_more_of_a_url_than_its_host():
-    [letter] = Teller()(1, incident(1))
+    [entry] = Teller()(1, incident(1))
     with receivers.Hook("/hush?token=hush") as hook:
         hook.status = 302
         for url in hook.url, f"http://me:hush@{LOOPBACK}:{free_port()}/hush":
@@ -94,7 +94,7 @@ def test_errors_never_quote_more_of_a_url_than_its_host():
                 closing(Webhook(url)) as webhook,
                 pytest.raises(KrefError, match=LOOPBACK) as error,
             ):
-                webhook.send(letter)
+                webhook.send(entry)
             assert "hush" not in str(error.value)
     with pytest.raises(ValueError, match="starts with http") as error:
         Settings(webhook=["hooks.example.com/hush"])
@@ -106,14 +106,14 @@ def test_the_topic_is_made_and_written_once_its_acls_allow(kafka, client):
     name, user = create_topic(kafka.address), User(kafka)
     user.allow("read", "topic", name)
     settings = Settings(topic=[name], kafka_client=client, broker_timeout=20, **user.settings)
-    [letter] = Teller()(1, incident(7, severity="notice"))
+    [entry] = Teller()(1, incident(7, severity="notice"))
     with closing(IncidentsTopic(settings, "own")) as topic:
         with pytest.raises(KrefError, match="This user needs"):
-            topic.send(letter)
+            topic.send(entry)
         user.allow("create read write", "topic", f"{name}.incidents")
-        topic.send(letter)
+        topic.send(entry)
     [message] = consume(kafka.address, f"{name}.incidents", 1)
-    assert (message.key(), json.loads(message.value())["key"]) == (b"7", letter.notification.key)
+    assert (message.key(), json.loads(message.value())["key"]) == (b"7", entry.notification.key)
 
 
 def test_another_programs_topic_of_that_name_is_left_alone(brokers, topic):

@@ -14,7 +14,7 @@ from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Selection, summarise
 from kref.records.batch import Batch
 from kref.records.messages import Partition, PartitionBatch
-from kref.runtime.leader.archivist import Archivist
+from kref.runtime.leader.incident_writer import IncidentWriter
 from kref.schemas.settings import Settings
 from kref.schemas.stored.summary import PartitionTime
 from kref.state import series_log
@@ -67,7 +67,9 @@ class Service:
     def elect(self):
         self.state = self.store and LeaderState(self.store)
         self.coordinator = Coordinator(self.settings, self.state and self.state.load())
-        self.archivist = self.store and Archivist(self.store, self.coordinator, SETTINGS, [], 0)
+        self.incident_writer = self.store and IncidentWriter(
+            self.store, self.coordinator, SETTINGS, [], 0
+        )
         self.coordinator.follow(frame())
         self.coordinator.refitter.pinned = True
 
@@ -88,7 +90,7 @@ class Service:
         coordinator.absorb(summary, self.now)
         _, changed, step = coordinator.step(self.now)
         if self.state:
-            steps, documents = [step] if step else [], self.archivist.step(changed, self.now)
+            steps, documents = [step] if step else [], self.incident_writer.step(changed, self.now)
             assert self.state.save(
                 coordinator.snapshot(), {}, steps, coordinator.incidents.dump, documents
             )

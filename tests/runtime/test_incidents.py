@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from kref.connectors.notifications import Webhook
+from kref.monitor.redaction import redacted
 from kref.pipeline.examples import draw_examples
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
@@ -20,16 +21,18 @@ from kref.records.batch import Batch
 from kref.records.messages import Partition, PartitionBatch
 from kref.records.policy import FieldPolicy
 from kref.runtime.history import History
-from kref.runtime.leader.courier import Courier
+from kref.runtime.leader.dispatcher import Dispatcher
 from kref.runtime.leader.leadership import Leadership
 from kref.schemas.errors import KrefError, NotFound
 from kref.schemas.settings import Settings
+from kref.schemas.stored.incidents import Details
 from kref.schemas.stored.summary import Entry
 from kref.state.frames import Frames
 from kref.state.journal import Journal
 from kref.state.leader import read_overview, read_status
 from kref.state.sqlite_store import SqliteStore
 from kref.state.store import Change
+from tests.support import incidents
 from tests.support.receivers import Hook
 from tests.support.traffic import encoded
 
@@ -108,7 +111,7 @@ class Stream:
 
     def deliver(self, name, url):
         with closing(Webhook(url)) as webhook:
-            Courier(name, webhook, self.store, lambda: True, threading.Event()).deliver()
+            Dispatcher(name, webhook, self.store, lambda: True, threading.Event()).deliver()
 
     def stored(self):
         tables = "meta", "incidents", "incident-details", "outbox"
@@ -244,3 +247,10 @@ def test_an_alert_whose_series_are_lost_is_closed(stream):
     stream.start()
     assert [each.ongoing for each in stream.finish()] == [False]
     assert read_overview(stream.store).alerts == {}
+
+
+def test_an_ignored_field_that_is_only_blamed_besides_costs_no_incident():
+    one = incidents.incident(1, title="ms rose", fields={"ms": 9, "tax": 4})
+    details = Details(None, [], [], 0)
+    assert redacted(one, details, FieldPolicy(Settings(ignore=("tax",)))).fields == {"ms": 9}
+    assert redacted(one, details, FieldPolicy(Settings(ignore=("ms",)))) is None

@@ -19,7 +19,7 @@ def put(store, archive, one, now, record=None):
     if record:
         point, raw = Point("1", "f", [], [], 0, False), msgspec.Raw(msgspec.json.encode(record))
         example = Example(point=point, record=raw, values={}, failed=False)
-        archive.put_examples(one.id, Examples(records=[example]), "")
+        archive.put_examples(one.id, Examples(records=[example]))
     store.apply(Change(put=archive.changes(now)))
 
 

@@ -1,6 +1,6 @@
-"""Made-up incidents, and the letters that the announcer makes of them."""
+"""Made-up incidents, and the entries that the policy makes of them."""
 
-from kref.monitor.announcer import Announcer
+from kref.monitor.notification_policy import NotificationPolicy
 from kref.monitor.watermark import Watermark
 from kref.schemas.report import Incident
 from kref.schemas.stored.incidents import OutboxHead
@@ -14,11 +14,11 @@ def incident(id, **changes):
 
 
 class Teller:
-    """`teller(now, *incidents)` gives the letters of one step."""
+    """`teller(now, *incidents)` gives the entries of one step."""
 
     def __init__(self, head=None):
         self.head, self.watermark = head or OutboxHead(1, 0, {}, [], None, ""), Watermark()
-        self._announcer = Announcer(self.head, "orders", "https://kref.example.com")
+        self._notifications = NotificationPolicy(self.head, "orders", "https://kref.example.com")
 
     def __call__(self, now, *incidents):
-        return self._announcer.step([(i, i.slice) for i in incidents], self.watermark, now)
+        return self._notifications.step([(i, i.slice) for i in incidents], self.watermark, now)

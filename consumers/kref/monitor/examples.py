@@ -9,6 +9,7 @@ import numpy as np
 
 from kref.projection.traits import traits_of
 from kref.schemas.incident import Example, Examples, Trait
+from kref.schemas.record import CLUSTER
 from kref.schemas.report import Incident
 from kref.schemas.stored.incidents import Wanted
 
@@ -131,7 +132,9 @@ class Case:
         return np.inf if self.incident.ongoing else self.incident.end
 
     def _within(self, example: Example) -> bool:
-        values = example.values
+        values, cluster = example.values, example.point.cluster
+        if cluster and CLUSTER in self._slices[0]:
+            values = values | {CLUSTER: str(cluster)}
         return any(all(values.get(f, "") == v for f, v in its.items()) for its in self._slices)
 
     def _owns(self, example: Example) -> bool:

@@ -17,7 +17,7 @@ from kref.schemas.incident import Example, Examples, Trait
 from kref.schemas.notification import Notification
 from kref.schemas.report import Incident
 from kref.schemas.settings import FieldSettings
-from kref.schemas.stored.incidents import Details, Letter
+from kref.schemas.stored.incidents import Details, OutboxEntry
 from kref.schemas.stored.leader import Progress, SampledRecord
 from kref.schemas.stored.summary import Totals
 
@@ -84,15 +84,12 @@ def shown_by(incident: Incident, details: Details) -> dict[str, str]:
     return dict(ChainMap(incident.slice, *details.slices))
 
 
-def forbids_incident(policy: FieldPolicy, fields: Iterable[str], shows: dict[str, str]) -> bool:
-    return any(map(policy.hides, fields)) or any(policy.forbids(*pair) for pair in shows.items())
-
-
 def redacted(incident: Incident, details: Details, policy: FieldPolicy) -> Incident | None:
     """None if it is about what may no longer be shown."""
-    if forbids_incident(policy, incident.fields, shown_by(incident, details)):
+    if _is_about_forbidden(incident, shown_by(incident, details), policy):
         return None
-    return replace(incident, points=list(map(policy.point, incident.points)))
+    points = list(map(policy.point, incident.points))
+    return replace(incident, fields=_allowed(incident.fields, policy), points=points)
 
 
 def redacted_details(details: Details, policy: FieldPolicy) -> Details:
@@ -102,7 +99,7 @@ def redacted_details(details: Details, policy: FieldPolicy) -> Details:
 
     return replace(
         details,
-        slices=[its for its in details.slices if not forbids_incident(policy, (), its)],
+        slices=[its for its in details.slices if not _forbids_any(its, policy)],
         traits=[trait for trait in details.traits if not forbidden(trait)],
     )
 
@@ -122,17 +119,32 @@ def redacted_example(example: Example, policy: FieldPolicy) -> Example:
     )
 
 
-def redacted_letter(letter: Letter, policy: FieldPolicy) -> Letter:
+def redacted_entry(entry: OutboxEntry, policy: FieldPolicy) -> OutboxEntry:
     """It is still sent, so that whoever heard of an incident hears of its end."""
-    new, old = letter.notification, letter.replaces
-    if old and forbids_incident(policy, old.fields, old.slice):
-        letter = replace(letter, replaces=_blank(old))
-    elif old:  # Only its labels are needed, and its title may show more.
-        letter = replace(letter, replaces=replace(old, title=_WITHHELD))
-    if forbids_incident(policy, new.fields, letter.shows):
-        letter = replace(letter, notification=_blank(new), shows={})
-    return letter
+
+    def allowed(notification: Notification, shows: dict[str, str]) -> Notification:
+        if not _is_about_forbidden(notification, shows, policy):
+            return replace(notification, fields=_allowed(notification.fields, policy))
+        blank = replace(notification, title=_WITHHELD, slice={}, fields={})
+        return replace(blank, observed=None, expected=None)
+
+    new, old = allowed(entry.notification, entry.shows), entry.replaces
+    if old:  # Only its labels are needed, and its title may show more.
+        old = replace(allowed(old, old.slice), title=_WITHHELD)
+    shows = {} if new.title == _WITHHELD else entry.shows
+    return replace(entry, notification=new, shows=shows, replaces=old)
 
 
-def _blank(notification: Notification) -> Notification:
-    return replace(notification, title=_WITHHELD, slice={}, fields={}, observed=None, expected=None)
+def _is_about_forbidden(
+    it: Incident | Notification, shows: dict[str, str], policy: FieldPolicy
+) -> bool:
+    named = (name for name in it.fields if name in it.title)
+    return any(map(policy.hides, named)) or _forbids_any(shows, policy)
+
+
+def _forbids_any(values: dict[str, str], policy: FieldPolicy) -> bool:
+    return any(policy.forbids(*pair) for pair in values.items())
+
+
+def _allowed(fields: dict[str, int], policy: FieldPolicy) -> dict[str, int]:
+    return {name: count for name, count in fields.items() if not policy.hides(name)}

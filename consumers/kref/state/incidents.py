@@ -41,10 +41,9 @@ class Archive:
         self._index_due |= not (same and new.ongoing)
         self._puts |= documents
 
-    def put_examples(self, id: int, examples: Examples, policy: str) -> None:
+    def put_examples(self, id: int, examples: Examples) -> None:
         document = self._puts[_RECORDS, str(id)] = zlib.compress(encode(examples), 1)
-        listing, self._index_due = self.listings[id], True
-        listing.records_size, listing.policy = len(document), policy
+        self.listings[id].records_size, self._index_due = len(document), True
 
     def delete(self, id: int) -> None:
         if self.listings.pop(id, None):

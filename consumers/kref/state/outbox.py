@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 
-from kref.schemas.stored.incidents import Letter, OutboxHead
+from kref.schemas.stored.incidents import OutboxEntry, OutboxHead
 from kref.state.documents import encode, readable
 from kref.state.store import Change, Key, Store
 
 log = logging.getLogger(__name__)
 
 MOST = 20_000
-"""Past this many letters that some destination has yet to take, the oldest are dropped."""
+"""Past this many entries that some destination has yet to take, the oldest are dropped."""
 
 _HEAD = ("meta", "outbox")
-_LETTERS, _DELIVERED = "outbox", "delivered"
+_ENTRIES, _DELIVERED = "outbox", "delivered"
 
 
 class Outbox:
@@ -28,7 +28,7 @@ class Outbox:
         self.head = read_head(store)
         self._puts: dict[Key, bytes | None] = {}
         self.progress = {name: known[name] for name in destinations if name in known}
-        """By destination: the number of the last letter that it has taken."""
+        """By destination: the number of the last entry that it has taken."""
         gone = known.keys() - destinations
         for name in set(destinations) - known.keys():
             # A URL that was mended takes over what waited for the old one.
@@ -37,25 +37,25 @@ class Outbox:
             self._puts[_DELIVERED, name] = encode(self.progress[name])
         self._puts |= {(_DELIVERED, name): None for name in gone}
 
-    def redact(self, redacted: Callable[[Letter], Letter]) -> None:
-        for name, document in self._store.table(_LETTERS).items():
-            letter = readable(document, Letter, "notification")
-            if letter and (changed := redacted(letter)) != letter:
-                self._puts[_LETTERS, name] = encode(changed)
+    def redact(self, redacted: Callable[[OutboxEntry], OutboxEntry]) -> None:
+        for name, document in self._store.table(_ENTRIES).items():
+            entry = readable(document, OutboxEntry, "notification")
+            if entry and (changed := redacted(entry)) != entry:
+                self._puts[_ENTRIES, name] = encode(changed)
 
-    def changes(self, letters: Sequence[Letter]) -> dict[Key, bytes | None]:
-        """`letters` are the new ones, which the head has counted."""
+    def changes(self, entries: Sequence[OutboxEntry]) -> dict[Key, bytes | None]:
+        """`entries` are the new ones, which the head has counted."""
         head, puts, self._puts = self.head, self._puts, {}
         if head.first <= head.last:
             known = _progress(self._store)
             self.progress = {name: known.get(name, at) for name, at in self.progress.items()}
-        for number, letter in enumerate(letters, head.last - len(letters) + 1):
-            puts[_LETTERS, str(number)] = encode(letter)
+        for number, entry in enumerate(entries, head.last - len(entries) + 1):
+            puts[_ENTRIES, str(number)] = encode(entry)
         taken = min(self.progress.values(), default=head.last)
         if max(taken, head.first - 1) < head.last - MOST:
             log.error("The outbox is full, and its oldest notifications are dropped undelivered.")
         first = max(head.first, taken + 1, head.last - MOST + 1)
-        puts |= {(_LETTERS, str(number)): None for number in range(head.first, first)}
+        puts |= {(_ENTRIES, str(number)): None for number in range(head.first, first)}
         head.first = first
         if (document := encode(head)) != self._stored_head:
             puts[_HEAD] = self._stored_head = document
@@ -67,16 +67,16 @@ def type_of(destination: str) -> str:
 
 
 def read_head(store: Store) -> OutboxHead:
-    """If it is damaged, the letters go on from the last that anything knows of."""
+    """If it is damaged, the entries go on from the last that anything knows of."""
     if head := readable(store.get(*_HEAD), OutboxHead, "outbox"):
         return head
-    numbers = list(map(int, store.table(_LETTERS)))
+    numbers = list(map(int, store.table(_ENTRIES)))
     last = max([0, *numbers, *_progress(store).values()])
     return OutboxHead(min(numbers, default=last + 1), last, {}, [], None, "")
 
 
-def read_letter(store: Store, number: int) -> Letter | None:
-    return readable(store.get(_LETTERS, str(number)), Letter, "notification")
+def read_entry(store: Store, number: int) -> OutboxEntry | None:
+    return readable(store.get(_ENTRIES, str(number)), OutboxEntry, "notification")
 
 
 def read_progress(store: Store, destination: str) -> int | None:
@@ -85,7 +85,7 @@ def read_progress(store: Store, destination: str) -> int | None:
 
 
 def advance(store: Store, destination: str, number: int) -> None:
-    """A leader that has been replaced may set it back, which only sends some letters again."""
+    """A leader that has been replaced may set it back, which only sends some entries again."""
     store.apply(Change(put={(_DELIVERED, destination): encode(number)}))
 
 

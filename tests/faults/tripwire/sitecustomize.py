@@ -75,7 +75,7 @@ elif "serve" in sys.orig_argv:
     from kref.monitor.coordinator import Coordinator
     from kref.monitor.series.windows import Windows
     from kref.runtime.leader import leadership
-    from kref.runtime.leader.courier import Courier
+    from kref.runtime.leader.dispatcher import Dispatcher
     from kref.state.frames import Frames
     from kref.state.leader import LeaderState
 
@@ -84,5 +84,5 @@ elif "serve" in sys.orig_argv:
     after(LeaderState, "save", "save")
     after(leadership, "fit_records", "fit")
     after(Frames, "publish", "publish")
-    after(Courier, "_send", "notify")
+    after(Dispatcher, "_send", "notify")
     Windows.close = noting(Windows.close)

@@ -8,16 +8,16 @@ from kref.connectors.notifications.topic import IncidentsTopic
 from kref.connectors.notifications.webhook import Webhook
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.settings import Settings
-from kref.schemas.stored.incidents import Letter
+from kref.schemas.stored.incidents import OutboxEntry
 
 
 class Destination(Protocol):
     """It belongs to one thread, and connects when it needs to. Its calls may raise `KrefError`."""
 
-    def send(self, letter: Letter) -> None:
+    def send(self, entry: OutboxEntry) -> None:
         """Return once it has been taken, or at once if it is not for this destination."""
 
-    def remind(self, firing: Sequence[Letter]) -> None:
+    def remind(self, firing: Sequence[OutboxEntry]) -> None:
         """It is called now and then, when all has been sent, with the alerts that are open."""
 
     def close(self) -> None:

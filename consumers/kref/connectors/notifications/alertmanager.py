@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from kref.connectors.notifications.posting import Poster
 from kref.schemas.notification import Notification
-from kref.schemas.stored.incidents import Letter
+from kref.schemas.stored.incidents import OutboxEntry
 
 _PATH = "/api/v2/alerts"
 _LASTS_SECONDS = 600
@@ -23,16 +23,16 @@ class Alertmanager:
         path = parts.path.rstrip("/").removesuffix(_PATH) + _PATH
         self._poster = Poster(parts._replace(path=path).geturl(), "--alertmanager")
 
-    def send(self, letter: Letter) -> None:
-        new, old = letter.notification, letter.replaces
-        if letter.paged_at is None:
+    def send(self, entry: OutboxEntry) -> None:
+        new, old = entry.notification, entry.replaces
+        if entry.paged_at is None:
             return
-        alerts = [_alert(new, letter.paged_at, None if new.ongoing else new.time)]
+        alerts = [_alert(new, entry.paged_at, None if new.ongoing else new.time)]
         if old and _labels(old) != _labels(new):  # Or both would fire.
-            alerts.append(_alert(old, letter.paged_at, new.time))
+            alerts.append(_alert(old, entry.paged_at, new.time))
         self._poster.post(alerts, {})
 
-    def remind(self, firing: Sequence[Letter]) -> None:
+    def remind(self, firing: Sequence[OutboxEntry]) -> None:
         if firing:
             self._poster.post([_alert(x.notification, x.paged_at or 0, None) for x in firing], {})
 

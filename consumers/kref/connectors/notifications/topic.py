@@ -11,7 +11,7 @@ from kref.connectors.kafka.ownership import STORE_HEADER, last_writer
 from kref.connectors.kafka.topics import USUAL_SIZE_LIMIT, create_outputs
 from kref.schemas.errors import KrefError
 from kref.schemas.settings.kafka import KafkaSettings
-from kref.schemas.stored.incidents import Letter
+from kref.schemas.stored.incidents import OutboxEntry
 
 
 class IncidentsTopic:
@@ -23,17 +23,17 @@ class IncidentsTopic:
         self._producer: Producer | None = None
         self._prepared = False
 
-    def send(self, letter: Letter) -> None:
-        if (id := letter.notification.id) is None:
+    def send(self, entry: OutboxEntry) -> None:
+        if (id := entry.notification.id) is None:
             return
         self._prepare()
         self._producer = self._producer or self._client.producer(
             USUAL_SIZE_LIMIT, self._header, receipts=False
         )
-        self._producer.send(self._topic, [msgspec.json.encode(letter.notification)], [b"%d" % id])
+        self._producer.send(self._topic, [msgspec.json.encode(entry.notification)], [b"%d" % id])
         self._producer.flush()
 
-    def remind(self, firing: Sequence[Letter]) -> None:
+    def remind(self, firing: Sequence[OutboxEntry]) -> None:
         """So the topic is there for its readers before the first incident."""
         self._prepare()
 

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from kref.connectors.notifications.posting import Poster
 from kref.schemas.notification import Notification
-from kref.schemas.stored.incidents import Letter
+from kref.schemas.stored.incidents import OutboxEntry
 
 _LONGEST_TITLE = 1000
 
@@ -16,17 +16,17 @@ class Webhook:
     def __init__(self, url: str) -> None:
         self._poster = Poster(url, "--webhook")
 
-    def send(self, letter: Letter) -> None:
-        notification = letter.notification
+    def send(self, entry: OutboxEntry) -> None:
+        notification = entry.notification
         if not notification.paged:
             return
-        if letter.replaces is None:  # It may have waited for a backlog, or have been a notice.
+        if entry.replaces is None:  # It may have waited for a backlog, or have been a notice.
             notification = replace(notification, event="opened")
         # With `parse` off, Slack makes no link or mention out of plain text.
         slack = {"text": _text(notification), "parse": "none", "unfurl_links": False}
         self._poster.post(asdict(notification) | slack, {"idempotency-key": notification.key})
 
-    def remind(self, firing: Sequence[Letter]) -> None:
+    def remind(self, firing: Sequence[OutboxEntry]) -> None:
         """A webhook is told each thing once."""
 
     def close(self) -> None:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from kref.connectors.notifications import destinations
-from kref.runtime.leader.courier import Courier
+from kref.runtime.leader.dispatcher import Dispatcher
 from kref.runtime.leader.leadership import Leadership
 from kref.schemas.errors import KrefError, Unavailable
 from kref.schemas.frame import Frame
@@ -51,8 +51,8 @@ class Election:
         self._renew_at = self._inspect_at = 0.0
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="leader", daemon=True)
-        self._couriers = {
-            name: Courier(name, destination, store, self._leads, self._stop)
+        self._dispatchers = {
+            name: Dispatcher(name, destination, store, self._leads, self._stop)
             for name, destination in destinations(settings, store_id).items()
         }
 
@@ -69,12 +69,12 @@ class Election:
         while self._leadership and self._leadership.busy:
             time.sleep(_HURRIED_STEP_SECONDS)
             self._step()
-        for thread in self._thread, *self._couriers.values():
+        for thread in self._thread, *self._dispatchers.values():
             thread.start()
 
     def stop(self, deadline: float) -> None:
         self._stop.set()
-        for thread in self._thread, *self._couriers.values():
+        for thread in self._thread, *self._dispatchers.values():
             thread.join(max(deadline - time.monotonic(), 0))
 
     def _leads(self) -> bool:
@@ -136,7 +136,7 @@ class Election:
                 self._leadership = None
             elif self._leadership is None or self._leadership.settings != settings:
                 self._leadership = Leadership(
-                    self._store, self._frames, settings, self._file, self._couriers
+                    self._store, self._frames, settings, self._file, self._dispatchers
                 )
             self._renew_at = now + _LEASE_SECONDS / 5
 

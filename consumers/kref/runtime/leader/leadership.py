@@ -13,7 +13,7 @@ from kref.monitor.refitter import Fit
 from kref.monitor.timeline import Timeline
 from kref.pipeline.fitting import fit_records, moved
 from kref.projection.fields import misspelt_fields
-from kref.runtime.leader.archivist import Archivist
+from kref.runtime.leader.incident_writer import IncidentWriter
 from kref.runtime.leader.redactor import Redactor
 from kref.schemas.errors import KrefError
 from kref.schemas.frame import Frame
@@ -55,7 +55,9 @@ class Leadership:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
         self._coordinator = Coordinator(settings, self._state.load())
-        self._archivist = Archivist(store, self._coordinator, settings, destinations, clock.now())
+        self._incident_writer = IncidentWriter(
+            store, self._coordinator, settings, destinations, clock.now()
+        )
         self._redactor = Redactor(store, frames, self._coordinator)
         self.has_saved = False
         """Once it has, the outbox follows its settings."""
@@ -94,7 +96,7 @@ class Leadership:
             self._redactor.hear(entry)
             self._fold(entry)
             changed = True
-        changed |= self._redactor.step(awaited=self._archivist.redacting)
+        changed |= self._redactor.step(awaited=self._incident_writer.redacting)
         requests = [] if self._job else REFITS.unanswered(self._store)
         if not self._job and (requests or self._damaged):
             self._coordinator.refitter.requested = (
@@ -104,7 +106,7 @@ class Leadership:
         fit, incidents, step = self._coordinator.step(clock.now())
         if fit:
             self._job = _Job(fit, history.current, requests, in_background(partial(self._fit, fit)))
-        documents = self._archivist.step(incidents, clock.now())
+        documents = self._incident_writer.step(incidents, clock.now())
         if not self._save(self._measure() or changed, [step] if step else [], documents):
             return False
         self.has_saved = True
@@ -140,7 +142,7 @@ class Leadership:
         self._folded = max(self._folded, entry.time)
         self._awaited_at = clock.now() if entry.waits else self._awaited_at
         self._coordinator.absorb(entry.summary, entry.time, entry.inputs)
-        self._archivist.collector.absorb(entry.summary.examples)
+        self._incident_writer.collector.absorb(entry.summary.examples)
         if not (entry.summary.sample or totals.projected + totals.rejected):
             return
         self._writers[entry.writer] = clock.now()
@@ -214,7 +216,7 @@ class Leadership:
             stride=coordinator.refitter.pace.stride,
             backlog=coordinator.watermark.backlog,
             folded=self._folded,
-            wanted=self._archivist.collector.wanted(),
+            wanted=self._incident_writer.collector.wanted(),
             fitting=coordinator.refitter.fitting,
             problem=coordinator.problem,
         )
@@ -225,7 +227,7 @@ class Leadership:
             return True
         overview = coordinator.overview(self._quality)
         overview.timeline = self._timeline.recent
-        self._archivist.describe(overview)
+        self._incident_writer.describe(overview)
         published: dict[Key, object] = {OVERVIEW: overview, STATUS: status}
         if self._timeline.past is not self._saved_past:
             published[PAST] = self._saved_past = self._timeline.past

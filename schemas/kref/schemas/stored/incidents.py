@@ -43,7 +43,7 @@ class Details(Stored):
     records: int
 
 
-class Letter(Stored):
+class OutboxEntry(Stored):
     """A notification in the outbox."""
 
     notification: Notification
@@ -55,10 +55,10 @@ class Letter(Stored):
     """The last one of its incident that paged."""
 
 
-class Told(Stored):
+class Notified(Stored):
     """What has been said of an open incident."""
 
-    last: Letter
+    last: OutboxEntry
     changes: int
     held: tuple[int, int] | None
     """When its page began to wait for a backlog, and the stream time then."""
@@ -70,24 +70,24 @@ class Storm(Stored):
     ids: list[int]
     """Those that are open."""
     count: int
-    latest: Letter
-    told: Told | None
+    latest: OutboxEntry
+    told: Notified | None
 
 
 class OutboxHead(Stored):
-    """The state of the outbox, whose letters are numbered from `first` to `last`."""
+    """The state of the outbox, whose entries are numbered from `first` to `last`."""
 
     first: int
     last: int
-    told: dict[int, Told]
+    told: dict[int, Notified]
     """By incident."""
     pages: list[int]
     """When the latest alerts first paged."""
     storm: Storm | None
     policy: str
-    """The digest of the field policy that every letter has passed."""
+    """The digest of the field policy that every entry has passed."""
 
-    def firing(self) -> list[Letter]:
-        """The last letter of each open incident that has paged, and of a storm."""
+    def firing(self) -> list[OutboxEntry]:
+        """The last entry of each open incident that has paged, and of a storm."""
         told = [*self.told.values(), self.storm.told if self.storm else None]
         return [each.last for each in told if each and each.last.paged_at]

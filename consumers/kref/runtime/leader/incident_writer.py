@@ -7,13 +7,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from kref.monitor import redaction
-from kref.monitor.announcer import Announcer
 from kref.monitor.coordinator import Coordinator
 from kref.monitor.examples import Collector
+from kref.monitor.notification_policy import NotificationPolicy
 from kref.schemas.incident import Examples
 from kref.schemas.report import Incident, Overview
 from kref.schemas.settings import Settings
-from kref.schemas.stored.incidents import Details, Letter
+from kref.schemas.stored.incidents import Details, OutboxEntry
 from kref.state.incidents import Archive, read_details, read_examples, read_incidents
 from kref.state.opening import stream_name
 from kref.state.outbox import Outbox, type_of
@@ -26,7 +26,7 @@ _WORK_SECONDS = 0.1
 """In one step, on records. What is left waits for the next, so a storm cannot stall the leader."""
 
 
-class Archivist:
+class IncidentWriter:
     """What `step` returns goes into the same write as the coordinator's state."""
 
     def __init__(
@@ -41,11 +41,11 @@ class Archivist:
         self._store, self._coordinator, self._policy = store, coordinator, coordinator.policy
         self._archive, self._outbox = Archive(store, settings, now), Outbox(store, destinations)
         url = settings.public_url or f"http://localhost:{settings.port}"
-        self._announcer = Announcer(self._outbox.head, stream_name(settings), url)
-        self._redacted = partial(redaction.redacted_letter, policy=self._policy)
+        self._notifications = NotificationPolicy(self._outbox.head, stream_name(settings), url)
+        self._redacted = partial(redaction.redacted_entry, policy=self._policy)
         if self._outbox.head.policy != self._policy.digest:
             self._outbox.redact(self._redacted)
-            self._announcer.redact(self._redacted)
+            self._notifications.redact(self._redacted)
             self._outbox.head.policy = self._policy.digest
         listings = self._archive.listings.values()
         self._stale = sorted(each.id for each in listings if each.policy != self._policy.digest)
@@ -71,29 +71,19 @@ class Archivist:
         coordinator, deadline = self._coordinator, time.monotonic() + _WORK_SECONDS
         news = {each.id: each for each in (*self._inherited, *changed)}
         current = {each.id: each for each in coordinator.incidents.listed if each.ongoing} | news
-        self._inherited, letters, shown = [], list[Letter](), []
-        for id, incident in sorted(current.items()):
-            details = self._details[id] = self._details.get(id) or read_details(self._store, id)
-            listing = self._archive.listings.get(id)
-            if due := id in news or not listing or now - listing.stored >= _CHART_MS:
-                details.chart = coordinator.chart(id) or details.chart
-                if incident.ongoing or not details.slices:
-                    details.slices = coordinator.incidents.slices(id)
-            shows = redaction.shown_by(incident, details)
-            if redaction.forbids_incident(self._policy, incident.fields, shows):
-                letters += self._withdraw(id, now)
-                continue
-            shown.append((incident, shows))
-            self._followed[id] = incident
-            if due:
-                self._put(incident, now)
-        letters += self._announcer.step(shown, coordinator.watermark, now)
+        self._inherited, entries, shown = [], list[OutboxEntry](), []
+        for id in sorted(current):
+            if id in news or id not in self._followed or self._chart_is_due(id, now):
+                entries += self._follow(current[id], now)
+            if incident := self._followed.get(id):
+                shown.append((incident, redaction.shown_by(incident, self._details[id])))
+        entries += self._notifications.step(shown, coordinator.watermark, now)
         for id in sorted(self._followed, key=lambda id: self._records_at.get(id, (0, 0))[1]):
             if time.monotonic() < deadline:
                 self._gather(self._followed[id], now)
         while self._stale and time.monotonic() < deadline + _WORK_SECONDS:
             self._redact(self._stale.pop())
-        return self._archive.changes(now) | self._outbox.changes(letters)
+        return self._archive.changes(now) | self._outbox.changes(entries)
 
     def describe(self, overview: Overview) -> None:
         head, overview.undelivered = self._outbox.head, {}
@@ -109,12 +99,25 @@ class Archivist:
             return examples
         return redaction.redacted_examples(examples, self._policy)
 
-    def _put(self, incident: Incident, now: int) -> None:
-        listing = self._archive.listings.get(incident.id)
-        incident = replace(incident, points=list(map(self._policy.point, incident.points)))
-        policy = listing.policy if listing else self._policy.digest
-        details = redaction.redacted_details(self._details[incident.id], self._policy)
-        self._archive.put(incident, details, now, policy)
+    def _chart_is_due(self, id: int, now: int) -> bool:
+        return now - self._archive.listings[id].stored >= _CHART_MS
+
+    def _follow(self, incident: Incident, now: int) -> list[OutboxEntry]:
+        """Store it as it stands. One that may not be shown is deleted, and its closing returned."""
+        id, coordinator = incident.id, self._coordinator
+        details = self._details.get(id) or read_details(self._store, id)
+        details.chart = coordinator.chart(id) or details.chart
+        if incident.ongoing or not details.slices:
+            details.slices = coordinator.incidents.slices(id)
+        if not (allowed := redaction.redacted(incident, details, self._policy)):
+            self._archive.delete(id)
+            self._forget(id)
+            return list(map(self._redacted, self._notifications.withdraw(id, now)))
+        self._followed[id], listing = allowed, self._archive.listings.get(id)
+        details = self._details[id] = redaction.redacted_details(details, self._policy)
+        # Its records stay under their old policy until they are stored again.
+        self._archive.put(allowed, details, now, listing.policy if listing else self._policy.digest)
+        return []
 
     def _gather(self, incident: Incident, now: int) -> None:
         id, details = incident.id, self._details[incident.id]
@@ -124,8 +127,8 @@ class Archivist:
             case.settle()
             case.changed, details.traits = False, case.traits()
             details.records = len(case.examples.records)
-            self._put(incident, now)
-            self._archive.put_examples(id, case.examples, self._policy.digest)
+            self._archive.put(incident, details, now, self._policy.digest)
+            self._archive.put_examples(id, case.examples)
             pause = min(max(_CHART_MS, (now - first) // 4), _LONGEST_RECORDS_MS)
             self._records_at[id] = first, now + pause
         if not incident.ongoing:
@@ -141,14 +144,9 @@ class Archivist:
             self._archive.delete(id)
             return
         if listing.records_size:
-            self._archive.put_examples(id, self._stored_examples(id), self._policy.digest)
+            self._archive.put_examples(id, self._stored_examples(id))
         details = redaction.redacted_details(details, self._policy)
         self._archive.put(incident, details, listing.stored, self._policy.digest)
-
-    def _withdraw(self, id: int, now: int) -> list[Letter]:
-        self._archive.delete(id)
-        self._forget(id)
-        return list(map(self._redacted, self._announcer.withdraw(id, now)))
 
     def _forget(self, id: int) -> None:
         for each in self._followed, self._records_at, self._details, self.collector.cases:

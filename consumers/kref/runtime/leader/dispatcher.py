@@ -1,4 +1,4 @@
-"""Takes the outbox's letters to one destination, in order, for as long as its replica leads."""
+"""Takes the outbox's entries to one destination, in order, for as long as its replica leads."""
 
 import logging
 import threading
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from kref.connectors.notifications import Destination
 from kref.connectors.notifications.posting import Refused
 from kref.schemas.errors import KrefError
-from kref.schemas.stored.incidents import Letter
+from kref.schemas.stored.incidents import OutboxEntry
 from kref.state import outbox
 from kref.state.store import Store
 
@@ -19,10 +19,10 @@ _LONGEST_RETRY_SECONDS, _LONGEST_ASKED_SECONDS = 15, 300
 _REMIND_SECONDS = 30
 _COMPLAIN_SECONDS = 600
 _GIVE_UP_SECONDS = 600
-"""A letter whose body is refused for this long is passed over, or it would hold up all the rest."""
+"""An entry whose body is refused for this long is passed over, or it would hold up all the rest."""
 
 
-class Courier(threading.Thread):
+class Dispatcher(threading.Thread):
     """Each has a thread of its own, so a dead destination holds up neither another nor a worker."""
 
     def __init__(
@@ -55,29 +55,29 @@ class Courier(threading.Thread):
         self._destination.close()
 
     def deliver(self) -> None:
-        """Progress is stored after each letter is taken, so a crash sends at most one again."""
+        """Progress is stored after each entry is taken, so a crash sends at most one again."""
         if not self._leading() or (taken := outbox.read_progress(self._store, self.name)) is None:
             return
         head = outbox.read_head(self._store)
         for number in range(max(taken + 1, head.first), head.last + 1):
             if self._stopping.is_set() or not self._leading():
                 return
-            if letter := outbox.read_letter(self._store, number):
-                self._send(letter)
+            if entry := outbox.read_entry(self._store, number):
+                self._send(entry)
             outbox.advance(self._store, self.name, number)
         if time.monotonic() >= self._remind_at:
             self._destination.remind(head.firing())
             self._remind_at = time.monotonic() + _REMIND_SECONDS
 
-    def _send(self, letter: Letter) -> None:
+    def _send(self, entry: OutboxEntry) -> None:
         since, self._refused_since = self._refused_since or time.monotonic(), None
         try:
-            self._destination.send(letter)
+            self._destination.send(entry)
         except Refused as refusal:
             if not refusal.for_its_body or time.monotonic() - since < _GIVE_UP_SECONDS:
                 self._refused_since = since if refusal.for_its_body else None
                 raise
-            log.error("Notification %s is dropped. %s", letter.notification.key, refusal)
+            log.error("Notification %s is dropped. %s", entry.notification.key, refusal)
 
     def _complain(self, error: Exception) -> None:
         if time.monotonic() >= self._complain_at and not self._stopping.is_set():

@@ -13,7 +13,7 @@ def teller():
 @pytest.fixture
 def said(teller):
     def said(after, *incidents):
-        found = (letter.notification for letter in teller(NOW + after, *incidents))
+        found = (entry.notification for entry in teller(NOW + after, *incidents))
         return [(each.id, each.event, each.paged) for each in found]
 
     return said
@@ -58,11 +58,11 @@ def test_a_service_that_is_behind_and_not_catching_up_still_pages(teller, said):
 
 
 def test_a_storm_is_capped_and_summarised_until_it_is_over(teller, said):
-    letters = teller(NOW, *map(incident, range(1, 61)))
-    *pages, storm = (letter.notification for letter in letters if letter.notification.paged)
-    assert (len(letters), [page.id for page in pages]) == (61, list(range(1, 11)))
+    entries = teller(NOW, *map(incident, range(1, 61)))
+    *pages, storm = (entry.notification for entry in entries if entry.notification.paged)
+    assert (len(entries), [page.id for page in pages]) == (61, list(range(1, 11)))
     assert storm.title == "A storm: 50 more alerts, 50 still open. The latest: trouble 60"
-    assert len({letter.notification.key for letter in letters}) == 61
+    assert len({entry.notification.key for entry in entries}) == 61
     assert len(teller.head.firing()) == 11
 
     ended = [incident(id, ongoing=False) for id in range(1, 61)]
@@ -70,4 +70,4 @@ def test_a_storm_is_capped_and_summarised_until_it_is_over(teller, said):
     assert said(MINUTE, incident(61)) == [(61, "opened", False), (None, "changed", True)]
     assert said(6 * MINUTE, incident(61), incident(62)) == [(62, "opened", True)]
     assert said(7 * MINUTE, incident(61, ongoing=False))[-1] == (None, "closed", True)
-    assert [letter.notification.id for letter in teller.head.firing()] == [62]
+    assert [entry.notification.id for entry in teller.head.firing()] == [62]

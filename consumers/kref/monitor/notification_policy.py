@@ -9,7 +9,7 @@ from kref.monitor.watermark import Watermark
 from kref.schemas.fingerprint import fingerprint
 from kref.schemas.notification import Event, Notification
 from kref.schemas.report import Incident
-from kref.schemas.stored.incidents import Letter, OutboxHead, Storm, Told
+from kref.schemas.stored.incidents import Notified, OutboxEntry, OutboxHead, Storm
 
 _PAGES, _PAGES_MS = 10, 300_000
 """Past this many new alerts in this time, the rest are a storm."""
@@ -23,43 +23,43 @@ _CATCHING_UP = 1.5
 """A page waits while stream time runs this many times as fast as the clock."""
 
 
-class Announcer:
-    """Turns incidents into letters for the outbox, and keeps its state in the outbox's head."""
+class NotificationPolicy:
+    """Turns incidents into entries for the outbox, and keeps its state in the outbox's head."""
 
     def __init__(self, head: OutboxHead, stream: str, url: str) -> None:
         self._head, self._stream, self._url = head, stream, url
-        self._letters: list[Letter] = []
+        self._entries: list[OutboxEntry] = []
         self._now = 0
 
     def step(
         self, incidents: Iterable[tuple[Incident, dict[str, str]]], watermark: Watermark, now: int
-    ) -> list[Letter]:
+    ) -> list[OutboxEntry]:
         """Give it all that are open or have just closed, each with the values that it shows."""
-        head, self._letters, self._now = self._head, [], now
+        head, self._entries, self._now = self._head, [], now
         head.pages = [time for time in head.pages if now - time < _PAGES_MS]
         behind = any(at is None or abs(now - at) > _LIVE_MS for at in watermark.backlog.values())
         for incident, shows in incidents:
             self._follow(self._draft(incident, shows), watermark.time or 0, behind)
         if head.storm:
             self._follow_storm(head.storm)
-        return self._letters
+        return self._entries
 
-    def withdraw(self, id: int, now: int) -> list[Letter]:
+    def withdraw(self, id: int, now: int) -> list[OutboxEntry]:
         """Close an incident that may no longer be shown, if anyone was told of it."""
-        self._letters, self._now = [], now
+        self._entries, self._now = [], now
         if told := self._head.told.pop(id, None):
             closed = replace(told.last.notification, ongoing=False)
             self._tell(replace(told.last, notification=closed), "closed", told)
-        return self._letters
+        return self._entries
 
-    def redact(self, redacted: Callable[[Letter], Letter]) -> None:
+    def redact(self, redacted: Callable[[OutboxEntry], OutboxEntry]) -> None:
         storm = self._head.storm
         for told in filter(None, [*self._head.told.values(), storm.told if storm else None]):
             told.last = redacted(told.last)
         if storm:
             storm.latest = redacted(storm.latest)
 
-    def _follow(self, draft: Letter, stream_time: int, behind: bool) -> None:
+    def _follow(self, draft: OutboxEntry, stream_time: int, behind: bool) -> None:
         head, new = self._head, draft.notification
         assert new.id is not None
         told = head.told.pop(new.id, None)
@@ -80,7 +80,7 @@ class Announcer:
             told = self._tell(draft, "changed", told)
         told.held, head.told[new.id] = held, told
 
-    def _page(self, draft: Letter) -> None:
+    def _page(self, draft: OutboxEntry) -> None:
         head = self._head
         if len(head.pages) < _PAGES:
             head.pages.append(self._now)
@@ -108,7 +108,7 @@ class Announcer:
             count=storm.count,
             ongoing=ongoing,
         )
-        draft = Letter(summary, storm.latest.shows, self._now, None)
+        draft = OutboxEntry(summary, storm.latest.shows, self._now, None)
         if storm.told is None:
             storm.told = self._tell(draft, "opened", None)
         elif not ongoing:
@@ -117,21 +117,21 @@ class Announcer:
         elif storm.count != storm.told.last.notification.count and self._paused(storm.told):
             storm.told = self._tell(draft, "changed", storm.told)
 
-    def _is_news(self, new: Notification, told: Told) -> bool:
+    def _is_news(self, new: Notification, told: Notified) -> bool:
         old = told.last.notification
         differs = _cause(new) != _cause(old) or _distance(new) > _WORSE * _distance(old)
         return new.severity != old.severity or (differs and self._paused(told))
 
-    def _paused(self, told: Told) -> bool:
+    def _paused(self, told: Notified) -> bool:
         pause = min(_FIRST_PAUSE_MS << told.changes, _LONGEST_PAUSE_MS)
         return self._now - told.last.notification.time >= pause
 
-    def _draft(self, incident: Incident, shows: dict[str, str]) -> Letter:
+    def _draft(self, incident: Incident, shows: dict[str, str]) -> OutboxEntry:
         fields = asdict(incident) | {"key": "", "event": "opened", "time": 0, "paged": False}
         fields |= {"stream": self._stream, "link": f"{self._url}/#incident={incident.id}"}
-        return Letter(msgspec.convert(fields, Notification), shows, None, None)
+        return OutboxEntry(msgspec.convert(fields, Notification), shows, None, None)
 
-    def _tell(self, draft: Letter, event: Event, told: Told | None) -> Told:
+    def _tell(self, draft: OutboxEntry, event: Event, told: Notified | None) -> Notified:
         self._head.last += 1
         earlier = told.last if told and told.last.paged_at else None
         paged_at = earlier.paged_at if earlier else draft.paged_at
@@ -142,11 +142,11 @@ class Announcer:
             time=self._now,
             paged=paged_at is not None,
         )
-        letter = Letter(
+        entry = OutboxEntry(
             notification, draft.shows, paged_at, earlier.notification if earlier else None
         )
-        self._letters.append(letter)
-        return Told(replace(letter, replaces=None), told.changes + 1 if told else 0, None)
+        self._entries.append(entry)
+        return Notified(replace(entry, replaces=None), told.changes + 1 if told else 0, None)
 
 
 def _cause(notification: Notification) -> object:
