@@ -104,10 +104,10 @@ class Stream:
             assert self.leader.step()
 
     def finish(self):
-        """Work on records is spread over steps."""
+        """The alerts, once the work on their records is done. That is spread over steps."""
         for _ in range(5):
             assert self.leader.step()
-        return self.history.find(lambda _: True, 10)[0]
+        return self.history.find(lambda listing: listing.alert, 10)[0]
 
     def deliver(self, name, url):
         with closing(Webhook(url)) as webhook:

@@ -31,6 +31,12 @@ def test_a_failed_expectation_changes_nothing(store, expect):
     assert (store.get(*A), log_of(store)) == (b"1", [(1, b"x")])
 
 
+def test_several_documents_come_in_the_order_asked_for(store):
+    store.apply(Change(put={A: b"1", B: b"2"}))
+    assert store.many("table", ["b", "c", "a"]) == [b"2", None, b"1"]
+    assert store.many("table", []) == []
+
+
 def test_a_log_keeps_its_numbers_when_it_is_emptied(store):
     store.apply(Change(append={"log": [b"a", b"bb", b"ccc"]}))
     store.apply(Change(trim={"log": 2}))
