@@ -2,28 +2,16 @@
 
 python -m benchmarks.incidents [--seeds N]
 python -m benchmarks.incidents --scale
-python -m benchmarks.incidents --data DIR
-
-`DIR/asd` holds the Application Server Dataset (Li et al., InterFusion): `series/*.csv.gz`, and the
-incidents that its experts labelled in `incidents.jsonl`.
 """
 
 import argparse
-import csv
-import gzip
-import json
-import re
 import statistics
 import time
 import tracemalloc
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from benchmarks.traffic import START, Traffic, fleet, shop
+from benchmarks.traffic import START, fleet, shop
 from kref.monitor.series import Incidents
-from kref.records.columns import Columns
 from kref.schemas.settings import Settings
 
 RUNS = {
@@ -103,7 +91,7 @@ def quality(seeds):
 
 
 def scale():
-    """10,000 hosts with 20 numbers each, all of which report in every window."""
+    """10,000 hosts with 20 numbers each, all of which report in every window; then one number."""
     hosts, windows = 10_000, 45
     traffic = fleet(hosts, 20, 60, 60 * windows)
     traffic.times = traffic.times // 60_000 * 60_000
@@ -126,49 +114,20 @@ def scale():
     print(f"{incidents.series:,} series: {statistics.median(seconds[-20:]):.2f} CPU-s a window")
     print(f"{held / 1e6:.0f} MB held, {peak / 1e6:.0f} MB at the peak")
     print(f"{len(incidents.dump()) / 1e6:.0f} MB stored")
+    tracemalloc.stop()
 
-
-def servers(folder):
-    """The twelve servers as one stream. An alert must name the server, and open during the
-    incident or within half an hour of its end."""
-    tables = {}
-    for path in sorted((folder / "asd" / "series").glob("*.csv.gz")):
-        with gzip.open(path, "rt", encoding="utf-8") as file:
-            header, *rows = csv.reader(file)
-        times = np.array([row[0] for row in rows], "datetime64[ms]").astype(np.int64)
-        tables[path.name.split(".")[0]] = times, np.array([row[1:] for row in rows], float)
-    times, numbers = map(np.concatenate, zip(*tables.values(), strict=True))
-    codes = np.repeat(np.arange(len(tables)), [len(each) for each, _ in tables.values()])[:, None]
-    columns = Columns(tuple(header[1:-1]), numbers[:, :-1], ("server",), codes, (tuple(tables),))
-    traffic = Traffic(times, columns, np.random.default_rng(), entities=("server",))
-    traffic.keep(np.argsort(times, kind="stable"))
-    labelled = {name: each[table[:, -1] >= 0] for name, (each, table) in tables.items()}
-    since = min(each[0] for each in labelled.values())
-    alerts = [i for i in traffic.play() if i.severity == "alert" and i.opened >= since]
-
-    true, found, lines = set(), 0, (folder / "asd" / "incidents.jsonl").read_text().splitlines()
-    for label in map(json.loads, lines):
-        first, last = tables[label["entity"]][0][[label["first_row"], label["last_row"]]]
-        naming = re.compile(rf"server is {label['entity']}\b")
-        hits = {
-            a.id for a in alerts if first <= a.opened <= last + 1_800_000 and naming.search(a.title)
-        }
-        true, found = true | hits, found + bool(hits)
-    weeks = sum(each[-1] - each[0] for each in labelled.values()) / (7 * 86_400_000)
-    print(f"{found} of {len(lines)} incidents found")
-    others = len(alerts) - len(true)
-    print(f"{others} other alerts: {others / weeks:.1f} a server-week")
+    traffic = fleet(1, 1, 300, 300 * 2000)
+    began = time.process_time()
+    traffic.play(incidents := Incidents(Settings()))
+    print(f"{incidents.series} series: {(time.process_time() - began) / 2:.1f} CPU-ms a window")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--scale", action="store_true", help="time and memory for 200,000 series")
-    parser.add_argument("--data", type=Path, help="measure on real servers instead")
     arguments = parser.parse_args()
-    if arguments.data:
-        servers(arguments.data)
-    elif arguments.scale:
+    if arguments.scale:
         scale()
     else:
         quality(arguments.seeds)
