@@ -36,6 +36,7 @@ class Traffic:
     columns: Columns
     random: np.random.Generator
     entities: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
     flagged: dict[int, Point] = dataclasses.field(default_factory=dict)
 
     def rows(self, start, end, **slice):
@@ -68,7 +69,7 @@ class Traffic:
         layout = Layout(
             window=window,
             fields=columns.nominal,
-            kinds=(),
+            kinds=self.kinds,
             entities=self.entities,
             outcomes=tuple(filter(failures.rules, columns.nominal)),
             numbers=columns.numeric,

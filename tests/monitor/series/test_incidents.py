@@ -61,7 +61,8 @@ def test_a_failing_slice_is_one_alert_that_names_it():
 
 def test_a_cause_in_three_fields_is_found_though_no_series_has_it():
     slice = {"app": "browser", "page": "home", "site": "oslo"}
-    (alert,) = failing(shop(200, 100), 70, 100, **slice).play()
+    (alert,) = failing(shop(200, 100), 70, 100, **slice).play(incidents := Incidents(Settings()))
+    assert len(incidents.chart(alert.id).slice.items() & slice.items()) == 2
     assert alert.slice == slice
     assert alert.observed == pytest.approx(0.4, abs=0.1)
 
@@ -116,6 +117,52 @@ def test_a_silent_host_or_site_is_one_alert(slice):
     (alert,) = traffic.play()
     assert (alert.kind, alert.slice, alert.ongoing) == ("silence", slice, True)
     assert seconds(alert.opened) <= 92 * MINUTE
+
+
+def test_values_that_only_one_host_has_are_told_by_its_name():
+    traffic = fleet(4, 1, 60, 90 * MINUTE)
+    traffic.scale(traffic.rows(HOUR, DAY, host="h1"), "gauge0", 3)
+    incidents = Incidents(Settings())
+    traffic.kinds = ("site",)
+    assert [alert.slice for alert in traffic.play(incidents)] == [{"host": "h1"}]
+
+
+def test_a_host_that_is_replaced_while_it_is_slow_leaves_an_alert_about_its_slowness():
+    traffic = fleet(12, 1, 60, 2 * HOUR)
+    traffic.keep(~traffic.rows(0, DAY, host="h4"))
+    traffic.scale(traffic.rows(HOUR, 63 * MINUTE, host="h0"), "gauge0", 20)
+    traffic.set(traffic.rows(63 * MINUTE, DAY, host="h0"), "host", "h4")
+    (alert,) = alerts(traffic.play())
+    assert (alert.kind, alert.slice, alert.ongoing) == ("level", {"host": "h0"}, False)
+
+
+def test_a_new_error_message_accounts_for_the_failures_that_it_adds():
+    traffic = shop(2, 2 * HOUR)
+    rows = traffic.some(traffic.rows(HOUR, DAY, site="reno"), 0.06)
+    traffic.set(rows, "build", "b43")
+    traffic.set(rows, "result", "error")
+    assert [alert.slice for alert in alerts(traffic.play())] == [{"build": "b43"}]
+
+
+def test_a_climb_that_the_forecast_follows_rings_but_a_steady_trend_does_not():
+    trend, climb = (fleet(1, 1, 300, 4 * DAY) for _ in range(2))
+    days = seconds(trend.times) / DAY
+    for traffic in trend, climb:
+        traffic.columns, traffic.entities = traffic.columns.select(("gauge0",), ()), ()
+    trend.columns.numbers[:, 0] *= 1 + days / 20
+    climb.columns.numbers[:, 0] *= 1 + np.sin(days * 9) / 5 + np.maximum(days - 3, 0) / 2
+    assert trend.play() == []
+    assert any(alert.opened > START + 3000 * DAY for alert in climb.play())
+
+
+def test_the_end_of_a_change_that_became_normal_is_a_notice():
+    traffic = shop(100, 170)
+    traffic.scale(traffic.rows(50, 130, page="item"), "wait_ms", 5)
+    incidents = traffic.play(Incidents(Settings(normal_after_seconds=20)))
+    assert [(each.severity, each.resolution) for each in incidents] == [
+        ("alert", "became normal"),
+        ("notice", "became normal"),
+    ]
 
 
 def test_a_new_build_is_a_notice_unless_it_fails_more():

@@ -24,6 +24,10 @@ class Catalogue(PerSeries):
         self.announced = np.zeros(size, np.bool_)
         """It has been reported as new."""
 
+    def subjects(self) -> Keys:
+        """The hash of what each series measures."""
+        return np.asarray(self.keys - self.values.sum(axis=0))
+
 
 class Lookup:
     """Finds many keys at once. It holds while the catalogue's keys stay as they are."""

@@ -1,6 +1,7 @@
 """Which findings have one cause, and the smallest slice that explains them."""
 
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import Literal
 
 from msgspec.structs import replace
@@ -37,7 +38,7 @@ class Causes:
     """Relates findings by the records that they share."""
 
     def __init__(self, records: Records, now: int, length: int) -> None:
-        self.records, self._now, self.length = records, now, length
+        self.records, self.now, self.length = records, now, length
         self._layout = records.layout
 
     def in_turn(self, findings: Iterable[Finding]) -> list[Finding]:
@@ -92,7 +93,7 @@ class Causes:
 
     def is_rebound(self, finding: Finding, earlier: Sequence[Finding]) -> bool:
         """Whether a level only goes back, having learnt its small part of a fault that is over."""
-        slack = max(_TOGETHER * self.length, self._now - finding.start)
+        slack = max(_TOGETHER * self.length, self.now - finding.start)
         return finding.measure == "level" and any(
             self._part(finding, _reversed(root)) >= 0.5
             and self.records.share(finding.slice, root.slice) < _NESTED
@@ -138,7 +139,9 @@ class Causes:
             share = self.records.share(root.slice, finding.slice, root.start if root.rise else None)
         else:
             share = self.records.share(finding.slice, root.slice, max(finding.start, root.start))
-        part = share * (root.observed - root.expected) / (finding.observed - finding.expected)
+        part = (
+            share * (root.observed - root.expected) / (finding.observed - finding.expected or inf)
+        )
         # A level's change may be an amount or a factor.
         if finding.measure == "level" and 0 < root.observed < _FACTOR * root.expected:
             return part * max(finding.expected / root.expected, 1)
@@ -195,7 +198,7 @@ class Causes:
 
     def _together(self, finding: Finding, root: Finding) -> bool:
         """A weak change takes long to find, and its start is as uncertain."""
-        slack = max(_TOGETHER * self.length, self._now - finding.start)
+        slack = max(_TOGETHER * self.length, self.now - finding.start)
         return root.start >= finding.start - slack
 
     def _overlap(self, finding: Finding, other: Finding) -> bool:

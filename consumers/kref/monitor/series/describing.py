@@ -24,7 +24,7 @@ _PEER = 0.1
 
 
 def describe(case: OpenIncident, causes: Causes, names: Names) -> Finding:
-    """Say what is now known of an incident. Returns the finding of its chief series."""
+    """Say what is now known of an incident. Returns the finding that its figures are of."""
     incident, records = case.incident, causes.records
     causes.find_roots(case.findings)
     peers = _account(case, causes, records, names)
@@ -49,7 +49,7 @@ def describe(case: OpenIncident, causes: Causes, names: Names) -> Finding:
     example = causes.common_slice([chief], names) if len(peers) > 1 or chief.new else {}
     incident.title = title(incident, " ".join(filter(None, case.subject)), example, len(peers) - 1)
     _add_examples(incident, records)
-    return next(finding for finding in case.findings if finding.key == chief.key)
+    return chief
 
 
 def _account(case: OpenIncident, causes: Causes, records: Records, names: Names) -> list[Finding]:

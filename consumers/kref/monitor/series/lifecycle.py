@@ -1,6 +1,4 @@
-"""Opens, joins and closes incidents as the series' findings come and go."""
-
-from collections.abc import Sequence
+"""The life of each incident: from its first finding until it recovers or is taken as normal."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,18 +10,15 @@ from kref.monitor.series.causes import Causes, alike, roots
 from kref.monitor.series.describing import describe
 from kref.monitor.series.episodes import SPAN
 from kref.monitor.series.history import History
-from kref.monitor.series.leaves import FAILURE
+from kref.monitor.series.placing import Placer
 from kref.monitor.series.series import PROBATION, Series
 from kref.monitor.series.windows import Windows
-from kref.schemas.record import CLUSTER
-from kref.schemas.report import Incident, Resolution, Severity
+from kref.schemas.report import Incident, Resolution
 from kref.schemas.settings import Settings
 from kref.schemas.stored.series import Acceptance, Cases, Finding, OpenIncident, Trace
 from kref.schemas.tally import FINEST_WINDOW
 
 _CLOSED, _ACCEPTANCES = 200, 20
-_OPEN = 100
-"""Past this many, a finding joins the newest incident: so much at once has one cause."""
 _FINDINGS = 40
 """An incident is described by its strongest. The rest only keep it open."""
 _HOLD = 5
@@ -52,21 +47,11 @@ class Lifecycle:
         for case in cases.open if fresh else due:
             self._refresh(case)
         known = cases.last_id
-        own = [finding for finding in fresh if CLUSTER not in finding.slice]
-        for finding in causes.in_turn(own) + [each for each in fresh if CLUSTER in each.slice]:
-            shift = CLUSTER in finding.slice
-            home = self._place_shift(finding) if shift else self._place(finding, own, causes)
-            if home and not any(home is each for each in due):
-                due.append(home)
-        for case in due:
-            if case.incident.id > known and case.incident.severity == "alert":
-                case.usual_end = recurrence.usual_end(cases.precedents, case.findings, causes)
-                if case.usual_end:
-                    case.incident.severity = "notice"
+        due += Placer(cases, self._series, causes).place(fresh)
+        for id, case in {case.incident.id: case for case in due}.items():
             self._describe(case, causes)
-            if case.incident.id > known and recurrence.is_return(cases.precedents, case.findings):
-                self.close(case, "became normal")
-                case.incident.severity = "notice"
+            if id > known and case.incident.severity == "alert":
+                self._compare(case, causes)
         for case in list(cases.open):
             if trace := cases.traces.get(case.incident.id):
                 self._trace(case.incident.id, trace.finding)
@@ -134,6 +119,16 @@ class Lifecycle:
         assert self._series.layout
         return Causes(self._history.records(self._series.layout), self._now, self._length)
 
+    def _compare(self, case: OpenIncident, causes: Causes) -> None:
+        """Make a new alert a notice if it has come before, or undoes what became normal."""
+        if recurrence.is_return(self.cases.precedents, case.findings):
+            self.close(case, "became normal")
+        else:
+            case.usual_end = recurrence.usual_end(self.cases.precedents, case.findings, causes)
+        if case.usual_end or not case.incident.ongoing:
+            case.incident.severity = "notice"
+            self._describe(case, causes)
+
     def _relabel(self, id: int, old: Resolution, new: Resolution) -> bool:
         incident = next((each for each in self.cases.closed if each.id == id), None)
         precedent = next((each for each in self.cases.precedents if each.id == id), None)
@@ -143,104 +138,19 @@ class Lifecycle:
         self.changed[id] = incident
         return True
 
-    def _trace(self, id: int, chief: Finding) -> None:
-        """Carry an incident's chart on. It moves to a new chief only if little is lost by that."""
-        trace = self.cases.traces.get(id)
-        table = self._series.table(chief.measure)
-        reaches = next(iter(table.trail.windows), 0) <= chief.start
-        if not trace or (
-            chief.key != trace.finding.key and (reaches or not alike(chief, trace.finding))
-        ):
-            trace = self.cases.traces[id] = Trace(chief, 1, 0, 0, self._length, [])
-        if chief.key == trace.finding.key:
-            trace.finding = chief
+    def _trace(self, id: int, finding: Finding) -> None:
+        """Carry an incident's chart on. It moves to another series only if little is lost by that."""
+        trace, table = self.cases.traces.get(id), self._series.table(finding.measure)
+        reaches = next(iter(table.trail.windows), 0) <= finding.start
+        if trace and trace.finding.key == finding.key:
+            trace.finding = finding
+        elif not trace or reaches or not alike(finding, trace.finding):
+            trace = self.cases.traces[id] = Trace(finding, 1, 0, 0, self._length, [])
         if (slot := found.slot_of(trace.finding, table)) != UNKNOWN:
             if not trace.steps:
                 trace.dispersion = float(table.detector.episodes.dispersion[slot]) or 1
             since = max(trace.end, int(table.catalogue.born[slot]))
             charts.extend(trace, table.trail.of(slot, since), table.detector.skew_of(slot))
-
-    def _place(
-        self, finding: Finding, peers: Sequence[Finding], causes: Causes
-    ) -> OpenIncident | None:
-        """Give a finding to the incident that explains it, or to a new one."""
-        records, now, length = causes.records, self._now, self._length
-        others = [case for case in self.cases.open if CLUSTER not in case.findings[0].slice]
-        latest = [case.findings for case in others]
-        latest += [each.findings for each in self.cases.precedents[-_HOLD:]]
-        if any(causes.is_rebound(finding, findings) for findings in latest):
-            self._settle(finding, now)
-            return None
-        if finding.new:
-            failed = records.commonest(FAILURE, finding.slice, finding.start).total()
-            harmless = (
-                2 * failed < records.counts(finding.start)[records.within(finding.slice)].sum()
-            )
-        else:
-            harmless = found.is_turnover(finding, self._series, length)
-        alerts = [
-            case for case in self.cases.open if case.incident.severity == "alert" or case.usual_end
-        ]
-        home = causes.home(finding, alerts, peers)
-        if harmless and (finding.new or isinstance(home, str)):
-            notices = [case for case in others if not any(case is each for each in alerts)]
-            same = (
-                c
-                for c in notices
-                if any(f.slice.keys() == finding.slice.keys() for f in c.findings)
-            )
-            home = next(same, causes.home(finding, notices, peers))
-            case = self._begin("notice", now) if isinstance(home, str) else home
-            if not finding.new:
-                self._settle(finding, now)
-        elif home == "unsure":
-            return None
-        elif isinstance(home, str):
-            case = self._begin("alert", now) if len(alerts) < _OPEN else alerts[-1]
-        else:
-            case = home
-        if finding.open and not finding.new:
-            table = self._series.table(finding.measure)
-            table.catalogue.incidents[found.slot_of(finding, table)] = case.incident.id
-        finding.root = causes.is_root(finding, case.findings)
-        case.findings.append(finding)
-        return case
-
-    def _place_shift(self, finding: Finding) -> OpenIncident | None:
-        """A change in a cluster's count is a notice, if there is nothing else to say."""
-        layout = self._series.layout
-        self._settle(finding, self._now)
-        if self.cases.open or not (layout and finding.slice[CLUSTER] in layout.clusters):
-            return None
-        case = self._begin("notice", self._now)
-        case.findings.append(finding)
-        return case
-
-    def _settle(self, finding: Finding, now: int) -> None:
-        """Let a series learn its new level. A value that is still growing is still new."""
-        table = self._series.table(finding.measure)
-        slot = np.array([found.slot_of(finding, table)])
-        table.detector.accept(slot)
-        if finding.rise and finding.measure == "count":
-            self._series.renew(slot, now)
-        finding.open = False
-
-    def _begin(self, severity: Severity, now: int) -> OpenIncident:
-        self.cases.last_id += 1
-        incident = Incident(
-            id=self.cases.last_id,
-            start=now,
-            opened=now,
-            end=now,
-            count=0,
-            ongoing=True,
-            peak=0,
-            fields={},
-            points=[],
-            severity=severity,
-        )
-        self.cases.open.append(OpenIncident(incident, [], ("", ""), None, now, now, now, False))
-        return self.cases.open[-1]
 
     def _refresh(self, case: OpenIncident) -> None:
         for finding in case.findings:
@@ -248,7 +158,8 @@ class Lifecycle:
                 found.refresh(finding, self._series, self._now, self._length)
 
     def _describe(self, case: OpenIncident, causes: Causes) -> None:
-        self._trace(case.incident.id, describe(case, causes, self._series.names))
+        chief = describe(case, causes, self._series.names)
+        self._trace(case.incident.id, self._series.nearest(chief))
         case.incident.end = max(finding.end for finding in roots(case))
         case.findings[_FINDINGS:] = [f for f in case.findings[_FINDINGS:] if f.root][:_FINDINGS]
         case.described = self._now

@@ -1,8 +1,10 @@
 """All of a stream's series: feeds each window to the detector, and reads findings from it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
+from msgspec.structs import replace
 
 from kref.monitor.series.arrays import DAY, HOUR, WEEK, Keys, Reals, zeros
 from kref.monitor.series.catalogue import UNKNOWN
@@ -105,6 +107,16 @@ class Series:
             slots = slots[late & own[cuts] & (catalogue.keys[slots] != 0)]
         return slots
 
+    def nearest(self, finding: Finding) -> Finding:
+        """A finding as one of the narrowest series that holds its slice, which may have none."""
+        table, pairs = self.table(finding.measure), finding.slice.items()
+        for size in range(len(pairs), -1, -1):
+            for some in combinations(pairs, size):
+                key = (_subject(finding) + sum(hash_of(*pair) for pair in some)) % 2**64
+                if table.find(np.array([key], np.uint64))[0] != UNKNOWN:
+                    return replace(finding, key=key, slice=dict(some))
+        return finding
+
     def accept(self, finding: Finding) -> None:
         """Relearn every series of a finding's measure that may share records with it."""
         self.table(finding.measure).detector.accept(np.flatnonzero(self._sharing(finding)))
@@ -125,8 +137,7 @@ class Series:
 
     def _sharing(self, finding: Finding) -> Mask:
         catalogue = self.table(finding.measure).catalogue
-        measure = hash_of(finding.number) if finding.number else measure_hash(finding.measure)
-        sharing: Mask = catalogue.keys - catalogue.values.sum(axis=0) == np.uint64(measure)
+        sharing: Mask = catalogue.subjects() == np.uint64(_subject(finding))
         for field, value in finding.slice.items():
             cut_by = np.array([field in cut.fields for cut in self.cuts])[catalogue.cuts]
             sharing &= ~cut_by | (catalogue.values == np.uint64(hash_of(field, value))).any(axis=0)
@@ -144,7 +155,7 @@ class Series:
         hashes = np.array([h for h, (f, _) in self.names.items() if unwanted(f)], np.uint64)
         for table in self.counts, self.levels:
             catalogue = table.catalogue
-            about = np.vstack([catalogue.values, catalogue.keys - catalogue.values.sum(axis=0)])
+            about = np.vstack([catalogue.values, catalogue.subjects()])
             table.remove(np.flatnonzero(np.isin(about, hashes).any(axis=0)))
         self._counted = None
         for each in hashes.tolist():
@@ -154,7 +165,7 @@ class Series:
         """All that the series need a name for."""
         for catalogue in self.counts.catalogue, self.levels.catalogue:
             yield catalogue.values.ravel()
-            yield catalogue.keys - catalogue.values.sum(axis=0)
+            yield catalogue.subjects()
 
     def _cut(self, layout: Layout, window: Window) -> tuple[Cutter, Cutter]:
         """Cuts stay when a refit finds other kinds, so that their series keep what they know."""
@@ -297,3 +308,7 @@ class Series:
             if len(slots := (idle & (catalogue.keys != _VOLUME)).nonzero()[0]):
                 table.remove(slots)
                 self._counted = None
+
+
+def _subject(finding: Finding) -> int:
+    return hash_of(finding.number) if finding.number else measure_hash(finding.measure)
