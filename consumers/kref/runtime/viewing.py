@@ -16,9 +16,8 @@ Values = Sequence[Mapping[str, float | str | None]]
 _DECIMALS = 6
 
 
-def place(frame: Frame, values: Values, scores: Sequence[float]) -> Placed:
-    """A point keeps the score that it came with, and so its height."""
-    projection = _projected(frame, Columns.of(values, frame.kinds), scores)
+def place(frame: Frame, values: Values, scores: list[float], flags: list[bool]) -> Placed:
+    projection = _projected(frame, Columns.of(values, frame.kinds), scores, flags)
     return Placed(projection.kref.round(_DECIMALS).tolist(), projection.cluster.tolist())
 
 
@@ -27,7 +26,8 @@ def recalled(frame: Frame, examples: Sequence[Example]) -> FeedChunk:
     if not examples:
         return FeedChunk(time=0, seen=0, fields=[], points=[], values=[])
     columns = Columns.of([example.values for example in examples], frame.kinds)
-    projection = _projected(frame, columns, [example.point.score for example in examples])
+    scores, flags = [e.point.score for e in examples], [e.point.anomaly for e in examples]
+    projection = _projected(frame, columns, scores, flags)
     shown = shown_columns(columns, projection)
     places = projection.kref.tolist(), projection.hov3.tolist(), projection.cluster.tolist()
     return FeedChunk(
@@ -43,7 +43,12 @@ def recalled(frame: Frame, examples: Sequence[Example]) -> FeedChunk:
     )
 
 
-def _projected(frame: Frame, columns: Columns, scores: Sequence[float]) -> Projection:
-    projector = Projector(frame)
-    kref = projector.lift(projector.place(columns).kref, np.array(scores))
-    return projector.project(columns)._replace(kref=kref)
+def _projected(
+    frame: Frame, columns: Columns, scores: list[float], flags: list[bool]
+) -> Projection:
+    """A point keeps its score and its flag, so an anomaly stays raised whatever the frame learnt."""
+    projector, threshold = Projector(frame), frame.baseline.threshold
+    kept = np.where(flags, np.maximum(scores, 1.001 * threshold), np.minimum(scores, threshold))
+    projection = projector.project(columns)
+    kref = projector.lift(projector.place(columns).kref, kept)
+    return projection._replace(kref=kref, cluster=np.where(flags, 0, projection.cluster))

@@ -2,7 +2,8 @@
 
 import type { FrameEntry, Incident, Reason } from "./api/types";
 import * as format from "./format";
-import { labelOf } from "./state/cloud";
+import { CLUSTER_FIELD } from "./model/incidents";
+import { frame, labelOf } from "./state/cloud";
 
 const RATE_UNITS = [
   ["a second", 1],
@@ -29,6 +30,21 @@ export function findingText(reason: Reason): string {
 
 export function reasonText(reason: Reason): string {
   return `${labelOf(reason.field)} is ${findingText(reason)}`;
+}
+
+/** One part of a slice. A cluster goes by its name while the frame has it. */
+export function conditionText([field, value]: [string, string]): string {
+  if (field !== CLUSTER_FIELD) return `${field} is ${value || "missing"}`;
+  const cluster = frame.value?.clusters.find(({ id }) => `${id}` === value);
+  return `the cluster is ${cluster ? `“${cluster.name}”` : value}`;
+}
+
+export function titleOf({ title, slice }: Incident): string {
+  const id = slice[CLUSTER_FIELD];
+  const named = title.replace(`${CLUSTER_FIELD} is ${id}`, () =>
+    conditionText([CLUSTER_FIELD, id]),
+  );
+  return format.clip(named, 600);
 }
 
 /** What an incident's series measures, and what to multiply its figures by to have them so. */

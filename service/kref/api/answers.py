@@ -65,16 +65,17 @@ class AxesChange(Struct, forbid_unknown_fields=True):
 
 
 class ToPlace(Struct, forbid_unknown_fields=True):
-    """Points, as their values in the feed and the scores that give them their height."""
+    """Points, as their values in the feed and the scores and flags that give their height."""
 
     fields: list[str]
     values: Annotated[list[list[float | str | None]], Meta(min_length=1, max_length=MOST_PLACED)]
     scores: list[float]
+    anomalies: list[bool]
 
     def __post_init__(self) -> None:
-        widths = set(map(len, self.values))
-        if widths != {len(self.fields)} or len(self.scores) != len(self.values):
-            raise ValueError("each row needs a value for each field, and a score")
+        lengths = {len(self.values), len(self.scores), len(self.anomalies)}
+        if set(map(len, self.values)) != {len(self.fields)} or len(lengths) > 1:
+            raise ValueError("each row needs a value for each field, a score and a flag")
 
 
 class IncidentPoints(Struct):

@@ -14,3 +14,6 @@ export function covers(incident: Incident, id: string, ts = NaN): boolean {
     incident.points.length > 0 && ts >= incident.start && ts <= Math.max(end, incident.end);
   return during || incident.points.some((p) => p.id === id);
 }
+
+/** In a slice, this field's value is a cluster's id. */
+export const CLUSTER_FIELD = "__cluster";

@@ -3,6 +3,7 @@
 import { effect, signal, untracked } from "@preact/signals";
 import { get, Refusal, send } from "../api/client";
 import type { IncidentDetail, IncidentPoints } from "../api/types";
+import { CLUSTER_FIELD } from "../model/incidents";
 import { LIT, RECALLED, type Slots } from "../model/table";
 import { changed, frame, table, takeCensus } from "./cloud";
 import { learnOf, now } from "./reports";
@@ -85,7 +86,9 @@ async function recall(detail: IncidentDetail): Promise<void> {
 
 function inSlice({ slice }: IncidentDetail): Slots {
   const conditions = Object.entries(slice);
-  const meets = (slot: number) => conditions.every(([f, v]) => (table.value(f, slot) ?? "") === v);
+  const read = (field: string, slot: number) =>
+    field === CLUSTER_FIELD ? `${table.cluster[slot]}` : (table.value(field, slot) ?? "");
+  const meets = (slot: number) => conditions.every(([f, v]) => read(f, slot) === v);
   return conditions.length ? table.where(meets) : [];
 }
 

@@ -2,9 +2,9 @@
 
 import { batch } from "@preact/signals";
 import { get, send } from "../api/client";
-import type { Frame, FrameHistory, Placed } from "../api/types";
+import type { Frame, FrameHistory, Placed, ToPlace } from "../api/types";
 import { columnsOf, placeHov3 } from "../model/features";
-import { kindOf, MISPLACED } from "../model/table";
+import { ANOMALY, kindOf, MISPLACED } from "../model/table";
 import { frameNews } from "../wording";
 import { axes, carryAxes } from "./axes";
 import { changed, features, frame, glide, goHome, table } from "./cloud";
@@ -55,7 +55,9 @@ export async function placeMisplaced(): Promise<void> {
       const some = slots.slice(start, start + step);
       const values = some.map((slot) => fields.map((field) => table.value(field, slot)));
       const scores = some.map((slot) => Math.min(table.score[slot], 1e30));
-      parts.push(await send("POST", `frames/${current.id}/place`, { fields, values, scores }));
+      const anomalies = some.map((slot) => !!(table.flags[slot] & ANOMALY));
+      const body: ToPlace = { fields, values, scores, anomalies };
+      parts.push(await send("POST", `frames/${current.id}/place`, body));
     }
   } catch (error) {
     return console.warn("Points were not placed, and will be tried again:", String(error));

@@ -17,7 +17,7 @@ import {
 } from "../state/reports";
 import { selectGroup } from "../state/selection";
 import { addressOf, incidentId, narrow } from "../state/view";
-import { describeFrame } from "../wording";
+import { describeFrame, titleOf } from "../wording";
 import { shareAcross } from "./parts";
 
 const MINUTE = 60_000;
@@ -99,7 +99,7 @@ export function Timeline() {
             key={one.id}
             href={addressOf(one.id)}
             class={one.severity === "alert" ? "alarm" : "still"}
-            title={one.title}
+            title={titleOf(one)}
             aria-label={`Incident ${one.id}`}
             aria-current={one.id === incidentId.value}
             style={across(one.start, one.ongoing ? end : one.end)}

@@ -25,10 +25,11 @@ def point_routes(service: Service, models: Models) -> APIRouter:
             try:
                 given = msgspec.json.decode(body, type=ToPlace)
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                expected = '{"fields": [...], "values": [[...], ...], "scores": [...]}'
+                expected = "the lists `fields`, `values`, `scores` and `anomalies`"
                 raise HTTPException(400, f"Expected {expected}: {error}.") from None
             values = [dict(zip(given.fields, row, strict=True)) for row in given.values]
-            return answer(viewing.place(kept_frame(service, id), values, given.scores))
+            frame = kept_frame(service, id)
+            return answer(viewing.place(frame, values, given.scores, given.anomalies))
 
         return await threads.run(place)
 

@@ -3,7 +3,7 @@ import { bisectCenter, extent, greatest, nice, range, ticks } from "d3-array";
 import type { IncidentDetail, Chart as Series } from "../../api/types";
 import * as format from "../../format";
 import { timeOf } from "../../state/origin";
-import { unitOf } from "../../wording";
+import { conditionText, unitOf } from "../../wording";
 import { shareAcross } from "../parts";
 
 const LEVELS = 3;
@@ -45,11 +45,11 @@ export function Chart({ incident, chart }: { incident: IncidentDetail; chart: Se
   const onScale = (time: number) => timeOf(time) && format.timeOnScale(time, end - start);
   const touch = (event: PointerEvent) =>
     (touched.value = bisectCenter(middles, start + shareAcross(event) * (end - start)));
-  const slice = Object.entries(chart.slice).map(([f, value]) => `${f} ${value || "missing"}`);
-  if (!slice.length && Object.keys(incident.slice).length) slice.push("in the whole stream");
+  const slice = Object.entries(chart.slice).map(conditionText).join(" and ");
+  const broader = Object.keys(incident.slice).length ? " in the whole stream" : "";
   return (
     <section aria-label="Chart" class="series" style={{ "--gutter": gutter }}>
-      <h3>{format.clip([name, ...slice].join(", "), 200)}</h3>
+      <h3>{format.clip(name + (slice ? ` where ${slice}` : broader), 200)}</h3>
       <p class="key">
         <span class="observed">
           <b>{seen}</b> observed

@@ -9,7 +9,7 @@ import { positionOf, timeOf } from "../../state/origin";
 import { isFile } from "../../state/reports";
 import { selectPoint } from "../../state/selection";
 import { addressOf, narrow } from "../../state/view";
-import { reasonText } from "../../wording";
+import { reasonText, titleOf } from "../../wording";
 import { Export } from "../panel/Export";
 import { Traits } from "../panel/Traits";
 import { Action, Empty } from "../parts";
@@ -46,7 +46,7 @@ function Details({ incident }: { incident: IncidentDetail }) {
     <>
       <div class="heading">
         <Standing incident={incident} />
-        <h2>{format.clip(incident.title, 600)}</h2>
+        <h2>{titleOf(incident)}</h2>
         {incidentProblem.value && <p class="problem">{incidentProblem.value}</p>}
       </div>
       {incident.chart && <Chart incident={incident} chart={incident.chart} />}

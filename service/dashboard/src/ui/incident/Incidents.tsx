@@ -16,7 +16,7 @@ import {
 } from "../../state/reports";
 import { selectPoint, slotOf } from "../../state/selection";
 import { addressOf } from "../../state/view";
-import { findingText } from "../../wording";
+import { findingText, titleOf } from "../../wording";
 import { Action, Empty, Name } from "../parts";
 
 const STRAYS = 8;
@@ -59,7 +59,7 @@ export function IncidentList(props: { title: string; incidents: Incident[] }) {
           <li key={incident.id}>
             <a href={addressOf(incident.id)} class={isRinging(incident) ? "ringing" : ""}>
               <Standing incident={incident} />
-              <strong>{format.clip(incident.title, 400)}</strong>
+              <strong>{titleOf(incident)}</strong>
             </a>
           </li>
         ))}

@@ -37,7 +37,7 @@ export function PointDetails({ slot, neighbours }: { slot: number; neighbours: N
         )}
         {cluster && (
           <>
-            <dt>{anomaly ? "Nearest cluster" : "Cluster"}</dt>
+            <dt>Cluster</dt>
             <dd>
               <Name text={cluster.name} />
             </dd>
