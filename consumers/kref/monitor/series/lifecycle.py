@@ -139,7 +139,7 @@ class Lifecycle:
         return True
 
     def _trace(self, id: int, finding: Finding) -> None:
-        """Carry an incident's chart on. It moves to another series only if little is lost by that."""
+        """Carry an incident's chart on. It moves to another series only if little is lost."""
         trace, table = self.cases.traces.get(id), self._series.table(finding.measure)
         reaches = next(iter(table.trail.windows), 0) <= finding.start
         if trace and trace.finding.key == finding.key:
