@@ -46,7 +46,7 @@ def recalled(frame: Frame, examples: Sequence[Example]) -> FeedChunk:
 def _projected(
     frame: Frame, columns: Columns, scores: list[float], flags: list[bool]
 ) -> Projection:
-    """A point keeps its score and its flag, so an anomaly stays raised whatever the frame learnt."""
+    """A point keeps its score and its flag, so an anomaly stays raised under any later frame."""
     projector, threshold = Projector(frame), frame.baseline.threshold
     kept = np.where(flags, np.maximum(scores, 1.001 * threshold), np.minimum(scores, threshold))
     projection = projector.project(columns)
