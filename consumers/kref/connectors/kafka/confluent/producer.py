@@ -32,7 +32,7 @@ class ConfluentProducer:
     ) -> None:
         self._config = config
         self._receipts = receipts
-        self._sent = 0
+        self._calls, self._sent = TimedCalls(), 0
         self._topics: set[str] = set()
         self._landed: dict[int, Receipt] = {}
         self._refusal: tuple[str, KafkaError] | None = None
@@ -123,7 +123,10 @@ class ConfluentProducer:
 
     def _transact(self, doing: str, call: Callable[..., None], *arguments: object) -> None:
         try:
-            call(*arguments)
+            # librdkafka waits for ever, whatever its timeout, for a group's lost coordinator.
+            self._calls.run(partial(call, *arguments), self._config.timeout + 1)
+        except TimeoutError:
+            raise self._config.failure(doing) from None
         except (KafkaException, SystemError) as error:
             cause = _cause_of(error)
             if cause.code() in FENCED:
@@ -138,7 +141,7 @@ class ConfluentProducer:
             self._producer.purge()
             self._producer.close()
 
-        TimedCalls().finish(abandon)
+        self._calls.finish(abandon)
 
 
 def _cause_of(error: KafkaException | SystemError) -> KafkaError:
