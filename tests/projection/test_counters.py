@@ -79,6 +79,15 @@ def test_a_rate_is_the_change_per_second_or_nothing(readings, expected):
     assert rates_of(Rates(BY_HOST), [("a", *reading) for reading in readings]) == expected
 
 
+@pytest.mark.parametrize("message", [b"{", None])
+def test_a_batch_with_no_record_has_no_rates(message):
+    worker = Worker(fit_records(fleet(), Settings()))
+    assert "out.rate" in worker.pipeline.frame.numeric
+    batch = Batch([PartitionBatch(None, range(1), [message])], [""])
+    processed = worker.pipeline.process(batch)
+    assert len(processed.rejects) + processed.decoded.tombstones == 1
+
+
 def test_rates_do_not_depend_on_how_batches_are_cut():
     draw = random.Random(1)
     readings = [

@@ -90,6 +90,8 @@ class Cells:
 
     def add(self, parent: str, paths: tuple[str, ...], values: list[Any], rows: Indices) -> None:
         """Take over `values`: one for each path, row after row. The rows are ascending."""
+        if not len(rows):
+            return
         table = self._latest.get(paths)
         if table and table.rows[-1] < rows[0]:
             table.values += values
