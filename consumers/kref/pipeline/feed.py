@@ -15,7 +15,8 @@ from kref.schemas.report import FeedChunk
 
 _ANOMALY_SHARE = 0.8
 """Anomalies come first, but leave room for enough ordinary points to stand out from."""
-_CHUNK = 1000
+_CHUNK, _CHUNK_CHARACTERS = 1000, 500_000
+"""The store drops whole chunks, so one of large records must not outgrow the feed's history."""
 
 
 def feed_chunks(
@@ -69,8 +70,9 @@ def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes
         record_text(raw) for selection, rows in chosen for raw in selection.processed.sent(rows)
     ]
     seen = sum(len(selection.points()) for selection, _ in chosen)
-    for start in range(0, len(points), _CHUNK):
-        end = min(start + _CHUNK, len(points))
+    size = max(len(points) * _CHUNK_CHARACTERS // (1 + sum(map(len, filter(None, records)))), 1)
+    for start in range(0, len(points), size := min(size, _CHUNK)):
+        end = min(start + size, len(points))
         chunk = FeedChunk(
             time=now,
             seen=seen * end // len(points) - seen * start // len(points),
