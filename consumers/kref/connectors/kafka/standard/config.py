@@ -152,7 +152,7 @@ class Config:
         if error is None or isinstance(error, (*_VAGUE, errors.KafkaConnectionError)):
             since = max(self._made_at, time.monotonic() - self.timeout - 2)
             cause = _witness.cause(since)
-            if cause and "disconnected" in cause and self.settings.protocol == "SASL_PLAINTEXT":
+            if cause and "disconnected" in cause and "SASL" in self.settings.protocol:
                 # A broker hangs up as it refuses a login, often before the library has read why.
                 cause += ", as it is when authentication fails"
             return unavailable(self.settings, doing, cause)
