@@ -3,6 +3,9 @@
 import re
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import duckdb
@@ -11,7 +14,7 @@ import pytest
 
 from tests.projection.test_clusters import requests
 from tests.support.browser import chromium
-from tests.support.servers import ROOT
+from tests.support.servers import LOOPBACK, ROOT
 from tests.support.service import Replica
 from tests.support.topics import produce
 from tests.support.traffic import encoded
@@ -20,12 +23,22 @@ DATABASE, NOTEBOOK, PAGE = re.findall(
     r"```\w+\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"), re.DOTALL
 )
 RECORDS = [*requests(1000), {"route": "/home", "ms": 900, "kb": 30}]
-ORIGIN = "http://localhost:9000"
 
 
 @pytest.fixture(scope="module")
-def replica(tmp_path_factory):
-    with Replica(tmp_path_factory.mktemp("recipes"), "--allow-origin", ORIGIN) as replica:
+def site(tmp_path_factory):
+    """A folder, and the origin that serves it."""
+    folder = tmp_path_factory.mktemp("site")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer((LOOPBACK, 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield folder, f"http://{LOOPBACK}:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def replica(tmp_path_factory, site):
+    with Replica(tmp_path_factory.mktemp("recipes"), "--allow-origin", site[1]) as replica:
         replica.post("/v1/records", RECORDS)
         replica.counted(len(RECORDS))
         yield replica
@@ -41,7 +54,7 @@ def test_the_points_topic_into_duckdb(replica, brokers, topic, tmp_path):
     with duckdb.connect(tmp_path / "points.duckdb") as db:
         query = "select count(*), count(distinct cluster), max(kref[3]) from points"
         highest = max(point["kref"][2] for point in points)
-        assert db.sql(query).fetchone() == (len(points), 4, pytest.approx(highest))
+        assert db.sql(query).fetchall() == [(len(points), 4, pytest.approx(highest))]
 
 
 def test_the_notebook(replica):
@@ -56,13 +69,13 @@ def test_the_notebook(replica):
     assert cell["dots"].get_facecolor()[highest].tolist() == [1, 0, 0, 1]
 
 
-def test_the_web_page(replica):
+def test_the_web_page(replica, site):
+    folder, origin = site
+    (folder / "index.html").write_text(PAGE.replace("http://localhost:8000", replica.url))
     assert len(PAGE.splitlines()) <= 20
     with chromium() as browser:
         page = browser.new_page()
-        body = PAGE.replace("http://localhost:8000", replica.url)
-        page.route(ORIGIN, lambda route: route.fulfill(body=body, content_type="text/html"))
-        page.goto(ORIGIN)
+        page.goto(origin)
         page.wait_for_function("""() => {
             const pen = document.querySelector("canvas").getContext("2d");
             const pixels = new Uint32Array(pen.getImageData(0, 0, 800, 800).data.buffer);

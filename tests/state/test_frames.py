@@ -101,7 +101,7 @@ def test_a_store_that_goes_back_in_time_gets_the_newer_frame_and_the_pin_back(st
     "later",
     [
         lambda frame: {"format": 99},
-        lambda frame: frame | {"id": "0" * 12, "clusters": [1]},
+        lambda frame: frame | {"id": "0" * 12, "regions": [1]},
         lambda frame: frame | {"id": "0" * 12, "baseline": frame["baseline"] | {"lift": 2}},
     ],
 )
