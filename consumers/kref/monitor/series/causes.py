@@ -136,9 +136,11 @@ class Causes:
         if not alike(finding, root):
             return 0
         if finding.measure == "count":
-            share = self.records.share(root.slice, finding.slice, root.start if root.rise else None)
+            span = range(root.start, self.now) if root.rise else None
+            share = self.records.share(root.slice, finding.slice, span)
         else:
-            share = self.records.share(finding.slice, root.slice, max(finding.start, root.start))
+            span = range(max(finding.start, root.start), max(finding.end, root.end))
+            share = self.records.share(finding.slice, root.slice, span)
         part = (
             share * (root.observed - root.expected) / (finding.observed - finding.expected or inf)
         )

@@ -31,7 +31,8 @@ def describe(case: OpenIncident, causes: Causes, names: Names) -> Finding:
     chief = peers[0]
     incident.kind = _kind(chief, causes.length)
     incident.slice = causes.common_slice(peers, names)
-    incident.start = min(peer.start for peer in peers)
+    start = min(peer.start for peer in peers)
+    incident.start = start if start <= incident.opened else incident.start
     incident.observed, incident.expected = map(_rounded, chief.shown)
     incident.count = sum(map(_count, peers))
 

@@ -234,12 +234,14 @@ class LevelDetector(Detector):
         return np.asarray(np.maximum.reduce(excess, axis=1))
 
     def _opened(self, slots: Indices) -> None:
-        """A climb that the forecast has followed is told against the middle of the old range."""
+        """A climb that the forecast has followed is judged against the middle of the old range."""
         totals, slots = self.episodes.totals, slots[self._climbed[slots]]
         usual = totals[WEIGHT, slots] * np.cbrt(self.extremes.middle()[slots])
         moved = np.abs(totals[OBSERVED, slots] - totals[EXPECTED, slots])
         followed = 2 * moved < np.abs(totals[OBSERVED, slots] - usual)
-        totals[EXPECTED, slots[followed]] = usual[followed]
+        slots, usual = slots[followed], usual[followed]
+        totals[EXPECTED, slots] = usual
+        self.forecast.means[:, slots] = usual / totals[WEIGHT, slots]
 
     def _learn(
         self,

@@ -50,7 +50,10 @@ class Extremes(PerSeries):
         # Errors are measured from 0, as their sides may differ, and the value from its middle.
         scale, beyond = np.maximum(extremes, least), np.maximum(averages - extremes, 0)
         excess = np.maximum(averages - scale, 0)
-        scale[:, VALUE], excess[:, VALUE] = np.maximum(reach[VALUE], least), beyond[:, VALUE]
+        scale[:, VALUE] = np.maximum(reach[VALUE], least)
+        # A trend that has crossed the range at a steady pace stays ahead of it, and has its noise.
+        lead = 2 * reach[VALUE] / (age * _FOLLOW) + least / 4
+        excess[:, VALUE] = np.maximum(beyond[:, VALUE] - lead, 0)
 
         np.maximum(peaks, averages, out=peaks)
         extremes += (beyond * _FOLLOW - reach / _MEMORY) * news

@@ -92,17 +92,17 @@ class Records:
         return self.leaves.counts * (self.leaves.starts >= since)
 
     def share(
-        self, of: Mapping[str, str], inside: Mapping[str, str], since: int | None = None
+        self, of: Mapping[str, str], inside: Mapping[str, str], span: range | None = None
     ) -> float:
-        """How much of one slice lies in another: since a time if it had records then, or ever."""
+        """How much of one slice lies in another: in a span if it had records then, or ever."""
         if any(inside.get(field, value) != value for field, value in of.items()):
             return 0
         if inside.items() <= of.items():
             return 1
         whole = self.within(of)
-        counts = self.leaves.counts[whole]
-        if since is not None and (later := self.leaves.starts[whole] >= since).any():
-            counts = counts * later
+        counts, starts = self.leaves.counts[whole], self.leaves.starts[whole]
+        if span and (during := (starts >= span.start) & (starts < span.stop)).any():
+            counts = counts * during
         return float(counts[self.within(inside)[whole]].sum() / counts.sum()) if len(counts) else 0
 
     def commonest(self, column: int, slice: Mapping[str, str], since: int) -> Counter[int]:

@@ -1,6 +1,7 @@
 """Recognises what comes at the same time every day or week, such as a nightly batch."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from kref.monitor.series.arrays import DAY, HOUR, WEEK
 from kref.monitor.series.causes import Causes, alike
@@ -8,6 +9,8 @@ from kref.schemas.stored.series import Finding, OpenIncident, Precedent
 
 _TIMES = 2
 """It must have come this many times running. Once is a fault, which may well happen again."""
+_QUIET = 2
+"""It may have passed unnoticed this many times since, as the profiles begin to expect it."""
 _PUNCTUAL = HOUR // 2
 _LARGER, _LONGER = 3, 2
 """What is this many times larger or longer than before is something else."""
@@ -39,9 +42,9 @@ def usual_end(
     """If the like has come before at this time, or was accepted: by when it should be over."""
     length, start = causes.length, min(finding.start for finding in findings)
     end, slack = max(finding.end for finding in findings), max(_PUNCTUAL, length)
-    for period in DAY, WEEK:
+    for period, quiet in product((DAY, WEEK), range(_QUIET + 1)):
         durations = []
-        for times in range(1, _TIMES + 1):
+        for times in range(quiet + 1, quiet + _TIMES + 1):
             matching = [
                 each.end - each.start
                 for each in precedents

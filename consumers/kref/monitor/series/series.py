@@ -104,7 +104,7 @@ class Series:
             own = np.array(
                 [cut.measure == "count" and CLUSTER not in cut.fields for cut in self.cuts]
             )
-            slots = slots[late & own[cuts] & (catalogue.keys[slots] != 0)]
+            slots = slots[late & own[cuts] & (catalogue.values[0, slots] != 0)]
         return slots
 
     def nearest(self, finding: Finding) -> Finding:
