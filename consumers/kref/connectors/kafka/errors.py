@@ -78,7 +78,8 @@ def unavailable(
     if doing == STARTING:
         usual = (
             "--exactly-once needs transactions, and so as many running brokers as their "
-            "transaction.state.log.replication.factor, which is 3 by default."
+            "transaction.state.log.replication.factor, which is 3 by default. The last "
+            "transaction ends only once enough of the outputs' replicas are in sync."
         )
     known = _REMEDIES | {_LOGIN: _OAUTH_REMEDY} if settings.oauth else _REMEDIES
     remedies = (remedy for sign, remedy in known.items() if re.search(sign, account, re.I))
