@@ -21,7 +21,7 @@ INTRODUCTION = """\
 
 <!-- Written by `make generate` from schemas/kref/schemas/settings/. -->
 
-None is required. Each can come from a file, a variable or a flag, and the last of those wins:
+None is required, and defaults are in brackets. Each can come from a file, a variable or a flag, and the last of those wins:
 
 | In `--config kref.toml` | Variable | Flag |
 |---|---|---|
@@ -62,17 +62,19 @@ def generated():
 def section(group):
     title = group.__name__.replace("Settings", " settings")
     rows = "".join(row(name, setting) for name, setting in group.model_fields.items())
-    head = "| Flag | Default | Meaning |\n|---|---|---|\n"
-    return f"\n## {title}\n\n{' '.join(group.__doc__.split())}\n\n{head}{rows}"
+    return f"\n## {title}\n\n{' '.join(group.__doc__.split())}\n\n{rows}"
 
 
 def row(name, setting):
     default = setting.get_default(call_default_factory=True)
-    meaning = meaning_of(name).replace("|", "\\|")
-    if get_origin(setting.annotation) is Literal:
-        meaning += f" One of {', '.join(f'`{c}`' for c in get_args(setting.annotation))}."
-    shown = "" if default in (None, (), {}) else "off" if default is False else f"`{default}`"
-    return f"| `{flag_of(name)}` | {shown} | {meaning} |\n"
+    meaning = meaning_of(name)
+    choices = get_args(setting.annotation) if get_origin(setting.annotation) is Literal else ()
+    if unsaid := [
+        f"`{each}`" for each in choices if each != default and f"`{each}`" not in meaning
+    ]:
+        meaning += f" Or {', '.join(unsaid)}."
+    shown = "" if default in (None, (), {}) or default is False else f" (`{default}`)"
+    return f"- `{flag_of(name)}`{shown}: {meaning}\n"
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ def _pipeline():
     settings = Settings(keep=("message", "value"), time="timestamp")
     sample = [
         {"timestamp": T + n, "ms": n % 17, "zone": "ab"[n % 2], "message": f"took {n} ms"}
+        | {"bytes_total": n * n}
         for n in range(300)
     ]
     pipeline = Pipeline(settings)
@@ -50,7 +51,9 @@ def message(data):
     processed = _pipeline().process(Batch([PartitionBatch(None, range(3), values)], [""]))
     points = [msgspec.json.decode(point, type=Point) for point in processed.points]
     assert points[0].kref == points[-1].kref
-    msgspec.json.encode(summarise([Selection.whole(processed)], 3, np.random.default_rng(0)))
+    alone = _pipeline().process(Batch([PartitionBatch(None, range(1), [data])], [""]))
+    for each in processed, alone:
+        msgspec.json.encode(summarise([Selection.whole(each)], 3, np.random.default_rng(0)))
 
 
 def file(data):

@@ -11,17 +11,18 @@ from kref.schemas.settings import Settings
 
 
 class KRef(FrameLearner):
-    """Describes each record by its distances to a few reference points: `kref_0`, `kref_1`, ...
+    """Describes each record by its distances to reference points: `kref_0`, `kref_1`, ...
 
     It takes numbers and categories as they come and normalises them itself. Missing values are
-    imputed, and a new field joins at the next refit. Each refit is lined up with the last; with
-    fitted placement, that includes adding a constant to each distance so that the cloud stays put.
+    imputed, and a new field joins at the next refit. Each refit is lined up with the last, which
+    adds a constant to plain distances if their placement is fitted.
 
     Parameters
     ----------
     references
-        How many reference points to place, at least 3; or your own, each with a coordinate for
-        every feature, where 0 and 1 are the feature's bounds.
+        By default, many distances are mixed down to three coordinates. For plain distances: how
+        many points to place, at least 3; or your own, each with a coordinate for every feature,
+        where 0 and 1 are the feature's bounds.
     placement
         `fitted` keeps pair distances best; `corners` is the paper's way.
     distance

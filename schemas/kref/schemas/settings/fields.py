@@ -22,10 +22,8 @@ class FieldSettings(Group):
     label: str | None = None
     """A class column: copied into each point, and not projected."""
     time: str | None = None
-    """The field that says when each event happened: ISO 8601, a date such as 31.01.2026 or
-    31 Jan 2026 8:30 PM, or a number since 1970 in seconds down to nanoseconds. See `--time-format`
-    for others. By default it is a time that runs in step with the stream, if records have one, and
-    else the message's own timestamp, which `none` insists on."""
+    """The field that says when each event happened. By default it is one that runs in step with
+    the stream, and else the message's own timestamp, which `none` insists on."""
     max_fields: int = Field(default=2000, ge=1, le=2000)
     """The most fields on the map. Those that vary and are most often present come first."""
     sort_fields: bool = False
