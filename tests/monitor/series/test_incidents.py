@@ -119,6 +119,12 @@ def test_a_silent_host_or_site_is_one_alert(slice):
     assert seconds(alert.opened) <= 92 * MINUTE
 
 
+def test_a_host_is_named_though_its_site_was_out_of_range_while_it_reported_alone():
+    traffic = fleet(20, 1, 300, 5 * HOUR)
+    traffic.scale(traffic.rows(4 * HOUR, 280 * MINUTE, host="h1"), "gauge0", 20)
+    assert [alert.slice for alert in alerts(traffic.play())] == [{"host": "h1"}]
+
+
 def test_a_host_that_is_replaced_while_it_is_slow_leaves_an_alert_about_its_slowness():
     traffic = fleet(12, 1, 60, 2 * HOUR)
     traffic.keep(~traffic.rows(0, DAY, host="h4"))

@@ -139,7 +139,7 @@ class Causes:
             span = range(root.start, self.now) if root.rise else None
             share = self.records.share(root.slice, finding.slice, span)
         else:
-            span = range(max(finding.start, root.start), max(finding.end, root.end))
+            span = range(max(finding.start, root.start), finding.end)
             share = self.records.share(finding.slice, root.slice, span)
         part = (
             share * (root.observed - root.expected) / (finding.observed - finding.expected or inf)
