@@ -83,6 +83,22 @@ def test_a_level_that_moves_long_after_its_records_are_flagged_is_the_same_alert
     assert seconds(alert.opened) < 70 * MINUTE
 
 
+def test_a_burst_before_its_slice_had_a_series_is_charted_where_it_was_seen():
+    traffic = shop(300, 40)
+    traffic.flag(traffic.some(traffic.rows(5, 13, site="lima"), 0.4), "wait_ms")
+    (alert,) = traffic.play(incidents := Incidents(Settings()))
+    assert alert.slice == {"site": "lima"}
+    assert max(filter(None, incidents.chart(alert.id).observed)) > 0.05
+
+
+def test_faults_of_the_whole_stream_do_not_harden_a_slice_against_its_own():
+    traffic = shop(0.5, 12 * HOUR, season=0)
+    for hour in 2, 4, 6:
+        failing(traffic, hour * HOUR, (hour + 1) * HOUR, share=0.8)
+    failing(traffic, 10 * HOUR, 11 * HOUR, share=0.15, site="reno")
+    assert [alert.slice for alert in alerts(traffic.play())] == [{}, {}, {}, {"site": "reno"}]
+
+
 def test_the_same_fault_rings_each_time():
     traffic = shop(100, 200)
     for start in 60, 100, 140, 180:

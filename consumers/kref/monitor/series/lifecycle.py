@@ -197,6 +197,8 @@ class Lifecycle:
                 amiss = table.detector.episodes.tail[SPAN, slots] < _HOLD * length
                 root = (table.catalogue.keys[slots, None] == keys).any(axis=1)
                 lasting |= bool(np.any(out & (amiss | root)))
+                # A surprise that another series explains is no habit of this one.
+                table.detector.cusums.peaks[..., slots[~root]] = 0
                 if not out.all():
                     self._refresh(case)
                     table.catalogue.incidents[slots[~out]] = 0

@@ -108,12 +108,14 @@ class Series:
         return slots
 
     def nearest(self, finding: Finding) -> Finding:
-        """A finding as one of the narrowest series that holds its slice, which may have none."""
+        """A finding as one of the narrowest series that holds its slice, and saw it begin."""
         table, pairs = self.table(finding.measure), finding.slice.items()
         for size in range(len(pairs), -1, -1):
             for some in combinations(pairs, size):
                 key = (_subject(finding) + sum(hash_of(*pair) for pair in some)) % 2**64
-                if table.find(np.array([key], np.uint64))[0] != UNKNOWN:
+                slot = table.find(np.array([key], np.uint64))[0]
+                older = slot != UNKNOWN and table.catalogue.born[slot] < finding.start
+                if older or key == finding.key:
                     return replace(finding, key=key, slice=dict(some))
         return finding
 

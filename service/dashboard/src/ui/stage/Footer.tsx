@@ -21,7 +21,7 @@ export function Footer() {
         </span>
         {share < 1 && (
           <span title="The feed samples ordinary records above its rate limit, and favours anomalies.">
-            a {format.percent(share)} sample of the stream
+            {format.percent(share)} sample of the stream
           </span>
         )}
         {(points > 0 || atLeast) && (
