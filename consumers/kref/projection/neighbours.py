@@ -1,5 +1,6 @@
 """Approximate nearest neighbours through the distances to reference points."""
 
+from functools import partial
 from numbers import Integral
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from kref.projection.features import blocks
-from kref.projection.fitted import fitted_references
+from kref.projection.fitted import fitted_mix
 from kref.projection.fitted.sample import Sample
 from kref.projection.references import distances, lengths
 from kref.records.columns import Floats, Indices
@@ -31,7 +32,7 @@ class Neighbours:
     points
         The normalised vectors to search, a row each.
     references
-        How many reference points to fit, or the points themselves, such as a frame's.
+        How many coordinates to mix, or reference points of your own, such as a frame's.
     distance
         `euclidean` or `manhattan`.
 
@@ -54,13 +55,14 @@ class Neighbours:
         if not self._points.size:
             raise ValueError("points: expected at least one row and column, but it is empty")
         if not isinstance(references, int | Integral):
-            self.references = _matrix("references", references, self._points.shape[1])
+            own = _matrix("references", references, self._points.shape[1])
+            self._place = partial(distances, references=own, distance=distance)
         elif int(references) >= 3:
-            self.references = fitted_references(Sample(self._points), int(references), distance)
+            mix = fitted_mix(Sample(self._points), distance, dimensions=int(references))
+            self._place = partial(mix.place, distance=distance)
         else:
             raise ValueError(f"references: expected at least 3, but got {references}")
-        placed = distances(self._points, self.references, distance)
-        self._tree = KDTree(placed, leafsize=32, balanced_tree=False)
+        self._tree = KDTree(self._place(self._points), leafsize=32, balanced_tree=False)
 
     def query(self, queries: ArrayLike, count: int = 10, candidates: int | None = None) -> Found:
         """The `count` nearest among a shortlist of `candidates`, by default ten times as many.
@@ -72,7 +74,7 @@ class Neighbours:
         if not 1 <= count <= total:
             raise ValueError(f"count: expected 1 to {total}, the points held, but got {count}")
         listed = min(total, max(count, 10 * count if candidates is None else candidates))
-        placed = distances(queries, self.references, self._distance)
+        placed = self._place(queries)
         found = Found(np.empty((len(queries), count), np.intp), np.empty((len(queries), count)))
         for block in blocks(len(queries), listed * width):
             # The far end of a shortlist seldom matters, and `eps` halves the cost by guessing it.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kref.projection.exploration.clustering import centres
+from kref.projection.features import blocks
 from kref.projection.fitted.sample import Pairs, Sample
 from kref.projection.fitted.search import Search
 from kref.projection.principal import principal_axes
@@ -42,11 +43,20 @@ class Mixed(NamedTuple):
     """A row for each feature, then for the distance to each reference point, then the offset."""
     placed: Floats
 
+    def place(self, features: Floats, distance: Distance) -> Floats:
+        placed = np.empty((len(features), self.weights.shape[1]))
+        for rows in blocks(len(features), len(self.weights)):
+            placed[rows] = _inputs(features[rows], self.references, distance) @ self.weights
+        return placed
+
 
 def fitted_mix(
-    sample: Sample, distance: Distance = "euclidean", earlier: Earlier | None = None
+    sample: Sample,
+    distance: Distance = "euclidean",
+    earlier: Earlier | None = None,
+    dimensions: int = 3,
 ) -> Mixed:
-    """The three sums of features and distances under which kRef keeps pair distances best."""
+    """The sums of features and distances under which kRef keeps pair distances best."""
     width = len(sample.centre)
     if not sample.varied:
         return Mixed(corner_references(width), np.zeros((width + 4, 3)), np.zeros((1, 3)))
@@ -55,14 +65,13 @@ def fitted_mix(
         return kept
     references = _references(sample, distance, None)
     search = _mix_search(sample, references, np.empty((width, 0)), distance)
-    weights = _standardised(search.afresh(3, target), search, 0)
+    weights = _standardised(search.afresh(dimensions, target), search, 0)
     return Mixed(references, weights, search.inputs @ weights)
 
 
 def mixed(features: Floats, distance: Distance = "euclidean") -> Floats:
     """The features' coordinates under a mix that is fitted to them."""
-    references, weights, _ = fitted_mix(Sample(features), distance)
-    return _inputs(features, references, distance) @ weights
+    return fitted_mix(Sample(features), distance).place(features, distance)
 
 
 def fitted_axes(sample: Sample, earlier: Earlier | None = None) -> Floats:
