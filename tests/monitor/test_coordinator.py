@@ -178,6 +178,21 @@ def test_damaged_series_are_named_until_they_are_judged_again(stream):
     assert stream.coordinator.problem is None
 
 
+def test_a_service_outlasts_a_bug_in_the_series_and_a_replay_does_not(stream, monkeypatch):
+    replayed, frame = Stream(), stream.coordinator.frame
+    stream.coordinator = Coordinator(SETTINGS, stream.coordinator.snapshot(), outlasts_bugs=True)
+    stream.coordinator.follow(frame)
+    with monkeypatch.context() as patch:
+        patch.setattr("kref.monitor.series.describing.title", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            replayed.run(10, every=1, each=60, change=slow)
+        stream.run(10, every=1, each=60, change=slow)
+    assert "series failed with ZeroDivisionError" in stream.coordinator.problem
+    stream.run(30, every=1, each=60, change=slow)
+    [alert] = stream.coordinator.incidents.listed
+    assert alert.ongoing and alert.title and stream.coordinator.problem is None
+
+
 def test_drift_is_reported_for_its_field_alone(stream):
     stream.run(20, each=100, sampled=100, change=lambda r: r | {"kb": r["kb"] * 0.5 + 2.6})
     fields = stream.coordinator.quality().fields

@@ -50,12 +50,14 @@ class Coordinator:
     epoch milliseconds; a replay holds that still.
     """
 
-    def __init__(self, settings: Settings, snapshot: Snapshot | None = None) -> None:
+    def __init__(
+        self, settings: Settings, snapshot: Snapshot | None = None, *, outlasts_bugs: bool = False
+    ) -> None:
         snapshot = snapshot or Snapshot()
         self.policy = FieldPolicy(settings)
         self.totals = snapshot.totals or Totals.empty()
         self.progress = snapshot.progress or _beginning()
-        self._series = SeriesFeed(settings, snapshot)
+        self._series = SeriesFeed(settings, snapshot, outlasts_bugs)
         self._anomalies, self._untimed = list(snapshot.anomalies), False
         self.watermark = Watermark(self.progress.clocks)
         self.refitter = Refitter(settings, snapshot, self.progress, self.watermark)

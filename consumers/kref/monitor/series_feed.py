@@ -1,5 +1,6 @@
 """Feeds the series in steps that can be logged, and taken again by another leader."""
 
+import traceback
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -11,10 +12,15 @@ from kref.schemas.stored.leader import SeriesStep, Snapshot
 
 
 class SeriesFeed:
-    """Gather a step in `next`, and then `take` it."""
+    """Gather a step in `next`, and then `take` it.
 
-    def __init__(self, settings: Settings, snapshot: Snapshot) -> None:
+    If it `outlasts_bugs`, a step that trips one starts the series afresh. Otherwise every leader
+    would fail on that step, and workers would stop once the journal was full.
+    """
+
+    def __init__(self, settings: Settings, snapshot: Snapshot, outlasts_bugs: bool) -> None:
         self._settings, (dump, steps) = settings, snapshot.series
+        self._outlasts_bugs = outlasts_bugs
         self.damage: str | None = None
         try:
             self.incidents = Incidents(settings, dump, _closed(snapshot.incidents))
@@ -51,18 +57,32 @@ class SeriesFeed:
         return self.incidents.accept(id) if accepted else self.incidents.take_back(id)
 
     def _apply(self, step: SeriesStep) -> list[Incident]:
-        news = self.incidents.news()
-        if step.restart:
-            news += _closed([each for each in self.incidents.listed if each.ongoing])
-            closed = _closed(self.incidents.listed)
-            self.incidents = Incidents(self._settings, None, closed)
-        if step.adopted:
-            self.incidents.adopted()
-        self.incidents.absorb(step.tallies)
-        if step.lost_until:
-            self.incidents.skip(step.lost_until)
-        news += self.incidents.advance(step.watermark) if step.watermark else []
+        news = self.incidents.news() + (self._restart() if step.restart else [])
+        try:
+            if step.adopted:
+                self.incidents.adopted()
+            self.incidents.absorb(step.tallies)
+            if step.lost_until:
+                self.incidents.skip(step.lost_until)
+            news += self.incidents.advance(step.watermark) if step.watermark else []
+        except Exception as error:
+            if not self._outlasts_bugs:
+                raise
+            # The error's own text may quote a record.
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            self.damage = (
+                f"The series failed with {type(error).__name__} in {where.name}, line "
+                f"{where.lineno}, and are being learnt again. Please report it."
+            )
+            news += [each for each in self.incidents.news() if each.title] + self._restart()
+            step.edited = True
         return list({incident.id: incident for incident in news}.values())
+
+    def _restart(self) -> list[Incident]:
+        """Returns the incidents that this closes."""
+        described = [each for each in self.incidents.listed if each.title or not each.ongoing]
+        self.incidents = Incidents(self._settings, None, _closed(described))
+        return _closed([each for each in described if each.ongoing])
 
 
 def _empty() -> SeriesStep:

@@ -54,7 +54,7 @@ class Leadership:
     ) -> None:
         self.settings = settings
         self._store, self._frames, self._state = store, frames, LeaderState(store)
-        self._coordinator = Coordinator(settings, self._state.load())
+        self._coordinator = Coordinator(settings, self._state.load(), outlasts_bugs=True)
         self._incident_writer = IncidentWriter(
             store, self._coordinator, settings, destinations, clock.now()
         )
