@@ -151,7 +151,8 @@ class Causes:
 
     def _outweighs(self, other: Finding, finding: Finding) -> bool:
         """Levels' evidence depends on their noise, so a cause may have less than its effect."""
-        part = self._part(finding, other) if finding.measure == "level" else 0
+        lasts = 2 * (other.end - other.start) >= finding.end - finding.start
+        part = self._part(finding, other) if finding.measure == "level" and lasts else 0
         return part >= 0.5 and part >= 2 * self._part(other, finding)
 
     def _continues(self, finding: Finding, root: Finding) -> bool:
