@@ -61,6 +61,16 @@ def test_more_devices_than_the_sample_holds_each_get_their_own_scale():
     assert (played.overview.entities, played.overview.entities_dropped) == (3000, 0)
 
 
+def test_entities_that_have_gone_are_forgotten():
+    stream = readings(20, 600)
+    for at, record in enumerate(stream):
+        record["host"] += f"-{(at // 20 + at % 20) // 20}"
+    known = {host for (host,) in Played(stream, adopt_after_records=1000).frame.groups.members}
+    early = {record["host"] for record in stream[:2000]}
+    # A few still have a record in the sample.
+    assert len(known & early) < len(early) / 4 < len(known)
+
+
 def test_entities_past_the_limit_share_a_scale_and_are_counted(monkeypatch):
     monkeypatch.setattr(fit, "MOST_ENTITIES", 20)
     played = Played(readings(200, 15))

@@ -29,7 +29,8 @@ _RECENT = 60.0
 _MOVED = 0.75
 """A kind has moved if its recent values are this many standard deviations out on average."""
 _OVERDUE = 20.0
-"""A group that should have had this many records and had none counts half as much from then on."""
+"""A group that should have had this many records and had none counts half as much from then on,
+and is forgotten once its history is shorter than that."""
 
 
 class GroupHistory:
@@ -124,7 +125,9 @@ class GroupHistory:
 
         count, mean, squares = table.moments().take(row)
         known = self._padded(self._known)
-        overdue = (heard == 0) & (known * heard.sum() > _OVERDUE * known.sum())
+        # Against the groups that were heard, or those that have gone would excuse each other.
+        pace = heard.sum() / max(known[heard > 0].sum(), _THIN)
+        overdue = (heard == 0) & (np.maximum(known, _OVERDUE) * pace > _OVERDUE)
         weight = np.where(overdue, 0.5, not self._afresh)[:, None]
         past = Moments(count * weight, mean + table.priors.origin[kind], squares * weight)
         adopted = (self.lasting(age) | (adopt_all & self._changed()))[:, None]
@@ -136,7 +139,7 @@ class GroupHistory:
         run = Moments(size, run.mean, size * variance)
         merged = Moments(*np.where(adopted, np.array(run), np.array(usual)))
         self._adopted = np.flatnonzero(adopted.any(axis=1))
-        kept = np.flatnonzero(~overdue | (known >= 2))
+        kept = np.flatnonzero(~overdue | (known >= _OVERDUE))
         groups = self._groups()
         return History(
             table.numeric,
