@@ -17,7 +17,7 @@ from kref.records.columns import Columns, Indices, Mask
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
 from kref.schemas.stored.summary import PartitionTime, Sampled, Summary, Totals
-from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
+from kref.schemas.tally import FINEST_WINDOW, Tally
 
 _LATEST = 50
 _SPACED_TIMES, _LAST_TIMES = 24, 8
@@ -152,7 +152,7 @@ def _tallies(
             if first is None:
                 times = np.array(stamps, float)
             else:
-                times, window = first + np.arange(len(stamps)), UNTIMED_WINDOW
+                times = first + np.arange(len(stamps))
                 first += len(stamps)
             if not np.isnan(times).all():
                 yield tallier(Columns.stacked(parts), times, flagged, window)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -49,9 +49,14 @@ class Columns:
     def of(cls, records: Sequence[Mapping[str, Any]], kinds: Mapping[str, Kind]) -> "Columns":
         """Lay flat records out as columns. This is for samples: it visits every value in Python."""
         numeric, nominal = by_kind(kinds)
-        numbers = np.empty((len(records), len(numeric)))
-        for column, name in enumerate(numeric):
-            numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
+        try:  # Record by record, which keeps each in cache. None becomes NaN.
+            cells = chain.from_iterable(map(record.get, numeric) for record in records)
+            numbers = np.fromiter(cells, np.float64, len(records) * len(numeric))
+            numbers = numbers.reshape(len(records), len(numeric))
+        except (TypeError, ValueError, OverflowError):
+            numbers = np.empty((len(records), len(numeric)))
+            for column, name in enumerate(numeric):
+                numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
         numbers[np.abs(numbers) > LARGEST] = np.nan
         codes = np.empty((len(records), len(nominal)), np.intp)
         categories = []

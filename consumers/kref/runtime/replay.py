@@ -126,8 +126,9 @@ class _Player:
         rate, stride = coordinator.refitter.pace
         rate = min(rate, USUAL_RATE if coordinator.refitter.pinned else 1)
         first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
-        size, window = round(rate * stride), coordinator.incidents.window
-        summary = summarise(selections, size, self._random, window, first)
+        series = coordinator.incidents
+        window = series.window if first is None else series.untimed_window
+        summary = summarise(selections, round(rate * stride), self._random, window, first)
         if last:
             summary.partitions.setdefault("", PartitionTime([], True, False)).caught_up = True
         coordinator.absorb(summary, self._now)

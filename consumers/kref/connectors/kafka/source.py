@@ -25,7 +25,7 @@ from kref.records.messages import (
 from kref.schemas.settings import Settings
 from kref.schemas.stored.offsets import Offsets
 
-MOST_MESSAGES = 3000
+MOST_MESSAGES = 10_000
 MOST_BYTES = 8 << 20
 PACE_SECONDS = 0.015
 """Polls that come back less than full are spaced by this much, so that messages come in batches."""

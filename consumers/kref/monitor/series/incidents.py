@@ -16,7 +16,7 @@ from kref.schemas.incident import Chart
 from kref.schemas.report import Incident
 from kref.schemas.settings import Settings
 from kref.schemas.stored.series import Cases, OpenIncident, StoredIncidents
-from kref.schemas.tally import FINEST_WINDOW, Tally
+from kref.schemas.tally import FINEST_WINDOW, UNTIMED_WINDOW, Tally
 
 _SPARE_NAMES = 10_000
 
@@ -49,6 +49,11 @@ class Incidents:
     def window(self) -> int:
         """The length that workers should tally by, in milliseconds."""
         return max(self._windows.length or 0, FINEST_WINDOW)
+
+    @property
+    def untimed_window(self) -> int:
+        """The same in records, for a stream that has no times."""
+        return (self._windows.untimed and self._windows.length) or UNTIMED_WINDOW
 
     @property
     def judging(self) -> bool:

@@ -21,7 +21,7 @@ _TAIL = 0.03
 _FOLDS = 3
 _PERIODS = 6
 """The sample is cut into this many stretches of time, which are dealt out to the folds."""
-_WIDE = 300
+_WIDE = 100
 """With more fields than this, one fold has to do, and half as many records are enough."""
 _FEWEST_RECORDS, _ENOUGH_RECORDS = 100, 2000
 """Whatever the rate, calibration takes between these many records."""
