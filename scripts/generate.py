@@ -21,7 +21,8 @@ INTRODUCTION = """\
 
 <!-- Written by `make generate` from schemas/kref/schemas/settings/. -->
 
-None is required, and defaults are in brackets. Each can come from a file, a variable or a flag, and the last of those wins:
+None is required, and defaults are in brackets. Each can come from a file, a variable or a flag, and
+the last of those wins:
 
 | In `--config kref.toml` | Variable | Flag |
 |---|---|---|
