@@ -56,7 +56,7 @@ export async function placeMisplaced(): Promise<void> {
       const values = some.map((slot) => fields.map((field) => table.value(field, slot)));
       const scores = some.map((slot) => Math.min(table.score[slot], 1e30));
       const anomalies = some.map((slot) => !!(table.flags[slot] & ANOMALY));
-      const body: ToPlace = { fields, values, scores, anomalies };
+      const body: ToPlace = { fields, values: values as ToPlace["values"], scores, anomalies };
       parts.push(await send("POST", `frames/${current.id}/place`, body));
     }
   } catch (error) {
