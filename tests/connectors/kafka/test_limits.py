@@ -1,6 +1,8 @@
 """Brokers that hold kref to a quota, or that lose one of their number."""
 
+import itertools
 import json
+from contextlib import closing
 
 import pytest
 from confluent_kafka.admin import NewTopic
@@ -9,7 +11,7 @@ from kref.connectors.kafka import output_risks
 from tests.support.servers import wait_for
 from tests.support.topics import admin_of, consume, partition_count, produce, set_quota
 from tests.support.traffic import encoded, records
-from tests.support.worker import counted
+from tests.support.worker import counted, fed
 
 
 def test_under_a_quota_nothing_is_sent_twice_and_the_quota_is_named(
@@ -52,3 +54,13 @@ def test_outputs_have_the_inputs_replicas_and_outlast_a_broker(own_kafka, config
         produce(cluster.address, settings.prefix, encoded(records(100)))
         wait_for(lambda store=each.store: counted(store) == 110)
         each.close()
+
+
+def test_records_that_are_dear_to_show_use_up_the_feeds_rate_sooner(
+    brokers, topic, configure, worker, monkeypatch
+):
+    monkeypatch.setattr("time.thread_time", itertools.count(step=100).__next__)
+    produce(brokers, name := topic(), encoded(records(3000)))
+    with closing(worker(configure(name))) as running:
+        running.sent(3000)
+    assert 0 < len(fed(running.store)) < 2000 < counted(running.store)

@@ -183,12 +183,15 @@ def _sort_fields(
             columns[path].append(value)
     ignored, wanted = Paths(settings.ignore), Paths(settings.field or ["*"])
     asked, raw = settings.derived(RATE), {*settings.field, *settings.nominal, settings.label}
+    known = {*asked, *before.by, *(counter.name for counter in before.fields)}
     kinds: dict[str, Kind] = {}
     clocks: dict[str, tuple[bool, int]] = {}
     for path in sorted(columns, key=lambda path: -len(columns[path]))[:_MOST_PATHS]:
         values, name = columns[path], hints(path)
         derived = path.endswith((RATE, READING)) and path.rpartition(".")[0] in columns
         if derived or path in ignored or path == settings.time or isinstance(values[0], bool):
+            continue
+        if len(values) == 1 and path not in known:  # Keys that are data come by the thousand.
             continue
         some = values[:: len(values) // 50 + 1]
         numbers = np.array([number for number in map(as_number, some) if number == number])

@@ -47,6 +47,8 @@ _EXAMPLE_RATES: dict[Draw, tuple[int, int]] = {
 _EXAMPLE_SHARE, _MOST_WANTED = 1 / 4000, 200
 _USUAL_FIELDS = 50
 """A record with more fields than this uses up more of the sample's rate and the feed's."""
+_FEED_SECONDS = 50e-6
+"""So does one that takes longer than this to make ready for viewers, as with keys that are data."""
 
 
 class Checkpoint:
@@ -66,6 +68,7 @@ class Checkpoint:
         self._random = np.random.default_rng()
         self._sampling = TokenBucket(_SAMPLE_RATE, burst_seconds=16)
         self._feeding = TokenBucket(settings.feed_rate, burst_seconds=8)
+        self._feed_cost = 1.0
         self._drawing = {draw: TokenBucket(*rate) for draw, rate in _EXAMPLE_RATES.items()}
         # A transaction that a quota holds up for too long is lost, so the next must be smaller.
         self._capacity, self._opened_at = _FEWEST if settings.exactly_once else _FIRST, 0.0
@@ -191,7 +194,11 @@ class Checkpoint:
             return summary
 
         def chunks_of(selections: Sequence[Selection]) -> list[bytes]:
-            return list(feed_chunks(selections, shown, clock.now(), self._random))
+            began = time.thread_time()
+            chunks = list(feed_chunks(selections, shown, clock.now(), self._random))
+            if shown * self._feed_cost >= _FEWEST:
+                self._feed_cost = max((time.thread_time() - began) / shown / _FEED_SECONDS, 1)
+            return chunks
 
         while True:
             stored = {partition: self._stored(partition) for partition in self.offsets}
@@ -259,7 +266,7 @@ class Checkpoint:
         asked = round(leader.sampling_rate * min(records, leader.stride / writers) / cost)
         sampled = max(self._sampling.take(records, writers, cost), asked)
         # With no point at all on the feed, viewers would not learn that they see only a sample.
-        shown = self._feeding.take(points, writers, _cost(mapped))
+        shown = self._feeding.take(points, writers, max(_cost(mapped), self._feed_cost))
         return sampled, max(shown, min(self._settings.feed_rate, 1))
 
     def _examples_allowed(self, writers: int, draw: Draw, records: int, cost: float) -> int:
