@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from kref.projection.fields import choose_fields
 from kref.projection.fields.clock import find_clock
 from kref.schemas.settings import Settings
 
@@ -46,6 +47,14 @@ def iso(times):
 )
 def test_the_time_is_a_field_that_runs_in_step_with_the_stream(columns, field):
     assert clock(**columns).field == field
+
+
+def test_a_time_that_reads_two_ways_is_not_passed_over_in_silence():
+    records = [{"timestamp": f"01/02/2026 08:{at:02}", "ms": at % 7} for at in range(60)]
+    assert "'timestamp'" in (doubt := choose_fields(records, Settings()).doubt)
+    assert "--time-format day-first" in doubt
+    for settings in Settings(time_format="day-first"), Settings(time="none"):
+        assert choose_fields(records, settings).doubt is None
 
 
 def test_a_refit_keeps_the_decision():

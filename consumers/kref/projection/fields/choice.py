@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 from kref.projection.counters import as_they_came, find_counters, with_rates
 from kref.projection.fields import verdict
 from kref.projection.fields.changes import of_changes
-from kref.projection.fields.clock import find_clock
+from kref.projection.fields.clock import doubt_about_time, find_clock
 from kref.projection.fields.doubt import doubt_about_map
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
@@ -62,7 +62,7 @@ class Choice:
     failures: dict[str, str]
     """What makes a record a failure in each of these fields, and why."""
     doubt: str | None
-    """Why a map of these fields is to be distrusted."""
+    """Why a map of these fields is to be distrusted, or a time went unread."""
 
 
 def choose_fields(
@@ -173,6 +173,10 @@ def choose_fields(
     counters = replace(counters, fields=[c for c in counters.fields if c.name not in in_loose])
     spelt = previous.categories if previous else {}
     nominal = (path for path in taken if verdicts[path].kind == "nominal")
+    doubts = (
+        doubt_about_map(columns, verdicts | dict.fromkeys(undecided, verdict.RARE), len(raw)),
+        None if clock.field or clock.given else doubt_about_time(records, settings),
+    )
     return Choice(
         kinds={path: kind for path in taken if (kind := verdicts[path].kind)},
         left_out=_left_out(verdicts),
@@ -184,7 +188,7 @@ def choose_fields(
         categories={p: usual_spellings(columns[p], set(spelt.get(p, ()))) for p in nominal},
         clock=clock,
         failures=Failures(settings.failure).explain({path: columns[path] for path in taken}),
-        doubt=doubt_about_map(columns, verdicts | dict.fromkeys(undecided, verdict.RARE), len(raw)),
+        doubt=" ".join(filter(None, doubts)) or None,
     )
 
 

@@ -68,6 +68,15 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
     return Clock(field=None, reason=reason, out_of_step=passed)
 
 
+def doubt_about_time(records: Sequence[Record], settings: Settings) -> str | None:
+    """For a stream with no time field: why one that is named as the time was not read."""
+    for path, value in records[len(records) // 2].items() if records else ():
+        doubt = doubt_about(value, settings.time_format) if is_event_time(path) else None
+        if doubt and "Add --time-format" in doubt:
+            return f"Records are not timed by {path!r}, which {doubt}"
+    return None
+
+
 def _rank(path: str) -> int:
     """0 for a name that means the event's own time, 2 for one that is often some older thing's."""
     return 0 if is_event_time(path) else 2 if _OF_THINGS.intersection(words(path)) else 1
