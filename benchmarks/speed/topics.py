@@ -77,10 +77,10 @@ def two_workers():
 
 def exactly_once():
     """A commit is mostly waiting, which only the clock shows."""
-    for client, count in ("confluent-kafka", COUNT), ("kafka-python", 120_000):
+    for client in "confluent-kafka", "kafka-python":
         speeds = {}
         for flags in [("--exactly-once",), ()] * 3:
-            run = kref_stretch(messages(), "--kafka-client", client, *flags, count=count)
+            run = kref_stretch(messages(), "--kafka-client", client, *flags)
             speeds.setdefault(flags, []).append((run.points / run.cpu, run.points / run.wall))
         once, usual = (np.median(found, axis=0) for found in speeds.values())
         for by, *pair in zip(("CPU time", "the clock"), once, usual, strict=True):
