@@ -38,7 +38,9 @@ class Issuer:
     def token(self, user, lifetime=3600):
         now = int(time.time())
         header = {"alg": "RS256", "typ": "JWT", "kid": "1"}
-        claims = {"iss": "tests", "sub": user, "aud": AUDIENCE, "iat": now, "exp": now + lifetime}
+        # A second more, or rounding down would end it before its holder expects.
+        end = now + lifetime + 1
+        claims = {"iss": "tests", "sub": user, "aud": AUDIENCE, "iat": now, "exp": end}
         signed = ".".join(_base64(json.dumps(part).encode()) for part in (header, claims))
         key = serialization.load_der_private_key(
             self._key, None, unsafe_skip_rsa_key_validation=True

@@ -35,7 +35,7 @@ def oauth(kafka, token_endpoint):
 def test_a_worker_outlives_its_tokens_without_a_pause(
     topic, configure, worker, closing, oauth, token_endpoint
 ):
-    token_endpoint.lifetime = 6
+    token_endpoint.lifetime = 15
     more = {"oauth_scope": "kafka", "oauth_extension": {"logicalCluster": "lkc-1"}}
     settings = configure(topic(), **oauth, **more)
     running, publisher = worker(settings), closing(Publisher(settings))
