@@ -24,10 +24,12 @@ lint: .venv/dev  ## ruff, strict mypy, the import rules, and the page's linter a
 	npm --prefix $(PAGE) run check
 
 package: .venv/dev  ## Install from a wheel, the git URL and the Dockerfile's steps, and run each
+	scripts/install-tools.sh
 	$(BIN)/python -m scripts.check_package $(ARGS)
 	$(BIN)/python -m tests.deploy.image
 
 faults: .venv/dev  ## The full fault run
+	scripts/install-tools.sh
 	$(BIN)/python -m tests.faults $(ARGS)
 
 generate: .venv/dev  ## Write the JSON Schemas and the settings page from the models
