@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from kref.monitor.series import charts, recurrence
 from kref.monitor.series import findings as found
+from kref.monitor.series.assigning import Assigner
 from kref.monitor.series.catalogue import UNKNOWN
 from kref.monitor.series.causes import Causes, alike, roots
 from kref.monitor.series.describing import describe
 from kref.monitor.series.episodes import SPAN
 from kref.monitor.series.history import History
-from kref.monitor.series.placing import Placer
 from kref.monitor.series.series import PROBATION, Series
 from kref.monitor.series.windows import Windows
 from kref.schemas.report import Incident, Resolution
@@ -47,7 +47,7 @@ class Lifecycle:
         for case in cases.open if fresh else due:
             self._refresh(case)
         known = cases.last_id
-        due += Placer(cases, self._series, causes).place(fresh)
+        due += Assigner(cases, self._series, causes).assign(fresh)
         for id, case in {case.incident.id: case for case in due}.items():
             self._describe(case, causes)
             if id > known and case.incident.severity == "alert":

@@ -18,13 +18,13 @@ _LATEST = 5
 """Of the closed incidents, those that a level may be rebounding from."""
 
 
-class Placer:
+class Assigner:
     """For the findings of one window."""
 
     def __init__(self, cases: Cases, series: Series, causes: Causes) -> None:
         self._cases, self._series, self._causes = cases, series, causes
 
-    def place(self, findings: Sequence[Finding]) -> Iterator[OpenIncident]:
+    def assign(self, findings: Sequence[Finding]) -> Iterator[OpenIncident]:
         """The incident of each one that is given any."""
         own = [finding for finding in findings if CLUSTER not in finding.slice]
         for finding in self._causes.in_turn(own):
