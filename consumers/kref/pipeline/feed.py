@@ -70,8 +70,9 @@ def _chunks(chosen: list[tuple[Selection, Indices]], now: int) -> Iterator[bytes
         record_text(raw) for selection, rows in chosen for raw in selection.processed.sent(rows)
     ]
     seen = sum(len(selection.points()) for selection, _ in chosen)
-    size = max(len(points) * _CHUNK_CHARACTERS // (1 + sum(map(len, filter(None, records)))), 1)
-    for start in range(0, len(points), size := min(size, _CHUNK)):
+    characters = 1 + sum(map(len, filter(None, records)))
+    size = min(max(len(points) * _CHUNK_CHARACTERS // characters, 1), _CHUNK)
+    for start in range(0, len(points), size):
         end = min(start + size, len(points))
         chunk = FeedChunk(
             time=now,
