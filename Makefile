@@ -5,13 +5,12 @@ BIN := .venv/bin
 PAGE := service/dashboard
 PAGE_SOURCES := $(shell find $(PAGE) -type f -not -path '*/node_modules/*' -not -name schema.d.ts)
 
-.PHONY: demo test lint package generate faults install
+.PHONY: demo test lint package generate faults install tools
 
 demo: install  ## Install everything and open the live map
 	$(BIN)/kref demo $(ARGS)
 
-test: .venv/dev .venv/page  ## Install everything and run the tests
-	scripts/install-tools.sh
+test: .venv/dev .venv/page tools  ## Install everything and run the tests
 	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: .venv/dev  ## ruff, strict mypy, the import rules, and the page's linter and tsc
@@ -23,19 +22,20 @@ lint: .venv/dev  ## ruff, strict mypy, the import rules, and the page's linter a
 	$(BIN)/python -m scripts.page_types | npm --prefix $(PAGE) run types
 	npm --prefix $(PAGE) run check
 
-package: .venv/dev  ## Install from a wheel, the git URL and the Dockerfile's steps, and run each
-	scripts/install-tools.sh
+package: .venv/dev tools  ## Install from a wheel, the git URL and the Dockerfile's steps, and run each
 	$(BIN)/python -m scripts.check_package $(ARGS)
 	$(BIN)/python -m tests.deploy.image
 
-faults: .venv/dev  ## The full fault run
-	scripts/install-tools.sh
+faults: .venv/dev tools  ## The full fault run
 	$(BIN)/python -m tests.faults $(ARGS)
 
 generate: .venv/dev  ## Write the JSON Schemas and the settings page from the models
 	$(BIN)/python -m scripts.generate
 
 install: .venv/installed .venv/page
+
+tools:
+	scripts/install-tools.sh
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
