@@ -53,8 +53,8 @@ def test_an_incident_is_recalled_after_a_restart(visit, tmp_path, brokers, topic
         page = viewer.page
         page.get_by_label("token").fill(TOKEN)
         page.keyboard.press("Enter")
-        expect(page.locator(".incident h2")).to_contain_text("ms")
-        expect(page.locator(".incident h2")).to_be_in_viewport()
+        expect(page.locator(".incident .heading h2")).to_contain_text("ms")
+        expect(page.locator(".incident .heading h2")).to_be_in_viewport()
         expect(page.locator(".plot .band")).to_be_in_viewport()
         expect(page.locator(".trait").first).to_contain_text("ms")
         expect(page.locator(".trait", has_text="zone")).to_contain_text("b in")
