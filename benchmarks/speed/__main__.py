@@ -1,4 +1,4 @@
-"""Measures kref beside its peers, in one run, and prints the table in docs/benchmarks.md."""
+"""Measures kref beside its peers, in one run, for the figures in docs/benchmarks.md."""
 
 import argparse
 import sys
