@@ -103,11 +103,13 @@ def test_familiar_messages_take_the_quick_path_and_a_new_field_joins_it():
     parser = Parser(Settings(), Paths([]))
 
     def quick(record):
-        documents = parser.parse(encoded(record) * 200, longest=100).documents
+        documents = parser.parse(encoded(record) * 200).documents
         return all(isinstance(document, msgspec.Struct) for document in documents)
 
     assert not quick({"ms": 1, "at": [{"x": 1}]})
-    assert quick({"ms": 2.5, "at": [{"x": None}, {"x": "fast"}]})
+    assert quick({"ms": 2.5, "at": [{"x": None}, {"x": 0.5}]})
+    assert not quick({"ms": 1, "at": [{"x": "fast"}]})
+    assert quick({"ms": 1, "at": [{"x": "fast"}, {"x": True}, {"x": 1}]})
     assert quick({"ms": 1, "at": [{"x": float("nan")}]})
     assert not quick({"ms": 1, "kb": 2})
     assert quick({"ms": 1, "kb": 2})

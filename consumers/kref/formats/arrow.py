@@ -9,6 +9,7 @@ from arro3.core import Array, DataType, dictionary_dictionary, dictionary_indice
 
 from kref.formats.trees import Tree, with_gaps
 from kref.records.columns import Mask
+from kref.records.scalars import Coded
 from kref.records.tabular import Column
 
 
@@ -46,7 +47,7 @@ def _column(array: Array, spell: Callable[[Array], Column]) -> Column | Tree:
     if DataType.is_dictionary(kind) and kind.value_type:
         return _column(array.cast(kind.value_type), spell)
     if DataType.is_string(kind) or DataType.is_large_string(kind):
-        coded = compute.dictionary_encode(array)  # Equal texts then share one object and one hash.
-        texts = np.array(dictionary_dictionary(coded).to_pylist(), object)
-        return list(texts[np.asarray(dictionary_indices(coded))].tolist())
+        coded = compute.dictionary_encode(array)
+        codes = np.asarray(dictionary_indices(coded)).astype(np.intp)
+        return Coded(codes, dictionary_dictionary(coded).to_pylist())
     return spell(array)

@@ -20,7 +20,7 @@ from kref.schemas.frame import Frame
 from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 
-_SLICE_BYTES = 2**16
+_SLICE_BYTES = 2**18
 """A batch is parsed in slices, whose objects stay in the processor's cache until they are read."""
 _FEWEST_IN_SLICE = 64
 """Fewer messages would not repay the Python that runs for each field."""
@@ -141,11 +141,10 @@ class Decoder:
                 return Decoded(every, {}, 0, {}, flat, self._plan, self._settings)
             values = list(values)
         rows, rejects, bare = [np.empty(0, np.intp)], dict[int, str](), True
-        lengths = list(map(len, filter(None, values)))
-        longest = max(lengths, default=0)
-        step = max(_FEWEST_IN_SLICE, _SLICE_BYTES * len(values) // (1 + sum(lengths)))
+        usual = sum(map(len, filter(None, spaced := values[:: len(values) // 16 + 1])))
+        step = max(_FEWEST_IN_SLICE, _SLICE_BYTES * len(spaced) // (1 + usual))
         for start in range(0, len(values), step):
-            parsed = self._parser.parse(values[start : start + step], longest)
+            parsed = self._parser.parse(values[start : start + step])
             flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
             bare &= parsed.bare
             rows.append(positions + parsed.rows)
@@ -153,6 +152,7 @@ class Decoder:
             several.update((start + at, events) for at, events in parsed.several.items())
             positions += min(step, len(values) - start)
             positions += sum(len(events) - 1 for events in parsed.several.values() if events)
+        flat.cells.seal()
         tombstones = positions - flat.cells.height - len(rejects)
         return Decoded(
             np.concatenate(rows),

@@ -109,7 +109,7 @@ def _split(parser: Parser, entries: Entries, some: range, single: Entries) -> No
     values, faults = entries
     chosen = [at for at in some if at not in faults and _may_be_several(values[at])]
     messages = [values[at] for at in chosen]
-    parsed = parser.parse(messages, max(map(len, messages), default=0))
+    parsed = parser.parse(messages)
     several: dict[int, list[tuple[bytes, str | None]]] = {}
     position = 0
     for number, at in enumerate(chosen):

@@ -10,12 +10,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from kref.formats.plan import LONGEST_PATH, MOST_RARE, FieldPlan, Keys
-from kref.formats.shapes import Shape
+from kref.formats.plan import LONGEST_PATH, MOST_RARE, FieldPlan, Keys, TablePlan
+from kref.formats.shapes import NUMBER, TEXT, Shape
 from kref.records.cells import Cells, common
 from kref.records.columns import Indices
 from kref.records.lists import LENGTH, MAX, SUM, sums_and_greatest
 from kref.records.scalars import to_cells
+from kref.records.siblings import Packing
 from kref.records.tabular import Rows, as_list, joined
 from kref.schemas.record import Record
 
@@ -90,7 +91,7 @@ class Flattener:
             mixed = types & _SCALARS - {type(None)}
             scalars = [v if type(v) in _SCALARS else None for v in inner] if mixed else None
             values[position::width] = scalars or [None] * len(rows)
-        self.cells.add(prefix[:-1], plan.paths, values, rows)
+        self.cells.add(prefix[:-1], plan.paths, values, rows, _packing(plan, shapes))
 
     def take(self, table: Rows) -> bool:
         """Take all of a batch as columns, unless one of its objects is to be kept as it came."""
@@ -179,3 +180,9 @@ class Flattener:
                 holders[key].append(position)
         for key, positions in sorted(holders.items()):
             self.table(prefix, (key,), [dicts[at][key] for at in positions], rows[positions])
+
+
+def _packing(plan: TablePlan, shapes: Sequence[Shape] | None) -> Packing | None:
+    if shapes and (numbers := tuple(at for at in plan.numeric if shapes[at].sort is NUMBER)):
+        return Packing(numbers, tuple(at for at in plan.nominal if shapes[at].sort is TEXT))
+    return None

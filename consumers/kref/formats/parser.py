@@ -71,10 +71,10 @@ class Parser:
     def use(self, frame: Frame | None) -> None:
         self._events = Events(self._settings, frame, self._unwrapper)
 
-    def parse(self, values: Sequence[bytes | None], longest: int) -> Parsed:
-        """`longest` is at least the length of each value."""
+    def parse(self, values: Sequence[bytes | None]) -> Parsed:
+        longest = max(map(len, filter(None, values)), default=0)
         documents, texts, doubtful = self._structs(values, longest)
-        bare = not doubtful and all(map(is_, texts, values))
+        bare = not doubtful and texts == list(values)
         shape: Shape | None = self._shape
         if doubtful and self._open_carried(documents, doubtful, longest):
             shape = None

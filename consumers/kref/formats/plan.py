@@ -11,7 +11,7 @@ from kref.records.lists import MAX, SUM, VARYING, list_of, summaries
 from kref.records.names import hints
 from kref.records.paths import Paths, is_starred
 from kref.records.policy import FieldPolicy
-from kref.records.secrets import masked
+from kref.records.secrets import holds_secrets, masked
 from kref.records.spellings import Spellings, respelt
 from kref.records.times import clock_field
 from kref.schemas.frame import Frame
@@ -38,6 +38,9 @@ class TablePlan(NamedTuple):
     kept: list[int]
     put_off: set[int]
     """Where objects and arrays hold nothing that a point or the totals need."""
+    numeric: list[int]
+    """The frame's numbers, for which a sample need not tell 2 from 2.0."""
+    nominal: list[int]
 
 
 class FieldPlan:
@@ -159,7 +162,7 @@ class FieldPlan:
 
     def _plan(self, prefix: str, keys: Keys) -> TablePlan:
         paths = [f"{prefix}{key}" for key in keys]
-        plan = TablePlan(tuple(path[: LONGEST_PATH + 1] for path in paths), [], [], set())
+        plan = TablePlan(tuple(path[: LONGEST_PATH + 1] for path in paths), [], [], set(), [], [])
         inside_kept = bool(prefix) and prefix[:-1] in self.keep
         for position, path in enumerate(paths):
             if len(path) > LONGEST_PATH:
@@ -169,6 +172,10 @@ class FieldPlan:
                 plan.kept.append(position)
             if not self._needs_inside(path) and f"{path}." in self._unwanted:
                 plan.put_off.add(position)
+            if (kind := self._readable.get(path)) == "nominal":
+                plan.nominal.append(position)
+            elif kind and path != self.time and not holds_secrets(path, numbers=True):
+                plan.numeric.append(position)
         return plan
 
 

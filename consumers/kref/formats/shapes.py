@@ -1,7 +1,6 @@
 """The structure that a stream's messages have had, as a type that msgspec parses quickly.
 
-A shape affects speed alone. Every scalar may have any type, and a message that does not fit is
-parsed into plain dicts and lists.
+A shape affects speed alone. A message that does not fit is parsed into plain dicts and lists.
 """
 
 import re
@@ -12,7 +11,10 @@ import msgspec
 
 from kref.records.paths import Paths
 
+NUMBER: Any = float | int | None
+TEXT: Any = str | None
 _SCALAR: Any = float | int | str | bool | None
+_SORTS = {float: NUMBER, int: NUMBER, str: TEXT, bool: _SCALAR}
 _DEEPEST = 16
 _WIDEST = 4096
 _UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')
@@ -39,6 +41,8 @@ class Shape:
         """Set once an array has been seen here."""
         self.loose = False
         """A struct does not suit this place, which is parsed into dicts and lists."""
+        self.sort: Any = None
+        """The type of the scalars here: null alone, `NUMBER`, `TEXT`, or any beside a container."""
         self._widest = 0
 
     @property
@@ -51,8 +55,12 @@ class Shape:
 
     def learn(self, value: object, verbatim: Paths, prefix: str = "", depth: int = 0) -> bool:
         """Widen to fit `value`, leaving `verbatim` places loose. Say whether anything changed."""
-        if self.loose or not isinstance(value, dict | list):
+        if self.loose or value is None:
             return False
+        before, sort = self.sort, _SORTS.get(type(value), _SCALAR)
+        self.sort = sort if before in (None, sort) else _SCALAR
+        if not isinstance(value, dict | list):
+            return self.sort is not before
         if depth >= _DEEPEST or len(prefix) > _WIDEST or (depth and prefix[:-1] in verbatim):
             return self.loosen()
         changed = self.item is None if isinstance(value, list) else self.keys is None
@@ -92,7 +100,7 @@ class Shape:
     def _type(self) -> Any:
         if self.loose:
             return _LOOSE
-        union = _SCALAR
+        union = self.sort
         if self.keys is not None:
             union |= self.object_type()
         if self.item is not None:

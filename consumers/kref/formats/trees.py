@@ -8,7 +8,8 @@ import numpy as np
 from kref.formats.envelopes import may_be_envelope
 from kref.formats.lines import may_have_fields
 from kref.formats.wrappers import LINE_KEYS, is_type
-from kref.records.columns import Mask
+from kref.records.columns import MISSING, Mask
+from kref.records.scalars import Coded
 from kref.records.tabular import Column, Rows, as_list
 
 Tree: TypeAlias = dict[str, "Column | Tree"]
@@ -41,6 +42,10 @@ def with_gaps(values: Column | Tree, present: Mask) -> Column | Tree:
     """The values in the rows that are `present`, and null in the others."""
     if isinstance(values, dict):
         return {key: with_gaps(inner, present) for key, inner in values.items()}
+    if isinstance(values, Coded):
+        codes = np.full(len(present), MISSING)
+        codes[present] = values.codes
+        return Coded(codes, values.texts)
     if isinstance(values, np.ndarray) and values.dtype == np.float64:
         numbers = np.full(len(present), np.nan)
         numbers[present] = values
@@ -57,14 +62,16 @@ def _is_plain(tree: Tree, depth: int) -> bool:
         if isinstance(column, dict):
             if depth >= DEEPEST or not _is_plain(column, depth + 1):
                 return False
-        elif isinstance(column, list) and (texts := _texts(column)):
+        elif texts := _texts(column):
             lines = not depth and key in LINE_KEYS and any(map(may_have_fields, set(texts)))
             if lines or key == "data" or "{" in "".join(texts):
                 return False
     return True
 
 
-def _texts(column: list[Any]) -> list[str]:
+def _texts(column: Column) -> list[str]:
+    if not isinstance(column, list):
+        return column.texts if isinstance(column, Coded) else []
     kinds = set(map(type, column))
     if kinds == {str} or str not in kinds:
         return column if str in kinds else []
@@ -81,6 +88,6 @@ def _leaves(tree: Tree, prefix: str) -> Iterator[tuple[str, Column]]:
 
 def _finite(column: Column) -> Column:
     """JSON has no infinity."""
-    if isinstance(column, list) or not np.isinf(column).any():
+    if not isinstance(column, np.ndarray) or not np.isinf(column).any():
         return column
     return np.where(np.isinf(column), np.nan, column)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import accumulate
 from typing import Any, TypeVar, cast
 
+import msgspec
+
 from kref.records.columns import Indices
 from kref.records.messages import PartitionBatch
 from kref.records.tabular import joined, joined_values
@@ -23,10 +25,7 @@ class Batch:
         self.values = joined_values([part.values for part in parts])
         self.keys = joined(part.keys or [None] * len(part.values) for part in parts)
         self.times = joined(part.times or [None] * len(part.values) for part in parts)
-        self.ids = joined(
-            [f"{name}{offset}" for offset in part.offsets]
-            for name, part in zip(names, parts, strict=True)
-        )
+        self.ids = joined(map(_ids, names, (part.offsets for part in parts)))
         self.faults = {
             start + position: reason
             for start, part in zip(self.starts, parts, strict=False)
@@ -77,6 +76,12 @@ class Batch:
             for name, number in zip(batch.ids, numbers, strict=True)
         ]
         return batch
+
+
+def _ids(name: str, offsets: Sequence[int]) -> list[str]:
+    """Spelling them all in one call takes half the time. No topic's name has a comma."""
+    numbers = msgspec.json.encode(list(offsets)).decode()[1:-1]
+    return (name + numbers.replace(",", f",{name}")).split(",") if numbers else []
 
 
 def pick(items: Sequence[T], rows: Indices) -> Sequence[T]:

@@ -2,70 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from kref.records.columns import Columns, Floats, Indices, by_kind
-from kref.records.scalars import greater, plain, to_codes, to_numbers
-from kref.records.tabular import Column, as_list, joined
+from kref.records.scalars import Coded, bounded, greater, plain, to_codes
+from kref.records.siblings import PackedSiblings, Packing, SiblingColumns, Siblings
+from kref.records.tabular import Column, as_list
 from kref.schemas.record import Kind, Record, Scalar
-
-
-@dataclass
-class _Table:
-    """Sibling fields. Keeping them row after row lets one call convert them all."""
-
-    parent: str
-    paths: tuple[str, ...]
-    values: list[Any]
-    rows: Indices
-
-    def column(self, position: int) -> list[Any]:
-        return self.values[position :: len(self.paths)]
-
-    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
-        width = len(self.paths)
-        return [self.values[at * width : (at + 1) * width] for at in rows]
-
-    def replace(self, position: int, column: list[Any]) -> None:
-        self.values[position :: len(self.paths)] = column
-
-    def numbers(self, positions: list[int]) -> Floats:
-        height, width = len(self.rows), len(self.paths)
-        if 2 * len(positions) <= width:
-            picked = joined(map(self.column, positions))
-            return to_numbers(picked).reshape(len(positions), height).T
-        # Converting the whole table in order is much quicker than picking columns out.
-        others = {at: self.column(at) for at in set(range(width)).difference(positions)}
-        for position in others:
-            self.replace(position, [0.0] * height)
-        numbers = to_numbers(self.values).reshape(height, width)
-        for position, column in others.items():
-            self.replace(position, column)
-        return numbers.take(positions, axis=1) if others else numbers
-
-
-class _ColumnTable(_Table):
-    """The same, with a column in the place of each of `values`."""
-
-    def column(self, position: int) -> list[Any]:
-        return as_list(self.values[position])
-
-    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
-        picked = (
-            map(each.__getitem__, rows) if isinstance(each, list) else as_list(each[rows])
-            for each in self.values
-        )
-        return zip(*picked, strict=True)
-
-    def replace(self, position: int, column: list[Any]) -> None:
-        self.values[position] = column
-
-    def numbers(self, positions: list[int]) -> Floats:
-        return np.array([to_numbers(self.values[at]) for at in positions]).T
 
 
 class Cells:
@@ -73,9 +19,10 @@ class Cells:
 
     def __init__(self, height: int = 0) -> None:
         self.height = height
-        self._tables: list[_Table] = []
-        self._latest: dict[tuple[str, ...], _Table] = {}
-        self._places: dict[str, list[tuple[_Table, int]]] = {}
+        self._tables: list[Siblings] = []
+        self._latest: dict[tuple[str, ...], Siblings] = {}
+        self._packed: dict[tuple[tuple[str, ...], Packing], PackedSiblings] = {}
+        self._places: dict[str, list[tuple[Siblings, int]]] = {}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._places)
@@ -88,21 +35,36 @@ class Cells:
         self.height += count
         return np.arange(self.height - count, self.height)
 
-    def add(self, parent: str, paths: tuple[str, ...], values: list[Any], rows: Indices) -> None:
-        """Take over `values`: one for each path, row after row. The rows are ascending."""
-        if not len(rows):
+    def add(
+        self,
+        parent: str,
+        paths: tuple[str, ...],
+        values: list[Any],
+        rows: Indices,
+        packing: Packing | None = None,
+    ) -> None:
+        """Take over `values`: one for each path, row after row. The rows are ascending.
+
+        After a `packing`, nothing can be read until `seal`.
+        """
+        new = Siblings(parent, paths, values, rows)
+        if not len(rows) or (packing and self._pack(new, packing)):
             return
         table = self._latest.get(paths)
         if table and table.rows[-1] < rows[0]:
-            table.values += values
-            table.rows = np.concatenate([table.rows, rows])
-            return
-        self._latest[paths] = _Table(parent, paths, values, rows)
-        self._enter(self._latest[paths])
+            table.extend(new)
+        else:
+            self._latest[paths] = new
+            self._enter(new)
+
+    def seal(self) -> None:
+        for table in self._tables:
+            if isinstance(table, PackedSiblings):
+                table.seal()
 
     def add_columns(self, paths: tuple[str, ...], columns: Iterable[Column], rows: Indices) -> None:
         """The same for a column of each path, which it does not change."""
-        self._enter(_ColumnTable("", paths, list(columns), rows))
+        self._enter(SiblingColumns("", paths, list(columns), rows))
 
     def erase(self, path: str, rows: Indices) -> None:
         """Make a field missing in some rows, which are ascending."""
@@ -114,9 +76,12 @@ class Cells:
 
     def column(self, path: str) -> list[Any]:
         """One field's value in every row."""
+        return as_list(self._held(path))
+
+    def _held(self, path: str) -> Column:
         places = self._places.get(path, [])
         if len(places) == 1 and len(places[0][0].rows) == self.height:
-            return places[0][0].column(places[0][1])
+            return places[0][0].held(places[0][1])
         merged, taken = np.full(self.height, None, object), np.zeros(self.height, bool)
         for table, position in places:
             rows = table.rows
@@ -147,7 +112,9 @@ class Cells:
         numeric, nominal = by_kind(kinds)
         codes, categories = np.empty((self.height, len(nominal)), np.intp), []
         for column, path in enumerate(nominal):
-            codes[:, column], names = to_codes(self.column(path), partial(read, path))
+            held = self._held(path)
+            cells = held if isinstance(held, Coded) else as_list(held)
+            codes[:, column], names = to_codes(cells, partial(read, path))
             categories.append(names)
         return Columns(numeric, self._numbers(numeric), nominal, codes, tuple(categories))
 
@@ -174,24 +141,40 @@ class Cells:
             for record in records
         ]
 
-    def _enter(self, table: _Table) -> None:
+    def _pack(self, new: Siblings, packing: Packing) -> bool:
+        table = self._packed.get((new.paths, packing))
+        if table and table.rows[-1] < new.rows[0]:
+            return table.pack(new)
+        if packed := (table := PackedSiblings(new.parent, new.paths, packing)).pack(new):
+            self._packed[new.paths, packing] = table
+            self._enter(table)
+        return packed
+
+    def _enter(self, table: Siblings) -> None:
         self._tables.append(table)
         for position, path in enumerate(table.paths):
             self._places.setdefault(path, []).append((table, position))
 
     def _numbers(self, paths: Sequence[str]) -> Floats:
-        matrix = np.full((self.height, len(paths)), np.nan)
         column_of = {path: column for column, path in enumerate(paths)}
-        written: set[int] = set()
+        blocks = []
         for table in self._tables:
-            if positions := [at for at, path in enumerate(table.paths) if path in column_of]:
-                columns = [column_of[table.paths[at]] for at in positions]
-                place = _block(table.rows, np.array(columns))
-                block = table.numbers(positions)
-                # `fmax` settles a clash as `greater` does.
-                clash = not written.isdisjoint(columns)
-                matrix[place] = np.fmax(matrix[place], block) if clash else block
-                written.update(columns)
+            if found := sorted(
+                (column_of[p], at) for at, p in enumerate(table.paths) if p in column_of
+            ):
+                columns, positions = zip(*found, strict=True)
+                blocks.append((table.rows, columns, bounded(table.numbers(positions))))
+        if [(len(rows), columns) for rows, columns, _ in blocks] == [
+            (self.height, (*range(len(paths)),))
+        ]:
+            return np.ascontiguousarray(blocks[0][2])
+        matrix, written = np.full((self.height, len(paths)), np.nan), set[int]()
+        for rows, columns, block in blocks:
+            place = _block(rows, np.array(columns))
+            # `fmax` settles a clash as `greater` does.
+            clash = not written.isdisjoint(columns)
+            matrix[place] = np.fmax(matrix[place], block) if clash else block
+            written.update(columns)
         return matrix
 
     def _ranks(self) -> dict[str, int]:

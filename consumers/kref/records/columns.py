@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +108,15 @@ class Columns:
 
     def occupied(self) -> Mask:
         """Which records have a value in any field."""
+        if self.is_full:
+            return np.ones(len(self), np.bool_)
         return np.asarray(~self.absent().all(axis=1))
+
+    @cached_property
+    def is_full(self) -> bool:
+        """Whether there are fields, and no value is missing."""
+        gaps = np.isnan(self.numbers).any() or (self.codes == MISSING).any()
+        return bool(self.numeric or self.nominal) and not gaps
 
     def values(self) -> list[list[float | str | None]]:
         """Each record's values in the user's units, `numeric` then `nominal`; None if missing."""
@@ -157,12 +166,22 @@ def as_numbers(values: Sequence[Any]) -> list[float]:
         return list(map(as_number, values))
 
 
+def some_columns(matrix: NDArray[Any], positions: Sequence[int]) -> NDArray[Any]:
+    """These columns. Neighbours are not copied."""
+    first = positions[0] if positions else 0
+    if list(positions) == list(range(first, first + len(positions))):
+        return matrix[:, first : first + len(positions)]
+    return matrix.take(positions, axis=1)
+
+
 def _positions(wanted: tuple[str, ...], present: tuple[str, ...]) -> list[int | None]:
     at = {name: position for position, name in enumerate(present)}
     return [at.get(name) for name in wanted]
 
 
 def _gather(matrix: NDArray[Any], positions: list[int | None], fill: float) -> NDArray[Any]:
+    if None not in positions:
+        return some_columns(matrix, cast(list[int], positions))
     if not matrix.shape[1]:
         return np.full((len(matrix), len(positions)), fill, matrix.dtype)
     gathered = matrix.take([at or 0 for at in positions], axis=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 from kref.schemas.errors import Unavailable
@@ -54,6 +55,11 @@ class PartitionBatch:
     """By offset: the message as it was sent, where `values` has it translated."""
     epoch: int | None = None
     """The leader epoch under which the last message was written, where the broker says."""
+
+    @cached_property
+    def size(self) -> int:
+        """The bytes of its values."""
+        return sum(map(len, filter(None, self.values)))
 
     def between(self, start: int, end: int) -> "PartitionBatch":
         """The messages from position `start` up to `end`."""

@@ -13,7 +13,7 @@ from kref.records.batch import pick
 from kref.records.columns import Indices
 from kref.schemas.point import Point
 
-_encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,9 @@ class Points(Sequence[bytes]):
             return self
         return Points({name: _some(column, rows) for name, column in self.columns.items()})
 
+    def json_lines(self) -> bytes:
+        return _encoder.encode_lines(self._structs())
+
     def structs(self) -> list[Point]:
         listed = {
             n: c.tolist() if isinstance(c, np.ndarray) else c for n, c in self.columns.items()
@@ -51,10 +54,12 @@ class Points(Sequence[bytes]):
     @cached_property
     def _lines(self) -> list[bytes]:
         # Each point is built, encoded and freed in turn, and so stays in cache.
-        return list(map(_encode, self._structs()))
+        return list(map(_encoder.encode, self._structs()))
 
     def _structs(self) -> Iterable[Point]:
-        columns = map(self.columns.get, Point.__struct_fields__)
+        columns = list(map(self.columns.get, Point.__struct_fields__))
+        while columns and columns[-1] is None:
+            columns.pop()
         return map(Point, *map(_values, columns)) if self else ()
 
 

@@ -4,8 +4,10 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,41 @@ from kref.schemas.record import Scalar
 LONGEST_TEXT = 256
 
 _BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column of text or null, whose rows share their texts."""
+
+    codes: Indices
+    """By row: a position in `texts`, or MISSING."""
+    texts: list[Any]
+    """They may repeat, and some may not occur."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Indices) -> "Coded":
+        return Coded(self.codes[rows], self.texts)
+
+    def tolist(self) -> list[Any]:
+        return list(map([*self.texts, None].__getitem__, self.codes.tolist()))
+
+
+class Coder:
+    """Numbers the distinct values of cells as they come. A blank one is MISSING."""
+
+    def __init__(self) -> None:
+        self._known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
+
+    def codes(self, cells: Sequence[Any]) -> Indices:
+        # One call looks them all up, and a second converts them.
+        found = itemgetter(None, None, *cells)(self._known)
+        return np.frombuffer(struct.Struct(f"{len(found)}n").pack(*found), np.intp)[2:]
+
+    @property
+    def distinct(self) -> list[Any]:
+        return list(self._known)[len(_BLANKS) :]
 
 
 def plain(value: Scalar) -> Scalar:
@@ -45,9 +82,15 @@ def _rank(value: Scalar) -> tuple[float, str, str]:
     return -math.inf if math.isnan(number) else number, as_category(plain(value)) or "", repr(value)
 
 
-def to_numbers(cells: list[Any] | NDArray[Any]) -> Floats:
-    """`as_number` of each cell."""
-    numbers = _numbers(cells) if isinstance(cells, list) else np.asarray(cells, np.float64)
+def to_numbers(cells: list[Any] | NDArray[Any] | Coded) -> Floats:
+    """Each cell as a number, or NaN. One that is too large is left for `bounded`."""
+    if isinstance(cells, Coded):
+        return _numbers([*cells.texts, math.nan])[cells.codes]
+    return _numbers(cells) if isinstance(cells, list) else np.asarray(cells, np.float64)
+
+
+def bounded(numbers: Floats) -> Floats:
+    """With NaN for those past `LARGEST`."""
     huge = np.abs(numbers) > LARGEST
     return np.where(huge, np.nan, numbers) if huge.any() else numbers
 
@@ -86,12 +129,15 @@ def to_cells(numbers: Floats) -> list[float | None]:
 
 
 def to_codes(
-    cells: list[Any], read: Callable[[list[Scalar]], list[Scalar]] = list
+    cells: list[Any] | Coded, read: Callable[[list[Scalar]], list[Scalar]] = list
 ) -> tuple[Indices, Sequence[str]]:
     """`as_category` of each cell, as positions among the distinct categories.
 
     `read` may change the distinct values first.
     """
+    if isinstance(cells, Coded):
+        merged, categories = to_codes(cells.texts, read)
+        return np.append(merged, MISSING)[cells.codes], categories
     codes, distinct = _number_off(cells)
     if set(map(type, distinct)) <= {str}:
         if max(map(len, distinct), default=0) <= LONGEST_TEXT and read(distinct) == distinct:
@@ -106,6 +152,5 @@ def to_codes(
 
 
 def _number_off(cells: list[Any]) -> tuple[Indices, list[Any]]:
-    known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
-    codes = np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
-    return codes, list(known)[len(_BLANKS) :]
+    coder = Coder()
+    return coder.codes(cells), coder.distinct

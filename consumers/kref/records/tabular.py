@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import accumulate
 from operator import call, iadd
 from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kref.records.scalars import to_cells
+from kref.records.columns import MISSING
+from kref.records.scalars import Coded, to_cells
 
 T = TypeVar("T")
-Column = list[Any] | NDArray[Any]
-"""A list of JSON's scalars, or an array of integers or of finite floats, with NaN for null."""
+Column = list[Any] | Coded | NDArray[Any]
+"""JSON's scalars; texts; or an array of integers or of finite floats, with NaN for null."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,9 @@ class Rows(Sequence[bytes]):
 def as_list(column: Column) -> list[Any]:
     if isinstance(column, list):
         return column
-    return to_cells(column) if np.isnan(column).any() else cast(list[Any], column.tolist())
+    if isinstance(column, np.ndarray) and np.isnan(column).any():
+        return to_cells(column)
+    return cast(list[Any], column.tolist())
 
 
 def joined(parts: Iterable[Iterable[T]]) -> list[T]:
@@ -76,7 +80,11 @@ def joined_values(parts: Sequence[Sequence[bytes | None]]) -> Sequence[bytes | N
 
 
 def _stacked(parts: list[Column]) -> Column:
-    alike = len({getattr(part, "dtype", None) for part in parts}) == 1
-    if alike and not isinstance(parts[0], list):
-        return np.concatenate(parts)
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
+        return np.concatenate(arrays)
+    if len(coded := [part for part in parts if isinstance(part, Coded)]) == len(parts):
+        firsts = accumulate((len(part.texts) for part in coded), initial=0)
+        codes = (p.codes + n * (p.codes != MISSING) for p, n in zip(coded, firsts, strict=False))
+        return Coded(np.concatenate(list(codes)), joined(part.texts for part in coded))
     return joined(map(as_list, parts))
