@@ -38,15 +38,15 @@ class Originals:
         longest = max(map(len, texts), default=0)
         plain = self._decoder and longest <= LARGEST and self._decoder.decode(texts, None)
         if not plain or (paths := plain.to_redact(self._policy)) is None:
-            return list(map(self._redacted, self._documents(texts, longest)))
+            return list(map(self._redacted, self._documents(texts)))
         keys = {key for path in paths for key in accumulate(path.split("."), "{}.{}".format)}
         return [self._with_redacted(text, keys) for text in texts]
 
-    def _documents(self, texts: list[bytes], longest: int) -> list[Any]:
+    def _documents(self, texts: list[bytes]) -> list[Any]:
         """Each one's first event, or None."""
-        parsed = self._parser.parse(texts, longest)
+        parsed = self._parser.parse(texts)
         if parsed.several and len(texts) > 1:
-            return [self._documents([text], longest)[0] for text in texts]
+            return [self._documents([text])[0] for text in texts]
         found = dict(zip(parsed.rows.tolist(), parsed.documents, strict=True))
         return list(map(found.get, range(len(texts))))
 

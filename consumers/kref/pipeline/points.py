@@ -49,10 +49,10 @@ def to_points(
             "ts": times,
             "why": reasons,
             "missing": _missing(columns, projection.grouped, frame.counters.rates),
-            "keep": [values or None for values in kept or ()],
+            "keep": [values or None for values in kept] if kept else None,
             "features": projection.features if with_features else None,
             "entity": _named(columns, frame.groups.entities),
-            "kind": kinds,
+            "kind": kinds if flagged else None,
             "cluster": list(map(clusters.get, projection.cluster.data)) if clusters else None,
         }
     )
@@ -81,6 +81,8 @@ def _missing(
     columns: Columns, grouped: Grouped | None, rates: Container[str]
 ) -> list[list[str] | None] | None:
     """A field that a record's kind never has is not missing, and nor is a counter's rate."""
+    if columns.is_full:
+        return None
     absent, fields = columns.absent(), columns.numeric + columns.nominal
     absent[:, [name in rates for name in fields]] = False
     for part in grouped.parts if grouped and absent.any() else ():

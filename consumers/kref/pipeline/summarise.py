@@ -14,6 +14,7 @@ from kref.projection.groups.sums import UNMATCHED, group_sums, rare_kinds, strat
 from kref.projection.groups.tables import Grouped
 from kref.records.batch import pick
 from kref.records.columns import Columns, Indices, Mask
+from kref.records.scalars import to_numbers
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
 from kref.schemas.stored.summary import PartitionTime, Sampled, Summary, Totals
@@ -150,9 +151,9 @@ def _tallies(
             stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
         if tallier and stamps:
             if first is None:
-                times = np.array(stamps, float)
+                times = to_numbers(stamps)
             else:
-                times = first + np.arange(len(stamps))
+                times = first + np.arange(len(stamps), dtype=float)
                 first += len(stamps)
             if not np.isnan(times).all():
                 yield tallier(Columns.stacked(parts), times, flagged, window)

@@ -12,6 +12,7 @@ import msgspec
 
 from kref.connectors.files.outputs import replacing
 from kref.records.messages import Outlet
+from kref.records.points import Points
 from kref.schemas.point import Reject
 
 Write = Callable[[Any], None]
@@ -69,5 +70,5 @@ def open_points(place: Path | str) -> Iterator[Write]:
 
 def _write_lines(file: IO[bytes], lines: Sequence[bytes]) -> None:
     """At once, so that whoever reads a pipe sees each point as it is made."""
-    file.write(b"\n".join([*lines, b""]))
+    file.write(lines.json_lines() if isinstance(lines, Points) else b"\n".join([*lines, b""]))
     file.flush()

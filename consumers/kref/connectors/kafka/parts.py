@@ -28,7 +28,7 @@ def make_part(
         partition,
         offsets,
         values,
-        keys=None if keys.count(None) == len(keys) else keys,
+        keys=None if keys[0] is None and keys.count(None) == len(keys) else keys,
         times=times if min(times) >= 0 else [time if time >= 0 else None for time in times],
         epoch=known(epoch),
     )

@@ -136,7 +136,7 @@ class KafkaSource:
         count = sum(len(part.offsets) for part in parts)
         self._due = time.monotonic() + PACE_SECONDS if 0 < count < limit else 0.0
         if count:
-            size = sum(sum(map(len, filter(None, part.values))) for part in parts)
+            size = sum(part.size for part in parts)
             self._limit = max(1, min(MOST_MESSAGES, MOST_BYTES * count // (size + 1)))
 
     def _seek_again(self) -> list[PartitionBatch]:

@@ -200,7 +200,4 @@ class Pacer:
 
 def weight(parts: Iterable[PartitionBatch]) -> int:
     """Roughly the bytes that these take in memory."""
-    return sum(
-        sum(map(len, filter(None, part.values))) + _MESSAGE_BYTES * len(part.values)
-        for part in parts
-    )
+    return sum(part.size + _MESSAGE_BYTES * len(part.values) for part in parts)

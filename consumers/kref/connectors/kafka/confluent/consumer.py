@@ -169,10 +169,10 @@ class ConfluentConsumer:
         def column(read: Any) -> list[Any]:
             return list(map(read, messages))
 
-        values = column(Message.value)
+        values, span = column(Message.value), range(messages[0].offset(), messages[-1].offset() + 1)
         return make_part(
             partition,
-            offsets=column(Message.offset),
+            offsets=span if len(span) == len(messages) else column(Message.offset),
             values=self._values(values, _headers(messages)) if self._values else values,
             keys=column(Message.key),
             times=list(map(itemgetter(1), map(Message.timestamp, messages))),

@@ -58,6 +58,8 @@ class ConfluentProducer:
     ) -> None:
         its_keys: Any = keys or repeat(None)
         self._topics.add(topic)
+        # What has been delivered is freed now, so that these messages take its place in the cache.
+        self._serve(partial(self._producer.poll, 0))
         try:
             if self._receipts:
                 for value, key in zip(values, its_keys, strict=False):
@@ -88,14 +90,18 @@ class ConfluentProducer:
                 message.offset() or 0,
             )
 
-    def flush(self) -> list[Receipt]:
+    def _serve(self, call: Callable[[], int]) -> int:
+        """Make a call during which deliveries are reported, and raise if one has failed."""
         try:
-            drained = drain(self._producer.flush, self._config.timeout)
+            result = call()
         except (KafkaException, SystemError) as error:
             self._refusal = writing_to(self._topics), _cause_of(error)
         if self._refusal:
             raise self._config.failure(*self._refusal)
-        if not drained:
+        return result
+
+    def flush(self) -> list[Receipt]:
+        if not self._serve(partial(drain, self._producer.flush, self._config.timeout)):
             quota = held_by_quota(self._config.settings, self.throttled_until())
             raise quota or self._config.failure(writing_to(self._topics))
         landed, self._landed, self._sent = self._landed, {}, 0
