@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 
 from kref.records.columns import MISSING, Columns, Floats
+from kref.records.flat import field_counts
 from kref.schemas.record import Kind, Record
 from kref.schemas.stored.leader import Reference
 
@@ -25,9 +25,10 @@ def reference_of(frame: str, records: Sequence[Record], kinds: Mapping[str, Kind
     columns = Columns.of(records, kinds)
     levels = np.linspace(0, 1, _EDGES + 2)[1:-1]
     edges = []
-    for numbers in columns.numbers.T:
-        present = numbers[~np.isnan(numbers)]
-        edges.append(np.quantile(present if len(present) else [0.0], levels).tolist())
+    for ordered in np.sort(columns.numbers.T):
+        present = ordered[: ordered.searchsorted(np.nan)]
+        places = levels * (len(present) - 1), np.arange(len(present))
+        edges.append(np.interp(*places, present).tolist() if len(present) else [0.0] * _EDGES)
     categories = []
     for codes, names in zip(columns.codes.T, columns.categories, strict=True):
         commonest = Counter(codes[codes != MISSING].tolist()).most_common(_BINS - 2)
@@ -100,8 +101,8 @@ class _PageHinkley:
 
 
 def _shares(columns: Columns, edges: list[list[float]], categories: list[list[str]]) -> Floats:
-    numbers, cuts = columns.numbers[:, :, None], np.array(edges).reshape(-1, _EDGES)
-    bins = [(numbers > cuts).sum(axis=2) + (numbers >= cuts).sum(axis=2)]
+    numbers, cuts = columns.numbers, np.array(edges).reshape(-1, _EDGES).T[:, None].copy()
+    bins = [np.vstack([numbers > cuts, numbers >= cuts]).sum(axis=0, dtype=np.uint8)]
     for codes, names, common in zip(columns.codes.T, columns.categories, categories, strict=True):
         place = {category: at for at, category in enumerate(common)}
         bins.append(np.array([place.get(name, _BINS - 2) for name in names] + [0])[codes, None])
@@ -112,5 +113,5 @@ def _shares(columns: Columns, edges: list[list[float]], categories: list[list[st
 
 
 def _presence(records: Sequence[Record], least: float) -> dict[str, float]:
-    counts = Counter(chain.from_iterable(records))
+    counts = field_counts(records)
     return {name: n / len(records) for name, n in counts.items() if n >= least * len(records)}

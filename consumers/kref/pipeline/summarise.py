@@ -13,8 +13,7 @@ from kref.pipeline.pipeline import Processed
 from kref.projection.groups.sums import UNMATCHED, group_sums, rare_kinds, stratified
 from kref.projection.groups.tables import Grouped
 from kref.records.batch import pick
-from kref.records.columns import Columns, Indices, Mask
-from kref.records.scalars import to_numbers
+from kref.records.columns import Columns, Indices, Mask, as_numbers
 from kref.records.totals import add, totals_of
 from kref.schemas.point import Point
 from kref.schemas.stored.summary import PartitionTime, Sampled, Summary, Totals
@@ -151,7 +150,7 @@ def _tallies(
             stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
         if tallier and stamps:
             if first is None:
-                times = to_numbers(stamps)
+                times = as_numbers(stamps)
             else:
                 times = first + np.arange(len(stamps), dtype=float)
                 first += len(stamps)

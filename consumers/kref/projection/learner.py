@@ -7,7 +7,6 @@ from collections import Counter, deque
 from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -23,6 +22,7 @@ from kref.projection.fitted.sample import Pairs
 from kref.projection.placer import Placer
 from kref.projection.traits import traits
 from kref.records.columns import LARGEST, Columns, Floats, as_category, as_number
+from kref.records.flat import field_counts
 from kref.records.names import natural
 from kref.schemas.frame import Chart, Frame, identified
 from kref.schemas.record import Kind, Record
@@ -190,7 +190,7 @@ class FrameLearner(MiniBatchTransformer):
 
     def _kinds(self, records: Sequence[Record]) -> dict[str, Kind]:
         """A field is numeric if most of its values are numbers. Key order plays no part."""
-        present = Counter(chain.from_iterable(records))
+        present = field_counts(records)
         if not present:
             return {}
         texts = Counter(

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any
 
 import numpy as np
 
-from kref.records.columns import Columns, Floats, Indices, by_kind
-from kref.records.scalars import Coded, bounded, greater, plain, to_codes
+from kref.records.columns import Columns, Floats, Indices, bounded, by_kind
+from kref.records.scalars import Coded, are_plain, greater, plain, to_codes
 from kref.records.siblings import PackedSiblings, Packing, SiblingColumns, Siblings
 from kref.records.tabular import Column, as_list
 from kref.schemas.record import Kind, Record, Scalar
@@ -121,9 +123,12 @@ class Cells:
     def records(self, rows: Indices) -> list[Record]:
         """Some rows, which are ascending, as flat records."""
         records: list[dict[str, Any]] = [{} for _ in rows]
+        doubtful: set[str] = set()
         for table in self._tables:
             paths, (found, own) = table.paths, common(rows, table.rows)
-            for record, values in zip(found, table.some_rows(own), strict=True):
+            columns = table.some(own) if own else []
+            doubtful.update(compress(paths, map(not_, map(are_plain, columns))))
+            for record, values in zip(found, zip(*columns, strict=True), strict=True):
                 old, new = records[record], zip(paths, values, strict=True)
                 if old and not old.keys().isdisjoint(paths):
                     old.update({path: greater(old.get(path), value) for path, value in new})
@@ -132,14 +137,13 @@ class Cells:
         if len(self._tables) > 1:
             rank = self._ranks().__getitem__
             records = [{path: each[path] for path in sorted(each, key=rank)} for each in records]
-        return [
-            {
-                path: value if type(value) is float else plain(value)
-                for path, value in record.items()
-                if value is not None and value != ""
-            }
-            for record in records
-        ]
+        for each in records if doubtful else ():
+            for path in doubtful.intersection(each):
+                if (value := each[path]) is None or value == "":
+                    del each[path]
+                else:
+                    each[path] = plain(value)
+        return records
 
     def _pack(self, new: Siblings, packing: Packing) -> bool:
         table = self._packed.get((new.paths, packing))

@@ -1,11 +1,14 @@
 """A batch of records as columns: the form that all the mathematics works on."""
 
 import math
+import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, count
+from functools import cached_property, reduce
+from itertools import count
+from operator import iadd, itemgetter
+from types import NoneType
 from typing import Any, cast
 
 import numpy as np
@@ -48,26 +51,23 @@ class Columns:
 
     @classmethod
     def of(cls, records: Sequence[Mapping[str, Any]], kinds: Mapping[str, Kind]) -> "Columns":
-        """Lay flat records out as columns. This is for samples: it visits every value in Python."""
+        """Lay flat records out as columns."""
         numeric, nominal = by_kind(kinds)
-        try:  # Record by record, which keeps each in cache. None becomes NaN.
-            cells = chain.from_iterable(map(record.get, numeric) for record in records)
-            numbers = np.fromiter(cells, np.float64, len(records) * len(numeric))
-            numbers = numbers.reshape(len(records), len(numeric))
-        except (TypeError, ValueError, OverflowError):
-            numbers = np.empty((len(records), len(numeric)))
-            for column, name in enumerate(numeric):
-                numbers[:, column] = as_numbers([record.get(name, math.nan) for record in records])
-        numbers[np.abs(numbers) > LARGEST] = np.nan
+        try:  # Record by record, which keeps each in cache.
+            rows = list(map(itemgetter(*numeric), records)) if len(numeric) > 1 else None
+        except KeyError:
+            rows = None
+        cells = reduce(iadd, rows or (map(record.get, numeric) for record in records), list[Any]())
+        numbers = np.array(bounded(as_numbers(cells)).reshape(len(records), len(numeric)))
         codes = np.empty((len(records), len(nominal)), np.intp)
         categories = []
         for column, name in enumerate(nominal):
-            known: dict[str, int] = {}
-            codes[:, column] = [
-                MISSING if category is None else known.setdefault(category, len(known))
-                for category in (as_category(record.get(name)) for record in records)
-            ]
-            categories.append(tuple(known))
+            values = [record.get(name) for record in records]
+            if "" in values or not {str, NoneType}.issuperset(map(type, values)):
+                values = list(map(as_category, values))
+            known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING})
+            codes[:, column] = list(map(known.__getitem__, values))
+            categories.append(tuple(known)[1:])
         return cls(numeric, numbers, nominal, codes, tuple(categories))
 
     @classmethod
@@ -158,12 +158,36 @@ def as_category(value: object) -> str | None:
     return None
 
 
-def as_numbers(values: Sequence[Any]) -> list[float]:
-    """`as_number` for many values, but quicker, and leaving it to the caller to drop huge ones."""
+def as_numbers(cells: Sequence[Any]) -> Floats:
+    """`as_number` of each, by the quickest way that they allow, but not yet `bounded`."""
     try:
-        return list(map(float, values))
-    except (TypeError, ValueError, OverflowError):
-        return list(map(as_number, values))
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+    except (struct.error, OverflowError):
+        try:
+            return np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
+        except (TypeError, ValueError, OverflowError):
+            return _numbers_among_text(cells)
+
+
+def _numbers_among_text(cells: Sequence[Any]) -> Floats:
+    numbers: list[float] = []
+    blanks: dict[Any, Any] = {None: math.nan, "": math.nan}
+    filled: Iterator[Any] = map(blanks.get, cells, cells)
+    remaining = map(float, filled)
+    while len(numbers) < len(cells):
+        try:
+            numbers.extend(remaining)
+        except (TypeError, ValueError, OverflowError):
+            cell = cells[len(numbers)]
+            blanks[cell] = number = as_number(cell)  # So that "NA" or "41ms" fails only once.
+            numbers.append(number)
+    return np.fromiter(numbers, np.float64, len(numbers))
+
+
+def bounded(numbers: Floats) -> Floats:
+    """With NaN for those past `LARGEST`."""
+    huge = np.abs(numbers) > LARGEST
+    return np.where(huge, np.nan, numbers) if huge.any() else numbers
 
 
 def some_columns(matrix: NDArray[Any], positions: Sequence[int]) -> NDArray[Any]:

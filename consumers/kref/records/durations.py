@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from kref.records.cells import Cells
-from kref.records.columns import Floats
+from kref.records.columns import Floats, as_numbers, bounded
 from kref.records.names import words
-from kref.records.scalars import bounded, to_numbers
 from kref.records.times import EARLIEST, LATEST
 from kref.records.timestamps import to_time
 
@@ -51,7 +50,7 @@ def _side(path: str) -> tuple[int, tuple[str, ...]] | None:
 
 
 def _moments(cells: list[Any]) -> Floats:
-    numbers = bounded(to_numbers(cells))
+    numbers = bounded(as_numbers(cells))
     moments = np.full(len(cells), math.nan)
     for unit in (1, 1e3, 1e6, 1e9):
         fits = (numbers >= EARLIEST * unit) & (numbers <= LATEST * unit)

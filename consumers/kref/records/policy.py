@@ -2,13 +2,13 @@
 
 import heapq
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from kref.records.flat import by_field
 from kref.records.names import is_event_time
 from kref.records.paths import Paths
 from kref.records.secrets import LEAST_CARD, holds_secrets, masked, masked_text, suspects
@@ -75,15 +75,13 @@ class FieldPolicy:
 
     def records(self, records: Sequence[Record]) -> list[Record]:
         """Flat records as they may be read. One that need not change is not copied."""
-        columns = defaultdict(list)
-        for record in records:
-            for path, value in record.items():
-                columns[path].append(value)
+        columns = by_field(records)
         # Keys that are data are new each time, so most are cleared all at once.
         hidden = set(filter(self.hides, columns if self._ignored else suspects(list(columns))))
         shown = {path: self.values(path, v) for path, v in columns.items() if path not in hidden}
         masks = {path: iter(values) for path, values in shown.items() if values != columns[path]}
-        changing = hidden.union(masks)
+        if not (changing := hidden.union(masks)):
+            return list(records)
         return [
             record
             if changing.isdisjoint(record)

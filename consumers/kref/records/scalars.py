@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import count
@@ -13,12 +13,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kref.records.columns import LARGEST, MISSING, Floats, Indices, as_category, as_number
+from kref.records.columns import (
+    MISSING,
+    Floats,
+    Indices,
+    as_category,
+    as_number,
+    as_numbers,
+)
 from kref.schemas.record import Scalar
 
 LONGEST_TEXT = 256
 
-_BLANKS: dict[Any, Any] = {None: math.nan, "": math.nan}
+_BLANKS = None, ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +44,8 @@ class Coded:
         return Coded(self.codes[rows], self.texts)
 
     def tolist(self) -> list[Any]:
-        return list(map([*self.texts, None].__getitem__, self.codes.tolist()))
+        texts = self.texts
+        return [None if code == MISSING else texts[code] for code in self.codes.tolist()]
 
 
 class Coder:
@@ -68,6 +76,13 @@ def plain(value: Scalar) -> Scalar:
     return f"{value[: LONGEST_TEXT - len(digest) - 1]}…{digest}"
 
 
+def are_plain(values: Sequence[Any]) -> bool:
+    """Whether none is missing, and `plain` would surely change none."""
+    if (types := set(map(type, values))) == {str}:
+        return all(values) and max(map(len, values)) <= LONGEST_TEXT
+    return types == {float} or (types <= {int, float, bool} and max(map(abs, values)) < 2**63)
+
+
 def greater(one: Any, other: Any) -> Any:
     """Settle `{"a.b": 1, "a": {"b": 2}}` in a way that the order of the keys cannot change."""
     if one is None or one == "":
@@ -85,40 +100,8 @@ def _rank(value: Scalar) -> tuple[float, str, str]:
 def to_numbers(cells: list[Any] | NDArray[Any] | Coded) -> Floats:
     """Each cell as a number, or NaN. One that is too large is left for `bounded`."""
     if isinstance(cells, Coded):
-        return _numbers([*cells.texts, math.nan])[cells.codes]
-    return _numbers(cells) if isinstance(cells, list) else np.asarray(cells, np.float64)
-
-
-def bounded(numbers: Floats) -> Floats:
-    """With NaN for those past `LARGEST`."""
-    huge = np.abs(numbers) > LARGEST
-    return np.where(huge, np.nan, numbers) if huge.any() else numbers
-
-
-def _numbers(cells: list[Any]) -> Floats:
-    """By the quickest of three ways that the cells allow."""
-    try:
-        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
-    except (struct.error, OverflowError):
-        try:
-            return np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
-        except (ValueError, OverflowError):
-            return _numbers_among_text(cells)
-
-
-def _numbers_among_text(cells: list[Any]) -> Floats:
-    numbers: list[float] = []
-    blanks = dict(_BLANKS)
-    filled: Iterator[Any] = map(blanks.get, cells, cells)
-    remaining = map(float, filled)
-    while len(numbers) < len(cells):
-        try:
-            numbers.extend(remaining)
-        except (ValueError, OverflowError):
-            cell = cells[len(numbers)]
-            blanks[cell] = number = as_number(cell)  # So that "NA" or "41ms" fails only once.
-            numbers.append(number)
-    return np.fromiter(numbers, np.float64, len(numbers))
+        return as_numbers([*cells.texts, math.nan])[cells.codes]
+    return as_numbers(cells) if isinstance(cells, list) else np.asarray(cells, np.float64)
 
 
 def to_cells(numbers: Floats) -> list[float | None]:

@@ -1,6 +1,6 @@
 """The values of sibling fields in a batch, held in whichever way costs least."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +40,11 @@ class Siblings:
     def column(self, position: int) -> list[Any]:
         return as_list(self.held(position))
 
-    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
+    def some(self, rows: list[int]) -> list[list[Any]]:
+        """Each field's values in these rows."""
         width = len(self.paths)
-        return [self._values[at * width : (at + 1) * width] for at in rows]
+        values = joined(self._values[at * width : (at + 1) * width] for at in rows)
+        return [values[position::width] for position in range(width)]
 
     def replace(self, position: int, column: list[Any]) -> None:
         self._values[position :: len(self.paths)] = column
@@ -69,13 +71,12 @@ class SiblingColumns(Siblings):
         column: Column = self._values[position]
         return column
 
-    def some_rows(self, rows: list[int]) -> Iterable[Sequence[Any]]:
+    def some(self, rows: list[int]) -> list[list[Any]]:
         at = np.array(rows, np.intp)
-        picked = (
-            map(each.__getitem__, rows) if isinstance(each, list) else as_list(each[at])
+        return [
+            list(map(each.__getitem__, rows)) if isinstance(each, list) else as_list(each[at])
             for each in self._values
-        )
-        return zip(*picked, strict=True)
+        ]
 
     def replace(self, position: int, column: list[Any]) -> None:
         self._values[position] = column

@@ -54,7 +54,7 @@ class Rows(Sequence[bytes]):
 def as_list(column: Column) -> list[Any]:
     if isinstance(column, list):
         return column
-    if isinstance(column, np.ndarray) and np.isnan(column).any():
+    if isinstance(column, np.ndarray) and np.count_nonzero(np.isnan(column)):
         return to_cells(column)
     return cast(list[Any], column.tolist())
 

@@ -4,7 +4,6 @@ Too many labels do no harm, as long as a series still has several readings, wher
 different hosts' readings up. So the search starts with all of them, and drops what it can.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from kref.projection.groups.keys import combine
 from kref.projection.groups.presence import sums_by
 from kref.projection.groups.roles import hinted_role
 from kref.records.columns import Columns, Floats, Indices, Mask, as_number
+from kref.records.flat import by_field
 from kref.records.names import hints, words
 from kref.records.paths import Paths
 from kref.records.times import epoch_span, is_time_text
@@ -177,10 +177,7 @@ def _sort_fields(
     records: Sequence[Record], settings: Settings, before: Counters, serials: Collection[str]
 ) -> tuple[dict[str, Kind], str | None]:
     """The numbers that might be counters and the labels, and then the field with the time."""
-    columns: defaultdict[str, list[Scalar]] = defaultdict(list)
-    for record in records:
-        for path, value in record.items():
-            columns[path].append(value)
+    columns = by_field(records)
     ignored, wanted = Paths(settings.ignore), Paths(settings.field or ["*"])
     asked, raw = settings.derived(RATE), {*settings.field, *settings.nominal, settings.label}
     known = {*asked, *before.by, *(counter.name for counter in before.fields)}

@@ -1,9 +1,9 @@
 """Choosing fields from a sample of records and the user's settings."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from msgspec.structs import astuple, replace
 
@@ -15,10 +15,11 @@ from kref.projection.fields.doubt import doubt_about_map
 from kref.projection.fields.order import agreed_order
 from kref.projection.fields.shapes import Census, loose_parts
 from kref.projection.fields.texts import learn_templates
-from kref.projection.fields.values import Past, Values
+from kref.projection.fields.values import Past, Values, varies
 from kref.projection.fields.verdict import Verdict
 from kref.projection.groups.finder import find_groups
 from kref.records.failures import Failures
+from kref.records.flat import by_field
 from kref.records.lists import list_of, summaries
 from kref.records.names import natural
 from kref.records.paths import Paths
@@ -29,7 +30,7 @@ from kref.records.times import epoch_span
 from kref.schemas.counters import RATE, READING, Counters
 from kref.schemas.frame import Clock, Frame
 from kref.schemas.groups import GroupField
-from kref.schemas.record import LINE, Kind, Record, Scalar
+from kref.schemas.record import LINE, Kind, Record
 from kref.schemas.settings import FieldSettings, Settings
 
 MOST_LEFT_OUT = 2000
@@ -80,12 +81,7 @@ def choose_fields(
     serials = {path for path, why in lacked.items() if why == verdict.COUNTER.reason}
     counters = find_counters(raw, settings, before, serials)
     records, derived = with_rates(raw, counters), _of_counters(counters, before)
-    columns: defaultdict[str, list[Scalar]] = defaultdict(list)
-    debuts: list[int] = []
-    for at, record in enumerate(records):
-        for path, value in record.items():
-            columns[path].append(value)
-        debuts += [at] * (len(columns) - len(debuts))
+    columns = by_field(records)
     ignored = Paths(settings.ignore)
     counts = {path: len(values) for path, values in columns.items() if path not in ignored}
     summed = summaries(counts, {*filter(None, map(list_of, counts))})
@@ -105,7 +101,7 @@ def choose_fields(
     unowned = {
         path: count for path, count in counts.items() if path not in owned and path not in unusable
     }
-    census = Census(len(records), unowned, dict(zip(columns, debuts, strict=True)))
+    census = Census(len(records), unowned, _debuts(records, len(columns)))
     loose = _loose_parts(census, settings, lacked, owned)
     in_loose, codes = Paths(loose), Paths(settings.nominal)
     positional = Paths(name for name in set(summed.values()) if f"{name}.*" not in loose)
@@ -159,7 +155,7 @@ def choose_fields(
 
     taken = sorted((path for path, (kind, _) in verdicts.items() if kind), key=natural)
     if len(taken) > settings.max_fields:
-        taken.sort(key=lambda p: (p not in named, not fields[p].varies(), p not in had, -counts[p]))
+        taken.sort(key=lambda p: (p not in named, not varies(columns[p]), p not in had, -counts[p]))
         past_cap = Verdict(None, f"past the limit of {settings.max_fields:,} fields")
         verdicts |= dict.fromkeys(taken[settings.max_fields :], past_cap)
         taken = sorted(taken[: settings.max_fields], key=natural)
@@ -190,6 +186,14 @@ def choose_fields(
         failures=Failures(settings.failure).explain({path: columns[path] for path in taken}),
         doubt=" ".join(filter(None, doubts)) or None,
     )
+
+
+def _debuts(records: Sequence[Record], paths: int) -> dict[str, int]:
+    debuts: dict[str, int] = {}
+    for at, record in enumerate(records):
+        if len(debuts) < paths:
+            debuts |= dict.fromkeys(filterfalse(debuts.__contains__, record), at)
+    return debuts
 
 
 def _of_counters(counters: Counters, before: Counters) -> dict[str, Verdict]:

@@ -1,17 +1,17 @@
 """Which field, if any, says when each event happened."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from kref.records.columns import Floats
+from kref.records.flat import field_counts
 from kref.records.names import hints, is_event_time, words
 from kref.records.paths import Paths
 from kref.records.times import epoch_span
 from kref.records.timestamps import doubt_about, to_times
 from kref.schemas.frame import Clock
-from kref.schemas.record import Record, Scalar
+from kref.schemas.record import Record
 from kref.schemas.settings import Settings
 
 _PRESENT = 0.95
@@ -35,7 +35,7 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
     if settings.time:
         return Clock(field=settings.time_field, reason=f"--time is {settings.time}", given=True)
     records, before = records[-_JUDGED:], before if before and not before.given else None
-    counts = Counter(path for record in records for path in record)
+    counts = field_counts(records)
     if before and before.field and 2 * counts[before.field] >= len(records):
         return before
     wanted, ignored = Paths(settings.field or ["*"]), Paths(settings.ignore)
@@ -46,7 +46,7 @@ def find_clock(records: Sequence[Record], settings: Settings, before: Clock | No
             continue
         if path not in wanted and not is_event_time(path):  # A service's sample lacks its values.
             continue
-        times = _times(path, [record[path] for record in records if path in record], settings)
+        times = _times(path, records, settings)
         if times is None or path in out_of_step or _OTHER_DAYS.intersection(words(path)):
             continue
         rank, steps = _rank(path), np.diff(times)
@@ -82,14 +82,16 @@ def _rank(path: str) -> int:
     return 0 if is_event_time(path) else 2 if _OF_THINGS.intersection(words(path)) else 1
 
 
-def _times(path: str, values: list[Scalar], settings: Settings) -> Floats | None:
+def _times(path: str, records: Sequence[Record], settings: Settings) -> Floats | None:
     """None unless nearly all are times beyond doubt. A number must be named as one."""
-    first, form = values[len(values) // 2], settings.time_format
+    first = next(record[path] for record in records[len(records) // 2 :] if path in record)
+    form = settings.time_format
     if doubt_about(first, form):
         return None
     is_number = not isinstance(first, str) or first.replace(".", "", 1).isdecimal()
     if is_number and not (hints(path).time and epoch_span(np.array([float(first)]))):
         return None
+    values = [record[path] for record in records if path in record]
     times = np.array(to_times(values, form), np.float64)
     times = times[~np.isnan(times)]
     return times if len(times) >= _PRESENT * len(values) else None

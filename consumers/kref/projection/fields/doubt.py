@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from kref.projection.fields import verdict
-from kref.projection.fields.values import ENOUGH_TO_COUNT
+from kref.projection.fields.values import ENOUGH_TO_COUNT, varies
 from kref.projection.fields.verdict import Verdict
 from kref.records.paths import Paths
 from kref.records.templates import SUFFIX
@@ -30,7 +30,7 @@ def doubt_about_map(
         name = path if path in verdicts else patterns.covering(path) or path
         if verdicts.get(name) in _UNREAD and path + SUFFIX not in taken:
             unread[name] += sum(1 + len(v) // _CHARACTERS if type(v) is str else 1 for v in values)
-    varying = sum(len(columns[path]) for path in taken if len(set(columns[path])) > 1)
+    varying = sum(len(columns[path]) for path in taken if varies(columns[path]))
     share = varying / (varying + unread.total() or 1)
     if varying and share >= _SMALL_PART:
         return None

@@ -37,6 +37,11 @@ class Past(NamedTuple):
     left_out: str | None = None
 
 
+def varies(values: Sequence[Scalar]) -> bool:
+    """Whether there is more than one value."""
+    return any(value != values[0] for value in values)
+
+
 class Values:
     """The values that one field has in a sample."""
 
@@ -53,12 +58,8 @@ class Values:
             numbers = np.array([read[value] for value in values])
             self.words.update(str(values[at]) for at in np.flatnonzero(np.isnan(numbers)).tolist())
         else:
-            numbers = np.array(as_numbers(values))
+            numbers = as_numbers(values)
         self.numbers: Floats = numbers[np.abs(numbers) <= LARGEST]
-
-    def varies(self) -> bool:
-        """Whether there is more than one value."""
-        return self.values.count(self.values[0]) < len(self.values)
 
     def kind(self, past: Past) -> Kind:
         """What the values are, given that the field is used. A few bad ones do not change it."""

@@ -6,7 +6,6 @@ number's spread. Fields are taken one at a time, each judged within the groups o
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from kref.projection.groups.priors import spiked
 from kref.projection.groups.roles import Role, hinted_role, role_of, use_of
 from kref.projection.groups.spread import FEWEST_REPEATS, comparable, explained, residuals
 from kref.records.columns import MISSING, Columns, Floats, Mask
+from kref.records.flat import field_counts
 from kref.schemas.groups import GroupField
 from kref.schemas.record import TOPIC, Kind, Record
 
@@ -77,7 +77,7 @@ class _Search:
         self.chosen: list[GroupField] = []
         self.owned = frozenset[str]()
         self._before = before
-        counts, wanted = Counter(chain.from_iterable(records)), set(usable)
+        counts, wanted = field_counts(records), set(usable)
         self._paths = sorted(wanted, key=lambda path: (-counts[path], path))[:_MOST_PATHS]
         self._present = _presence(records, self._paths)
         kinds: dict[str, Kind] = dict.fromkeys(sorted(optional), "numeric")
