@@ -10,6 +10,8 @@ from kref.schemas.stored.leader import Moment, Onset, Surge, Symptom, Symptoms
 
 _NAMED, _CHIEF = 3, 0.05
 """A reason names up to so many fields, of those that led this share as many flags as the first."""
+_AMPLE_RECORDS, _AMPLE_VALUES = 2000, 200_000
+"""A wide frame is slow to fit, and one that has seen this much learns little from twice as much."""
 _GRADUAL: dict[Symptom, str] = {"drift": "drift", "quality": "quality fell"}
 
 
@@ -122,7 +124,8 @@ class RefitPolicy:
         fitted = max(frame.records, offered)
         # A sample that is full will never double, and may be what calibration is waiting for.
         full = size >= capacity and size > 1.1 * fitted
-        grew = size >= 2 * fitted or (full and not frame.calibrated)
+        ample = fitted >= _AMPLE_RECORDS and fitted * len(frame.fields) >= _AMPLE_VALUES
+        grew = (size >= 2 * fitted and not ample) or (full and not frame.calibrated)
         return Refit("the sample grew") if grew else None
 
 

@@ -38,6 +38,8 @@ _BLOCK = 128
 """The distances of this many fields add up within 16 bits."""
 _GATHERED = 1024
 """Rows of a table that are gathered at a time, at least: a short batch takes several fields."""
+_CELLS, _RECORDS = 50_000, (128, 1024)
+"""So many are measured at a time, for their distances to stay in the processor's cache."""
 _FAR = 0.98
 
 
@@ -59,13 +61,17 @@ class Members:
         self._starts[: len(levels)] -= self._low.astype(np.int32)
         weights = (1 - _SUBSAMPLE) ** np.arange(min(tables[0].shape[1], _NEAREST))
         self._weights = weights / weights.sum()
+        self._step = int(np.clip(_CELLS // len(tables), *_RECORDS))
 
     def distance(self, batch: Batch) -> Floats:
         """Each record's expected distance to the nearest member of a subsample."""
-        rows, beyond = self._locate(batch)
-        distances = self._to_members(rows)
-        distances.sort(axis=1)
-        return self._expected(distances[:, :_NEAREST], beyond)
+        distance = np.empty(len(batch))
+        for start in range(0, len(batch), self._step):
+            rows, beyond = self._locate(batch.take(some := slice(start, start + self._step)))
+            distances = self._to_members(rows)
+            distances.sort(axis=1)
+            distance[some] = self._expected(distances[:, :_NEAREST], beyond)
+        return distance
 
     def distance_by_field(self, batch: Batch) -> tuple[Floats, Floats]:
         """The same, and each field's part of it, estimated from a few of the nearest members."""
@@ -153,9 +159,11 @@ def oddness(counts: list[int]) -> Floats:
 def _gaps(values: Values, field: int, members: Sequence[int], weight: float) -> NDArray[np.int16]:
     """The distance from each level, within the members' range, to each member's."""
     levels = np.arange(min(members), max(members) + 1)
-    surprise = values.surprise(np.full(len(levels), field), levels / STEPS)
-    edge = weight * STEPS * np.minimum(surprise, _EDGE_SURPRISE)
-    return np.rint(soften(np.abs(levels[:, None] - members)) + edge[:, None]).astype(np.int16)
+    gaps = soften(np.arange(len(levels), dtype=float)).take(np.abs(levels[:, None] - members))
+    if weight:
+        surprise = values.surprise(np.full(len(levels), field), levels / STEPS)
+        gaps += weight * STEPS * np.minimum(surprise, _EDGE_SURPRISE)[:, None]
+    return np.asarray(np.rint(gaps), np.int16)
 
 
 def _mismatches(counts: list[int], members: Sequence[int]) -> NDArray[np.int16]:

@@ -166,16 +166,20 @@ def _partners(covariance: Floats, target: int, fields: Indices, records: int) ->
 
 def _regress(inputs: Floats) -> list[float] | None:
     """Weights that cancel the first row with the others; None if they leave much of it."""
-    complete = inputs.compress(~np.isnan(inputs).any(axis=0), axis=1)
+    gaps = np.isnan(np.add.reduce(inputs))
+    complete = inputs.compress(~gaps, axis=1) if gaps.any() else inputs
     if complete.shape[1] < _FEWEST_RECORDS:
         return None
     kept, ridge = complete, 1e-6 * np.eye(len(inputs) - 1)
-    for _ in range(3):
-        covariance = np.cov(kept)
-        weights = np.append(1, -np.linalg.solve(covariance[1:, 1:] + ridge, covariance[0, 1:]))
-        error = np.abs(weights @ complete - weights @ kept.mean(axis=1))
-        last = int(len(error) * (1 - _BROKEN))
-        kept = complete.compress(error <= np.partition(error, last)[last], axis=1)
+    weights, last = np.ones(len(inputs)), int(complete.shape[1] * (1 - _BROKEN))
+    for rounds_left in 2, 1, 0:
+        mean = np.add.reduce(kept, axis=1) / kept.shape[1]
+        centred = kept - mean[:, None]
+        covariance = centred @ centred.T / (kept.shape[1] - 1)
+        weights[1:] = -np.linalg.solve(covariance[1:, 1:] + ridge, covariance[0, 1:])
+        if rounds_left:
+            error = np.abs(weights @ complete - weights @ mean)
+            kept = complete.compress(error <= np.partition(error, last)[last], axis=1)
     if weights @ covariance @ weights >= _UNEXPLAINED * covariance[0, 0]:
         return None
     return [brief(weight) for weight in weights]

@@ -7,8 +7,10 @@ Where the sample shows that it cannot vouch for such a tail, the surprise is tha
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from statistics import NormalDist
+from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +21,7 @@ from kref.schemas.baseline import Side, Tails
 TINY = 1e-100
 """The least scale: any value divided by it is finite."""
 
+_NORMAL = NormalDist()
 _BENDS = np.geomspace(0.02, 2.5, 60)
 _INNER, _CAUTIOUS, _OUTER = 0.32, 0.08, 0.005
 """Shares of one side that lie beyond the points through which its curve is drawn."""
@@ -49,17 +52,19 @@ def fit_tails(values: Floats, resolution: float = 0.0, strays: int = 1) -> Tails
     ordered = np.sort(values) if len(values) else np.zeros(1)
     median = float(ordered[len(ordered) // 2])
     least = max(resolution, abs(median) * 1e-14, TINY)
-    offsets, slack = ordered - median, _WANDER * wander(values)
+    offsets, clipped = ordered - median, _clipped(values, ordered)
+    lower, upper = offsets[: offsets.searchsorted(-least)], offsets.searchsorted(least, "right")
+    slack = _WANDER * _wander(clipped)
     below, above = (
         _fit_side(side, len(ordered), least, slack) if len(side) > strays else None
-        for side in (-offsets[offsets < -least][::-1], offsets[offsets > least])
+        for side in (-lower[::-1], offsets[upper:])
     )
     # A side with no values borrows the other's shape. If neither has any, every move is a jump.
     constant = Side(0.0, max(abs(median) * 1e-4 or 1e-4, TINY), 1.0)
     shape = below or above or (Side(0.0, least, float(_BENDS[0])) if resolution else constant)
     empty = Side(brief(math.log(len(ordered))), shape.scale, shape.bend)
     tails = Tails(median, below or empty, above or empty)
-    freedom = min(_freedom_of_level(values), _freedom_of_strays(values, tails))
+    freedom = min(_freedom_of_level(clipped), _freedom_of_strays(ordered, tails))
     return replace(tails, freedom=brief(max(freedom, 1.0))) if freedom < _GAUSSIAN else tails
 
 
@@ -107,35 +112,53 @@ def wander(values: Floats) -> float:
     suggests, and will soon leave their range with nothing amiss.
     """
     values = values[~np.isnan(values)]
-    length = len(values) // _PERIODS
+    return _wander(_clipped(values, np.sort(values))) if len(values) else 0.0
+
+
+def _clipped(values: Floats, ordered: Floats) -> Floats:
+    """So that a short incident does not pass for wandering. They are measured from the least."""
+    low, high = ordered[len(values) // 10], ordered[-1 - len(values) // 10]
+    clipped: Floats = np.minimum(np.maximum(values, low), high) - low
+    return clipped
+
+
+def _wander(clipped: Floats) -> float:
+    length = len(clipped) // _PERIODS
     if length < 10:
         return 0.0
-    # Clipped, so that a short incident does not pass for wandering.
-    ordered, edge = np.sort(values), len(values) // 10
-    periods = values[-length * _PERIODS :].clip(ordered[edge], ordered[-1 - edge]) - ordered[edge]
-    periods -= periods.mean()
-    means = periods.reshape(_PERIODS, length).mean(axis=1)
+    periods = _centred(clipped[-length * _PERIODS :])
+    means = np.add.reduce(periods.reshape(_PERIODS, length), axis=1) / length
     between, overall = means @ means / _PERIODS, periods @ periods / len(periods)
     return math.sqrt(max(between - _CHANCE * overall / length, 0))
 
 
-def _freedom_of_level(values: Floats) -> float:
+def _centred(values: Floats) -> Floats:
+    return np.asarray(values - np.add.reduce(values) / len(values))
+
+
+def _freedom_of_level(clipped: Floats) -> float:
     """About how many times a slow quantity has crossed its range, going by von Neumann's ratio.
 
     A level such as disk use has shown only a few independent values, however often it was read.
     """
-    if len(values) < _GAUSSIAN:
+    if (count := len(clipped)) < _GAUSSIAN:
         return math.inf
-    ordered, edge = np.sort(values), len(values) // 10
-    clipped = values.clip(ordered[edge], ordered[-1 - edge])
-    steps = float(np.mean(np.diff(clipped) ** 2))
-    return max(_CROSSINGS * len(values) * steps / float(clipped.var()), 2) if steps else math.inf
+    steps, centred = clipped[1:] - clipped[:-1], _centred(clipped)
+    moves, variance = float(steps @ steps) / (count - 1), float(centred @ centred) / count
+    return max(_CROSSINGS * count * moves / variance, 2) if moves and variance else math.inf
 
 
 def _freedom_of_strays(values: Floats, tails: Tails) -> float:
-    """Strays of all sizes are a heavy tail, whereas those of one size are a fault that recurs."""
-    surprise = TailTable([tails]).surprise(np.zeros(len(values), np.intp), values)
-    strays = surprise > math.log(len(values) + 1) + _UNEXPECTED
+    """Strays of all sizes are a heavy tail, whereas those of one size are a fault that recurs.
+
+    The values are sorted.
+    """
+    table, bar = TailTable([tails]), math.log(len(values) + 1) + _UNEXPECTED
+    ends = np.concatenate([values[:_FEWEST_STRAYS], values[-_FEWEST_STRAYS:]])
+    if np.count_nonzero(table.surprise(np.zeros(len(ends), np.intp), ends) > bar) < _FEWEST_STRAYS:
+        return math.inf
+    surprise = table.surprise(np.zeros(len(values), np.intp), values)
+    strays = surprise > bar
     if strays.sum() < _FEWEST_STRAYS:
         return math.inf
     low, high = np.quantile(np.abs(values[strays] - tails.median), [0.25, 0.75])
@@ -155,35 +178,35 @@ def _student(surprise: Floats | np.floating, freedom: Floats) -> Floats:
 def _fit_side(offsets: Floats, total: int, resolution: float, slack: float) -> Side:
     """Fit to ascending distances from the median."""
     # Start from a curve that strays cannot reach, then extend it until it meets a gap.
-    kept = offsets
+    kept = every = cast(Sequence[float], offsets.data)  # It gives plain floats, which are quicker.
     for outer_share in _CAUTIOUS, min(max(_OUTER, 8 / len(offsets)), 0.02):
         for _ in range(6):
             scale, bend = _curve(kept, outer_share)
             reach = (scale + slack) * math.expm1(bend * _STRAY) / bend
-            count = offsets.searchsorted(reach, "right")
+            count = bisect_right(every, reach)
             if count == len(kept):
                 break
-            kept = offsets[:count]
+            kept = every[:count]
     rarity = max(math.log(total / 2 / len(kept)), 0.0)
     return Side(brief(rarity), brief(max(scale + slack, resolution)), brief(bend))
 
 
-def _curve(offsets: Floats, outer_share: float) -> tuple[float, float]:
+def _curve(offsets: Sequence[float], outer_share: float) -> tuple[float, float]:
     """The scale and bend of a curve through two quantiles."""
     inner, inner_z = _knot(offsets, _INNER)
     outer, outer_z = _knot(offsets, outer_share)
-    bend = _BENDS[0]
+    bend = float(_BENDS[0])
     if outer > inner:
         ratios = np.expm1(_BENDS * outer_z) / np.expm1(_BENDS * inner_z)
-        bend = np.interp(outer / inner, ratios, _BENDS)
+        bend = float(np.interp(outer / inner, ratios, _BENDS))
     # A handful of values cannot show that a tail is short.
     bend = max(bend, 4 / (4 + len(offsets)))
-    return outer * bend / math.expm1(bend * outer_z), float(bend)
+    return outer * bend / math.expm1(bend * outer_z), bend
 
 
-def _knot(offsets: Floats, share: float) -> tuple[float, float]:
+def _knot(offsets: Sequence[float], share: float) -> tuple[float, float]:
     """A quantile that is not the largest of several values, and its z, allowing for ties."""
     count = len(offsets)
     value = offsets[max(count - 1 - max(int(share * count), 1), 0)]
-    rank = (offsets.searchsorted(value, "left") + offsets.searchsorted(value, "right")) / 2
-    return float(value), NormalDist().inv_cdf(0.5 + rank / count / 2)
+    rank = (bisect_left(offsets, value) + bisect_right(offsets, value)) / 2
+    return value, _NORMAL.inv_cdf(0.5 + rank / count / 2)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from kref.projection.anomaly.tails import TINY, TailTable, brief, fit_tails, wander
 from kref.records.columns import MISSING, Columns, Floats, Indices, Mask
-from kref.schemas.baseline import CategoryField, NumberField
+from kref.schemas.baseline import CategoryField, NumberField, Tails
 
 _NEVER = 30.0
 """The surprise of what all but never happens, which is more than a sample can measure."""
@@ -39,7 +39,7 @@ class Batch:
     def __len__(self) -> int:
         return int(self.numbers.shape[1])
 
-    def take(self, records: Indices) -> "Batch":
+    def take(self, records: Indices | slice) -> "Batch":
         return Batch(self.numbers[:, records], self.scaled[:, records], self.slots[:, records])
 
 
@@ -135,7 +135,9 @@ def fit_values(columns: Columns, rates: Mapping[str, float] | None = None) -> Va
     """Learn each field of a sample in stream order. No single value has much effect."""
     numbers = np.ascontiguousarray(columns.numbers.T)
     strays = _strays(numbers)
-    fields = (_fit_number(*field, strays) for field in zip(columns.numeric, numbers, strict=True))
+    tails = [fit_tails(row, strays=strays) for row in numbers]
+    plausible = TailTable([replace(each, freedom=None) for each in tails]).bounds(12.0)
+    fields = map(_fit_number, columns.numeric, numbers, tails, *plausible)
     return Values(
         [_as_rate(f, rates[f.name]) if rates and f.name in rates else f for f in fields],
         list(map(_fit_category, columns.nominal, columns.codes.T, columns.categories)),
@@ -150,11 +152,11 @@ def _strays(numbers: Floats) -> int:
     return int(moves[_all_but_never(moves, numbers.shape[1])].max(initial=1))
 
 
-def _fit_number(name: str, values: Floats, strays: int) -> NumberField:
+def _fit_number(name: str, values: Floats, tails: Tails, low: float, high: float) -> NumberField:
+    """Values beyond `low` and `high` are not learnt from."""
     present = values[~np.isnan(values)]
-    tails, missing = fit_tails(present, strays=strays), len(values) - len(present)
-    low, high = TailTable([replace(tails, freedom=None)]).bounds(12.0)
-    plausible = np.sort(present[(present >= low) & (present <= high)])
+    ordered, missing = np.sort(present), len(values) - len(present)
+    plausible = ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")]
     if not len(plausible):
         plausible = np.array([tails.median])
     usual, extent = (
