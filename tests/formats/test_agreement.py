@@ -90,6 +90,30 @@ def test_regular_tables_agree_with_their_records(extras):
     assert_sound(values, decoded)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_values_that_are_packed_as_they_are_parsed_give_the_same_records(seed, monkeypatch):
+    monkeypatch.setattr(decoder_module, "_SLICE_BYTES", 0)
+    rng = random.Random(seed)
+    numbers, texts = [0, -0.0, 200, 41.5, None], ["a", "", "7", "x" * 300, "a@b.org", None]
+    pools = dict.fromkeys(["a", "b", "otp", "id"], numbers) | dict.fromkeys("cd", texts)
+
+    def record():
+        odd = {rng.choice(list(pools)): rng.choice(SCALARS)} if rng.random() < 0.004 else {}
+        return {key: rng.choice(pool) for key, pool in pools.items()} | odd
+
+    values = encoded(*(record() | {"in": record()} for _ in range(400)))
+    frame = frame_of(["b", "in.a", "a", "otp"], ["c", "in.d", "id"])
+    practised = Decoder(Settings())
+    for _ in range(3):
+        decoded = practised.decode(values, frame)
+    alone = [Decoder(Settings()).decode([value], frame) for value in values[::5]]
+    assert decoded.records(range(0, 400, 5)) == [each.records([0])[0] for each in alone]
+    found = [
+        rows_of(each.columns.select(frame.numeric, frame.nominal)) for each in (decoded, *alone)
+    ]
+    assert found[0][::5] == [rows[0] for rows in found[1:]]
+
+
 def test_key_order_changes_nothing():
     rng = random.Random(0)
     items = [(f"k{n}", n) for n in range(80)]

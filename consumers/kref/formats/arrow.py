@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 from arro3 import compute
-from arro3.core import Array, DataType, dictionary_dictionary, dictionary_indices, struct_field
+from arro3.core import (
+    Array,
+    DataType,
+    RecordBatch,
+    dictionary_dictionary,
+    dictionary_indices,
+)
 
 from kref.formats.trees import Tree, with_gaps
 from kref.records.columns import Mask
@@ -16,7 +22,7 @@ from kref.records.tabular import Column
 def to_tree(batch: Any, spell: Callable[[Array], Column]) -> Tree | None:
     """None if there is a list or a map in it. `spell` reads the types that JSON lacks."""
     try:
-        return _fields(Array.from_arrow(batch), spell)
+        return _fields(batch, spell)
     except _Repeated:
         return None
 
@@ -25,9 +31,10 @@ class _Repeated(Exception):
     pass
 
 
-def _fields(struct: Array, spell: Callable[[Array], Column]) -> Tree:
-    fields = enumerate(struct.type.fields)
-    return {field.name: _column(struct_field(struct, [at]), spell) for at, field in fields}
+def _fields(struct: Any, spell: Callable[[Array], Column]) -> Tree:
+    table = RecordBatch.from_arrow(struct)
+    columns = zip(table.schema.names, table.columns, strict=True)
+    return {name: _column(array, spell) for name, array in columns}
 
 
 def _column(array: Array, spell: Callable[[Array], Column]) -> Column | Tree:
@@ -37,7 +44,7 @@ def _column(array: Array, spell: Callable[[Array], Column]) -> Column | Tree:
         mask: Mask = np.asarray(present)
         return with_gaps(_column(compute.filter(array, present), spell), mask)
     if DataType.is_struct(kind):
-        return _fields(array, spell)
+        return _fields(array, spell) if kind.fields else {}
     if DataType.is_nested(kind):
         raise _Repeated
     if DataType.is_float64(kind) or DataType.is_integer(kind):

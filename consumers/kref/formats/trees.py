@@ -71,7 +71,7 @@ def _is_plain(tree: Tree, depth: int) -> bool:
 
 def _texts(column: Column) -> list[str]:
     if not isinstance(column, list):
-        return column.texts if isinstance(column, Coded) else []
+        return list(filter(None, column.texts)) if isinstance(column, Coded) else []
     kinds = set(map(type, column))
     if kinds == {str} or str not in kinds:
         return column if str in kinds else []

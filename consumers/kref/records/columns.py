@@ -26,6 +26,8 @@ MISSING = -1
 
 LARGEST = 1e100
 """Larger magnitudes count as missing, so that sums of squares stay finite."""
+EXACT = 2.0**53
+"""A float holds every integer up to here."""
 NO_VALUE = frozenset(
     {"?", "-", "--", "na", "n/a", "n.a.", "nan", "null", "\\n", "<na>"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
@@ -63,7 +65,7 @@ class Columns:
         categories = []
         for column, name in enumerate(nominal):
             values = [record.get(name) for record in records]
-            if "" in values or not {str, NoneType}.issuperset(map(type, values)):
+            if not {str, NoneType}.issuperset(map(type, values)) or "" in values:
                 values = list(map(as_category, values))
             known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING})
             codes[:, column] = list(map(known.__getitem__, values))

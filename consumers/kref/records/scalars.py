@@ -25,8 +25,6 @@ from kref.schemas.record import Scalar
 
 LONGEST_TEXT = 256
 
-_BLANKS = None, ""
-
 
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -35,7 +33,7 @@ class Coded:
     codes: Indices
     """By row: a position in `texts`, or MISSING."""
     texts: list[Any]
-    """They may repeat, and some may not occur."""
+    """They may repeat or be null, and some may not occur."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -49,10 +47,11 @@ class Coded:
 
 
 class Coder:
-    """Numbers the distinct values of cells as they come. A blank one is MISSING."""
+    """Numbers the distinct values of cells as they come. Null is MISSING, and so is `empty`."""
 
-    def __init__(self) -> None:
-        self._known: dict[Any, int] = defaultdict(count().__next__, dict.fromkeys(_BLANKS, MISSING))
+    def __init__(self, empty: str | None = "") -> None:
+        self._known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING, empty: MISSING})
+        self._blanks = len(self._known)
 
     def codes(self, cells: Sequence[Any]) -> Indices:
         # One call looks them all up, and a second converts them.
@@ -61,7 +60,7 @@ class Coder:
 
     @property
     def distinct(self) -> list[Any]:
-        return list(self._known)[len(_BLANKS) :]
+        return list(self._known)[self._blanks :]
 
 
 def plain(value: Scalar) -> Scalar:

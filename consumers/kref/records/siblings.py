@@ -5,12 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kref.records.columns import Floats, Indices, some_columns
+from kref.records.columns import EXACT, Floats, Indices, some_columns
 from kref.records.scalars import Coded, Coder, to_numbers
 from kref.records.tabular import Column, as_list, joined
-
-_EXACT = 2.0**53
-"""A float holds every integer up to here."""
 
 
 class Packing(NamedTuple):
@@ -101,7 +98,7 @@ class PackedSiblings(SiblingColumns):
     def pack(self, more: Siblings) -> bool:
         """False, with nothing taken, if a float cannot hold one of the numbers."""
         block = more.numbers(list(self._place))
-        if (np.abs(block) >= _EXACT).any():
+        if (np.abs(block) >= EXACT).any():
             return False
         self._blocks.append(block)
         for position, pieces in self._pieces.items():

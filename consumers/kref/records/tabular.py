@@ -84,6 +84,8 @@ def _stacked(parts: list[Column]) -> Column:
     if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
     if len(coded := [part for part in parts if isinstance(part, Coded)]) == len(parts):
+        if all(part.texts is coded[0].texts for part in coded):
+            return Coded(np.concatenate([part.codes for part in coded]), coded[0].texts)
         firsts = accumulate((len(part.texts) for part in coded), initial=0)
         codes = (p.codes + n * (p.codes != MISSING) for p, n in zip(coded, firsts, strict=False))
         return Coded(np.concatenate(list(codes)), joined(part.texts for part in coded))

@@ -66,8 +66,9 @@ class PointTable:
         for _ in range(self._batches):
             columns, arrays = pickle.load(self._spool), dict[str, Any]()
             for name, kind in self._ordered().items():
-                column = columns.get(name, [None] * len(columns["id"]))
-                if name.startswith("keep.") and (kind is str or for_csv):
+                if not len(column := columns.get(name, ())):
+                    column = [None] * len(columns["id"])
+                elif name.startswith("keep.") and (kind is str or for_csv):
                     column = [_spelt(value, for_csv and kind is str) for value in column]
                     kind = str
                 elif for_csv and kind is str and name not in ("id", "frame"):
@@ -79,17 +80,18 @@ class PointTable:
 
 
 def _flat(points: Points) -> Iterator[tuple[str, Any]]:
-    column, nothing = points.columns.get, [None] * len(points)
+    column = points.columns.get
     for name in "id", "ts", "frame", "cluster":
-        yield name, list(column(name) or nothing)
+        if (values := column(name)) and (values[0] or values.count(None) < len(values)):
+            yield name, list(values)
     for name in "score", "anomaly":
         yield name, column(name)
     for name, prefix in ("kref", "kref"), ("hov3", "hov3"), ("features", "feature"):
         if (matrix := column(name)) is not None:
             suffixes = "xy" if name == "hov3" else range(1, matrix.shape[1] + 1)
             yield from zip((f"{prefix}_{each}" for each in suffixes), matrix.T.copy(), strict=True)
-    yield "why", [why and "; ".join(map(_explained, why)) for why in column("why") or nothing]
-    yield "missing", [names and "; ".join(names) for names in column("missing") or nothing]
+    yield "why", [why and "; ".join(map(_explained, why)) for why in column("why") or ()]
+    yield "missing", [names and "; ".join(names) for names in column("missing") or ()]
     for name in "keep", "entity":
         objects = [each or {} for each in column(name) or ()]
         for key in _keys(objects):

@@ -87,6 +87,10 @@ class Column:
     def values(self, cells: list[str]) -> list[Any]:
         if self._quick and (plain := self._as_plain_numbers(cells)):
             return plain
+        if not (self.numeric or self._boolean) and "".join(cells).isascii():
+            words = list(map(str.strip, cells))
+            if self._missing.isdisjoint(map(str.lower, words)):
+                return words
         return list(map(self._value, cells))
 
     def _as_plain_numbers(self, cells: list[str]) -> list[Any] | None:

@@ -2,11 +2,13 @@
 
 import csv
 import re
-from collections.abc import Container, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from kref.formats.text import LONGEST
+
+T = TypeVar("T")
 
 MOST_LINES = 1000
 """In one row. A quote still open after them, or after `LONGEST` characters, is a mistake."""
@@ -24,9 +26,16 @@ class Rows(NamedTuple):
 
 
 def split_rows(
-    blocks: Iterator[list[str]], separator: str, widths: Container[int], skip: int
-) -> Iterator[Rows]:
-    """The rows after the first `skip` lines, as soon as each is complete."""
+    blocks: Iterator[list[str]],
+    separator: str,
+    widths: Container[int],
+    skip: int,
+    otherwise: Callable[[list[str]], T | None] = lambda _: None,
+) -> Iterator[Rows | T]:
+    """The rows after the first `skip` lines, as soon as each is complete.
+
+    Lines that start a row are first offered to be read `otherwise`, and are not split if they are.
+    """
     pending: list[str] = []
     first = 1
     for block in blocks:
@@ -37,6 +46,10 @@ def split_rows(
             pending, first = pending[skipped:], first + skipped
         if in_quote and _may_grow(pending) and not any('"' in line for line in block):
             continue  # Looking through it all again for each block would take quadratic time.
+        if not in_quote and (read := otherwise(pending)):
+            yield read
+            pending, first = [], first + len(pending)
+            continue
         # An open quote swallows the blank line at the end, and so shows in the count.
         cells: list[list[str] | None] = [] if in_quote else list(_parse([*pending, ""], separator))
         if len(cells) > len(pending):

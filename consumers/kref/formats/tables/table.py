@@ -3,7 +3,8 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from functools import cache
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, cast
 
@@ -21,6 +22,9 @@ from kref.schemas.settings import Settings
 
 STUDIED_LINES = 1100
 
+_FEWEST_REGULAR = 128
+"""Fewer lines would not repay the Python that runs for each column."""
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _TOTAL = re.compile(r"\s*(grand total|totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -39,7 +43,12 @@ def read_table(text: Text, settings: Settings, note: Callable[[str], None]) -> I
     for remark in table.remarks():
         note(remark)
     held = Rows([], [], [])
-    for rows in split_rows(text.lines(), layout.separator, layout.widths, layout.skipped_lines):
+    where = layout.separator, layout.widths, layout.skipped_lines
+    for rows in split_rows(text.lines(), *where, otherwise=table.regular):
+        if isinstance(rows, Entries):
+            yield from (table.entries(held), rows) if held.cells else (rows,)
+            held = Rows([], [], [])
+            continue
         if held.cells:
             rows = Rows(
                 held.cells + rows.cells, [*held.lines, *rows.lines], [*held.texts, *rows.texts]
@@ -68,6 +77,7 @@ class _Table:
         self._not_plain = [at for at, c in enumerate(self.columns) if not c.takes_plain_numbers]
         self._longest = (settings.max_message_bytes - 16 * len(",".join(layout.names))) // 8
         """A line that is no longer than this is within the limit on size as JSON."""
+        self._may_be_regular = layout.separator.isascii() and layout.separator != " "
         self._total_is_a_category = sum(map(_is_total, sample)) > 1
 
     def remarks(self) -> Iterator[str]:
@@ -91,6 +101,37 @@ class _Table:
                 total = cells and not self._total_is_a_category and _is_total(cells)
                 return at if total else len(rows.cells)
         return len(rows.cells)
+
+    def regular(self, lines: list[str]) -> Entries | None:
+        """Many lines at once, if each plainly is a record. A row's JSON is made the usual way."""
+        separator = self._layout.separator
+        if len(lines) < _FEWEST_REGULAR or not self._may_be_regular or not self._are_plain(lines):
+            return None
+        from kref.formats.tables.regular import read_regular
+
+        @cache
+        def as_json() -> list[bytes]:
+            [rows, _] = split_rows(iter([lines]), separator, self._layout.widths, skip=0)
+            return self.entries(rows).values
+
+        try:
+            tree = read_regular(lines, self.columns, separator)
+        except (AmbiguousNumber, UnicodeError):
+            return None
+        table = to_rows(tree, list(range(len(lines))), lambda row: as_json()[row])
+        self._may_be_regular = bool(table or not tree)
+        return Entries(cast(list[bytes], table), {}) if table else None
+
+    def _are_plain(self, lines: list[str]) -> bool:
+        """Whether none is too long, blank or like the header, and the last is no total."""
+        separator, header = self._layout.separator, self._layout.header
+        bare = list(map(str.lstrip, lines, repeat(f'{_SPACES}"{separator}')))
+        name = next(filter(None, map(str.strip, header)), "\n").partition('"')[0]
+        named = tuple(name + after for after in (separator, '"', " "))
+        if not all(bare) or any(map(str.startswith, bare, repeat(named))):
+            return False
+        last = lines[-1].replace('"', "").split(separator)
+        return max(map(len, lines)) <= self._longest and not _is_total(last)
 
     def entries(self, rows: Rows) -> Entries:
         width, header = len(self.columns), self._layout.header
