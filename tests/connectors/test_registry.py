@@ -4,7 +4,7 @@ import ssl
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from kref.connectors.registry import deserialiser, deserialising
 from kref.connectors.registry.client import check_registry
 from kref.records.messages import Partition, PartitionBatch
+from kref.records.tabular import Rows
 from kref.schemas.errors import SettingsError, Unavailable
 from kref.schemas.settings import Settings
 from tests.support.certificates import Certificates
@@ -42,6 +43,12 @@ def batch(*values, topic="t"):
     return PartitionBatch(Partition(topic, 0), range(len(values)), values)
 
 
+@contextmanager
+def reading(settings):
+    with deserialising(settings) as deserialise:
+        yield lambda part: deserialise([part])[0]
+
+
 @pytest.fixture(autouse=True)
 def quick_replication(monkeypatch):
     monkeypatch.setattr(deserialiser, "REPLICATION_SECONDS", 0.05)
@@ -56,7 +63,7 @@ def fake():
 
 @pytest.fixture
 def read(fake):
-    with deserialising(Settings(registry=fake.url)) as read:
+    with reading(Settings(registry=fake.url)) as read:
         yield read
 
 
@@ -87,7 +94,7 @@ def test_json_schema_from_confluents_serialiser(registry):
 def test_junk_that_looks_like_a_header_costs_only_itself(registry):
     good = registry.header(schema()) + THIRTY
     junk = [b"\1" + bytes(range(20)), message(2**31 - 1), message(2**32 - 1), bytes(12)]
-    with deserialising(Settings(registry=registry.url)) as read:
+    with reading(Settings(registry=registry.url)) as read:
         done = read(batch(*junk, good))
     assert (done.values[-1], sorted(done.faults)) == (MS, [0, 1, 2])
     assert list(done.originals.values()) == [*junk, good]
@@ -98,7 +105,7 @@ def test_an_outage_holds_up_only_new_schemas_and_ends_by_itself(registry):
     url = urlsplit(registry.url)
     with (
         closing(Proxy(url.port)) as proxy,
-        deserialising(Settings(registry=f"http://{proxy.address}{url.path}")) as read,
+        reading(Settings(registry=f"http://{proxy.address}{url.path}")) as read,
     ):
         read(batch(known))
         proxy.stop()
@@ -201,7 +208,7 @@ def test_an_oauth_token_goes_only_to_a_registry_that_asks_and_is_renewed(fake, t
         endpoint.lifetime = 1
         client = {"oauth_client_id": "kref", "oauth_client_secret": CLIENT_SECRET}
         settings = Settings(registry=fake.url, oauth_token_url=endpoint.url, **client)
-        with deserialising(settings) as read:
+        with reading(settings) as read:
             assert read(batch(message(1))).values == [MS] and not endpoint.issued
             fake.accepts = lambda given: given and given == f"Bearer {endpoint.issued[-1][0]}"
             assert read(batch(message(2))).values == [MS]
@@ -255,3 +262,14 @@ def test_json_alone_loads_no_library_for_other_formats():
         "print({'httpx', 'fastavro', 'google.protobuf'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_short_parts_are_read_together_as_columns_and_other_topics_apart(fake):
+    fake.serves("ids/2", schema("kb"))
+    with deserialising(Settings(registry=fake.url)) as deserialise:
+        parts = deserialise([batch(*[message(1)] * count) for count in (3, 14, 1)])
+        assert [type(part.values) for part in parts] == [Rows] * 3
+        assert [list(part.values) for part in parts] == [[MS] * count for count in (3, 14, 1)]
+        assert parts[2].originals == {0: message(1)}
+        mixed = deserialise([batch(*[message(1)] * 20), batch(*[message(2)] * 20, topic="u")])
+        assert [set(part.values) for part in mixed] == [{MS}, {b'{"kb":30}'}]

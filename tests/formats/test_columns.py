@@ -21,9 +21,11 @@ from kref.connectors.registry import deserialising
 from kref.connectors.registry.protoc import compile_schema
 from kref.formats import Decoder
 from kref.formats.descriptors import load_file
+from kref.formats.tables import table
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
 from kref.records.tabular import Rows
+from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from tests.support.decoding import mutations, rows_of
 from tests.support.registry import FakeRegistry
@@ -147,7 +149,7 @@ def test_messages_mean_the_same_as_columns_and_one_by_one(fake, encode, seeds):
         with deserialising(Settings(registry=fake.url)) as deserialise:
 
             def read(values):
-                return deserialise(PartitionBatch(None, range(len(values)), values))
+                return deserialise([PartitionBatch(None, range(len(values)), values)])[0]
 
             halves = [read(messages[:20]), read(messages[20:])]
             together = Batch(halves, ["", ""]).values
@@ -208,6 +210,73 @@ def test_csv_means_the_same_as_columns_and_as_json(tmp_path):
         as_rows += isinstance(part.values, Rows)
         assert meaning(part.values, settings) == meaning(list(part.values), settings), seed
     assert as_rows > 10
+
+
+NUMBERS = ["0", "7", "-3", "41.5", "-0.25", "1e3", "2E-2", "", "1.", "9007199254740991"]
+ODD_CELLS = [
+    *["007", "-0", "+1", ".5", "inf", "NaN", "NA", "1e999", "9007199254740993", str(2**70), " 7"],
+    *[
+        "7 ",
+        "12ms",
+        "1_0",
+        "true",
+        "é",
+        " a ",
+        '"a"',
+        '"7"',
+        '""',
+        '"a,b"',
+        '"',
+        'a"b',
+        "1,5",
+        "\t",
+    ],
+    *["a@b.org", "4111111111111111", "Total", "\ufeff", "-", "a=1 b=2"],
+]
+ODD_LINES = [
+    "",
+    "{sep}{sep}",
+    " {sep}\xa0{sep}",
+    "n{sep}pin_code{sep}c",
+    "1{sep}2",
+    "Total{sep}1{sep}2",
+]
+
+
+def test_regular_lines_of_a_table_read_the_same_by_arrow_and_the_plain_way(tmp_path, monkeypatch):
+    def read(fewest):
+        monkeypatch.setattr(table, "_FEWEST_REGULAR", fewest)
+        try:
+            with Reader(tmp_path / "in.csv", settings) as reader:
+                parts = list(reader.parts())
+        except KrefError as error:
+            return str(error), 0
+        batch = Batch(parts, [""] * len(parts))
+        decoded = [Decoder(settings).decode(part.values, None) for part in parts]
+        records = [record for each in decoded for record in each.records(range(len(each.rows)))]
+        columns = [
+            c for p in parts if isinstance(p.values, Rows) for c in p.values.columns.values()
+        ]
+        quick = sum(not isinstance(column, list) for column in columns)
+        kept = [values for each in decoded for values in each.kept]
+        return (records, repr(kept), list(batch.values), batch.faults), quick
+
+    monkeypatch.setattr("kref.connectors.files.reader.BLOCK", 256)
+    by_arrow = 0
+    for seed in range(150):
+        rng = random.Random(seed)
+        separator, settings = rng.choice(",;\t|"), Settings(keep=[rng.choice(["c", "d"])])
+        pools = [rng.sample(rng.choice([NUMBERS, NUMBERS, ["a", "b", ""]]), 2) for _ in range(3)]
+        rows = [list(map(rng.choice, pools)) for _ in range(150)]
+        for row in rng.sample(rows, 4):
+            row[rng.randrange(3)] = rng.choice(ODD_CELLS)
+        lines = ["n{sep}pin_code{sep}c", *map("{sep}".join, rows)]
+        lines.insert(rng.choice([len(lines), rng.randrange(60, 150)]), rng.choice(ODD_LINES))
+        (tmp_path / "in.csv").write_text("\n".join([*lines, ""]).format(sep=separator))
+        (found, quick), (expected, _) = read(2), read(10**9)
+        assert found == expected, seed
+        by_arrow += bool(quick)
+    assert by_arrow > 100
 
 
 def test_avro_is_read_without_the_fast_extra():

@@ -23,7 +23,7 @@ def encoded(*records):
 def decode(values, frame=None, **settings):
     settings = Settings(**settings)
     with deserialising(settings) as deserialise:
-        part = deserialise(PartitionBatch(None, range(len(values)), values))
+        [part] = deserialise([PartitionBatch(None, range(len(values)), values)])
     if not part.faults:
         return Decoder(settings).decode(part.values, frame)
     values = [None if at in part.faults else value for at, value in enumerate(part.values)]

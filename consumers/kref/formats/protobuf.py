@@ -1,8 +1,7 @@
 """Protobuf bodies as JSON, with fields under the names that the `.proto` file gives them."""
 
-import struct
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import compress, repeat
 from operator import attrgetter, itemgetter, methodcaller
 from typing import Any
@@ -13,10 +12,12 @@ from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from kref.formats.descriptors import find_message, load_file
+from kref.formats.descriptors import find_message, load_file, parser_of_many
 from kref.formats.json_text import Refused, too_many_values
 from kref.formats.logical import Convert, decimal, instant
 from kref.formats.trees import DEEPEST, MOST_COLUMNS, Tree, with_gaps
+from kref.records.columns import as_numbers
+from kref.records.scalars import Coded, Coder
 from kref.records.tabular import Column
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
@@ -50,6 +51,7 @@ class ProtobufReader:
         self._converters: dict[str, Convert] = dict(_WELL_KNOWN)
         self._untabled: set[bytes] = set()
         """The indexes of the types that `read_many` has given up on."""
+        self._parser_of_many = cache(parser_of_many)
         self._last: tuple[bytes, Any, Convert] | None = None
 
     def read(self, body: bytes) -> bytes:
@@ -69,8 +71,9 @@ class ProtobufReader:
             indexes, message_class, _ = self._type_of(bodies[0])
             if indexes in self._untabled or not all(map(bytes.startswith, bodies, repeat(indexes))):
                 return None
-            rest = map(itemgetter(slice(len(indexes), None)), bodies)
-            return self._tree(message_class.DESCRIPTOR, list(map(message_class.FromString, rest)))
+            rest = list(map(itemgetter(slice(len(indexes), None)), bodies))
+            message = message_class.DESCRIPTOR
+            return self._tree(message, self._parser_of_many(message)(rest))
         except Refused:
             self._untabled.add(indexes)
         except (DecodeError, ValueError):
@@ -106,7 +109,9 @@ class ProtobufReader:
         if inner and inner.full_name not in _WELL_KNOWN:
             return self._tree(inner, values, depth + 1)
         if field.type in (field.TYPE_DOUBLE, field.TYPE_FLOAT):
-            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+            return as_numbers(values)
+        if field.type == field.TYPE_STRING:
+            return Coded((coder := Coder(empty=None)).codes(values), coder.distinct)
         if convert := self._value_converter(field):
             values = list(map(convert, values))
         if not _SCALARS.issuperset(map(type, values)):  # Bytes become base64, and NaN null.

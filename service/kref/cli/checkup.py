@@ -175,7 +175,7 @@ class Checkup:
             raise Skipped("there is no topic or INPUT file to read")
         name, parts = ", ".join(self._settings.topic), kafka.peek(self._settings, PEEKED)
         with deserialising(self._settings) as deserialise:
-            parts = list(map(deserialise, parts))
+            parts = deserialise(parts)
         found = survey(parts, self._settings)
         if not (found.total or found.rejected):
             raise Skipped(f"{name} has no records yet")

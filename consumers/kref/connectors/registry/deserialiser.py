@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import repeat
+from itertools import accumulate, pairwise, repeat
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,7 @@ from kref.formats.protobuf import ProtobufReader
 from kref.formats.trees import DEEPEST, Tree, to_rows
 from kref.formats.wire import header_of, schema_id
 from kref.records.messages import PartitionBatch
-from kref.records.tabular import Rows
+from kref.records.tabular import Rows, joined
 from kref.schemas.settings import Settings
 
 T = TypeVar("T")
@@ -54,13 +54,22 @@ class Deserialiser:
         self._declined_since: dict[SchemaKey, float] = {}
         self._next_pause = 0.0
 
-    def read(self, part: PartitionBatch) -> PartitionBatch:
+    def read(self, parts: Sequence[PartitionBatch]) -> list[PartitionBatch]:
         """The same messages as JSON or rows. `Unavailable` if a schema cannot be had just now."""
-        largest = self._settings.max_message_bytes
-        subject = f"{part.partition.topic}-value" if part.partition else ""
-        originals = dict(zip(part.offsets, part.values, strict=True))
-        if not part.faults and (rows := self._rows(subject, part.values)):
-            return replace(part, values=rows, originals=originals)
+        subjects, faulty = set(map(_subject, parts)), any(part.faults for part in parts)
+        values = joined(part.values for part in parts) if len(subjects) == 1 and not faulty else []
+        if values and (rows := self._rows(subjects.pop(), values)):
+            ends = pairwise(accumulate((len(part.values) for part in parts), initial=0))
+            return [
+                replace(part, values=rows[start:end], originals=_originals(part))
+                for part, (start, end) in zip(parts, ends, strict=True)
+            ]
+        if len(parts) > 1:  # Each may still be of one schema.
+            return joined(self.read([part]) for part in parts)
+        return list(map(self._one_by_one, parts))
+
+    def _one_by_one(self, part: PartitionBatch) -> PartitionBatch:
+        largest, subject = self._settings.max_message_bytes, _subject(part)
         headers = [header_of(v) if v and len(v) <= largest else b"" for v in part.values]
         if not any(headers):
             return part
@@ -80,7 +89,7 @@ class Deserialiser:
                     f"expected a message written with schema {schema_id(header)}, got {error}; "
                     "check that its producer uses the same registry"
                 )
-        return replace(part, values=values, faults=faults, originals=originals)
+        return replace(part, values=values, faults=faults, originals=_originals(part))
 
     def close(self) -> None:
         self._registry.close()
@@ -157,6 +166,14 @@ class Deserialiser:
             protobuf = ProtobufReader(files, most_values)
             return Reader(protobuf.read, protobuf.read_many)
         raise ValueError(f"expected Avro, Protobuf or JSON Schema, got {schema.type!r}")
+
+
+def _subject(part: PartitionBatch) -> str:
+    return f"{part.partition.topic}-value" if part.partition else ""
+
+
+def _originals(part: PartitionBatch) -> dict[int, bytes | None]:
+    return dict(zip(part.offsets, part.values, strict=True))
 
 
 def _remember(cache: dict[SchemaKey, T], key: SchemaKey, value: T) -> None:

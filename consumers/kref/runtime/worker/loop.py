@@ -204,7 +204,7 @@ class Worker:
 
     def _process(self, parts: Sequence[PartitionBatch]) -> Processed:
         with self._reporter.timed("decode"):
-            parts = list(map(self._deserialise, parts))
+            parts = self._deserialise(parts)
         return self._pipeline.process_within(self._checkpoint.batch(parts), self._sink.largest)
 
     def _send(self, processed: Processed) -> None:
