@@ -15,9 +15,7 @@ from kref.schemas.settings import Settings
 from kref.schemas.stored.leader import Progress, Snapshot
 from kref.schemas.stored.summary import Summary
 
-USUAL_RATE, _SETTLED_RATE = 0.1, 0.025
-"""The shares of records to sample as a rule, and once nothing has changed for a while."""
-_LEAST_STRIDE, _STRIDE, _SETTLED_STRIDE = 64, 1000, 4000
+_LEAST_STRIDE, _STRIDE = 64, 1000
 _HORIZON = 4
 """A record's chance of being in the sample falls by e over this many adoption periods."""
 
@@ -27,6 +25,10 @@ class Pace(NamedTuple):
     """The share of records worth sampling: all, to fill the sample or to learn a change."""
     stride: int
     """How many records of a file or a backlog to read between steps."""
+
+
+USUAL, SETTLED = Pace(0.1, _STRIDE), Pace(0.025, 4000)
+"""As a rule, and once nothing has changed for a while."""
 
 
 class Sampler:
@@ -81,9 +83,8 @@ class Sampler:
         if beginnings := self._beginnings():
             latest = max(beginnings)
             since = sum(member.order >= latest for member in self.recent)
-            return Pace(1 if since < room / 3 else USUAL_RATE, _STRIDE)
-        settled = map_settled and groups_settled
-        return Pace(_SETTLED_RATE, _SETTLED_STRIDE) if settled else Pace(USUAL_RATE, _STRIDE)
+            return Pace(1, _STRIDE) if since < room / 3 else USUAL
+        return SETTLED if map_settled and groups_settled else USUAL
 
     def _beginnings(self) -> list[int]:
         """The records at which each symptom began, and the surge."""

@@ -167,7 +167,7 @@ class Pipeline:
                 pick(screened.times, rows),
                 columns,
                 projection,
-                why=dict(zip(flagged.tolist(), reasons, strict=True)),
+                why=reasons,
                 kept=kept and pick(kept, rows),
                 with_features=with_features,
             )

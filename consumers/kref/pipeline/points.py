@@ -1,8 +1,8 @@
 """What a point says of its record, a batch at a time."""
 
 import math
-from collections.abc import Container, Mapping, Sequence
-from itertools import chain, compress, repeat
+from collections.abc import Container, Sequence
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -27,16 +27,20 @@ def to_points(
     columns: Columns,
     projection: Projection,
     *,
-    why: Mapping[int, list[Reason]],
+    why: Sequence[list[Reason]],
     kept: Sequence[dict[str, Any]] | None,
     with_features: bool,
 ) -> Points:
-    """`why` is by row."""
-    reasons: list[list[Reason] | None] = [None] * len(ids)
-    kinds: list[dict[str, str] | None] = [None] * len(ids)
-    flagged = _named(columns.take(np.array(list(why), np.intp)), frame.groups.kinds)
-    for (row, found), kind in zip(why.items(), flagged or repeat(None), strict=False):
-        reasons[row], kinds[row] = found or None, kind
+    """`why` has the reasons for each anomaly."""
+    flagged = np.flatnonzero(projection.anomaly)
+    kinds = _named(columns.take(flagged), frame.groups.kinds) if frame.groups.kinds else None
+
+    def at_flagged(values: Sequence[Any] | None) -> list[Any] | None:
+        column: list[Any] = [None] * len(ids)
+        for row, value in zip(flagged.tolist(), values or (), strict=False):
+            column[row] = value or None
+        return column if values else None
+
     clusters = {cluster.id: cluster.id for cluster in frame.clusters}
     return Points(
         {
@@ -47,12 +51,12 @@ def to_points(
             "score": projection.score.round(_SCORE_DECIMALS),
             "anomaly": projection.anomaly,
             "ts": times,
-            "why": reasons,
+            "why": at_flagged(why),
             "missing": _missing(columns, projection.grouped, frame.counters.rates),
             "keep": [values or None for values in kept] if kept else None,
             "features": projection.features if with_features else None,
             "entity": _named(columns, frame.groups.entities),
-            "kind": kinds if flagged else None,
+            "kind": at_flagged(kinds),
             "cluster": list(map(clusters.get, projection.cluster.data)) if clusters else None,
         }
     )

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category
+from kref.records.batch import pick
+from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category, as_numbers
 from kref.records.failures import Failures
 from kref.records.rows import distinct_rows
+from kref.records.scalars import Coder
 from kref.schemas.frame import Frame, NominalField
 from kref.schemas.point import Point
 from kref.schemas.record import CLUSTER
@@ -69,34 +71,37 @@ class Tallier:
             flagged = {int(rows[row]): point for row, point in flagged.items() if timed[row]}
             return self(columns.take(timed), times[timed], flagged, window)
         layout = replace(self.layout, window=window)
-        clear = {row: point for row, point in flagged.items() if point.score >= self.least_score}
-        leading = {row: point.why[0].field for row, point in clear.items() if point.why}
-        blamed = {field: code for code, field in enumerate(dict.fromkeys(leading.values()))}
-        blame = np.full(len(columns), MISSING)
-        blame[list(leading)] = [blamed[field] for field in leading.values()]
+        points, blamed = list(flagged.values()), Coder(empty=None)
+        scores = as_numbers([point.score if point.why else -1 for point in points])
+        clear = np.flatnonzero(scores >= self.least_score)
+        rows, blame = np.fromiter(flagged, np.intp)[clear], np.full(len(columns), MISSING)
+        blame[rows] = blamed.codes([p.why[0].field for p in pick(points, clear) if p.why])
 
         sliced = columns.select(layout.numbers, layout.fields)
         ways, failed = _failed(layout.outcomes, self.failures, columns)
         windows = times.clip(-_FARTHEST, _FARTHEST).astype(np.intp) // window
         first, leaves = distinct_rows([windows, *sliced.codes.T, failed, blame])
-        cell, numbers = leaves[:, None] * len(layout.numbers), sliced.numbers.ravel()
-        cell = (cell + np.arange(len(layout.numbers))).ravel()
-        if not (known := ~np.isnan(numbers)).all():
-            cell, numbers = cell[known], numbers[known]
-        cells = np.flatnonzero(present := np.bincount(cell))
+        counts, width, numbers = np.bincount(leaves), len(layout.numbers), sliced.numbers.ravel()
+        cell = np.arange(len(counts) * width).reshape(len(counts), width).take(leaves, 0).ravel()
+        present = counts.repeat(width)
+        if (unknown := np.isnan(numbers)).any():
+            cell, numbers = cell[~unknown], numbers[~unknown]
+            present = np.bincount(cell)
+        cells = np.flatnonzero(present)
         sums = [np.bincount(cell, each)[cells] for each in (np.cbrt(numbers), numbers)]
 
-        by_score = sorted(leading, key=lambda row: flagged[row].score)
-        strongest = {(windows[row], leading[row]): row for row in by_score}
+        rows = rows[scores[clear].argsort(kind="stable")]
+        causes = zip(windows[rows].tolist(), blame[rows].tolist(), strict=True)
+        strongest = dict(zip(causes, rows.tolist(), strict=True))
         codes = np.column_stack([sliced.codes[first], failed[first], blame[first]])
         return Tally(
             layout=layout,
             values=[list(values) for values in sliced.categories],
             failures=ways,
-            blamed=list(blamed),
+            blamed=blamed.distinct,
             starts=(windows[first] * window).astype("<i8").tobytes(),
             codes=codes.astype("<i4").tobytes(),
-            counts=np.bincount(leaves).astype("<i4").tobytes(),
+            counts=counts.astype("<i4").tobytes(),
             cells=cells.astype("<i4").tobytes(),
             present=present[cells].astype("<i4").tobytes(),
             sums=np.column_stack(sums).astype("<f8").tobytes(),

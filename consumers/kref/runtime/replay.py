@@ -9,7 +9,7 @@ import numpy as np
 from kref.monitor.coordinator import Coordinator
 from kref.monitor.redaction import check_readable
 from kref.monitor.refitter import Fit
-from kref.monitor.sampling import USUAL_RATE
+from kref.monitor.sampling import SETTLED, USUAL, Pace
 from kref.pipeline.delivery import deliver
 from kref.pipeline.fitting import fit_records, moved
 from kref.pipeline.pipeline import Pipeline
@@ -26,6 +26,7 @@ from kref.state import clock
 
 _LONGEST_WARMUP = 100_000
 _MOST_WAITING = 8
+_QUALITY_SHOWN = 10_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,13 @@ class _Player:
             self.coordinator.follow(frame)
             self.coordinator.refitter.pinned = True
 
+    @property
+    def _pace(self) -> Pace:
+        """Under a frame that is held, the sample only has to show its quality."""
+        if not self.coordinator.refitter.pinned:
+            return self.coordinator.refitter.pace
+        return USUAL if self._seen <= _QUALITY_SHOWN else SETTLED
+
     def play(self, part: PartitionBatch) -> None:
         """Steps end at counts of messages, whatever the lengths of the parts."""
         start = 0
@@ -111,7 +119,7 @@ class _Player:
             if self._seen == self._step_ends:
                 self.end_step(last=False)
                 # Steps double at first, so that a small first frame soon improves.
-                self._step_ends += min(self._seen, self.coordinator.refitter.pace.stride)
+                self._step_ends += min(self._seen, self._pace.stride)
 
     def send_waiting(self) -> None:
         if parts := self._waiting:
@@ -123,8 +131,7 @@ class _Player:
         if self._held and not self._warm_up(last):
             return
         selections, self._selections = self._selections, []
-        rate, stride = coordinator.refitter.pace
-        rate = min(rate, USUAL_RATE if coordinator.refitter.pinned else 1)
+        rate, stride = self._pace
         first = None if coordinator.progress.clock or self._timed else coordinator.totals.projected
         series = coordinator.incidents
         window = series.window if first is None else series.untimed_window

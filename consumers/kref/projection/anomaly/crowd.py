@@ -78,17 +78,17 @@ class Members:
         rows, beyond = self._locate(batch)
         ranked = self._to_members(rows)
         members = ranked.shape[1]
-        ranked *= members  # With each member's number below its distance, one sort gives both.
-        ranked += np.arange(members, dtype=np.int32)
+        bits = (members - 1).bit_length()
+        ranked <<= bits  # With each member's number below its distance, one sort gives both.
+        ranked |= np.arange(members, dtype=np.int32)
         ranked.sort(axis=1)
-        distances, order = np.divmod(ranked[:, :_NEAREST], members)
-        nearest = order[:, : _NEAREST // 2 : 4].T[:, None]
-        parts = np.vstack(
-            [
-                table.take(rows[first : first + _BLOCK] * members + nearest).mean(axis=0)
-                for first, table in zip(range(0, len(rows), _BLOCK), self._tables, strict=True)
-            ]
+        distances, starts = ranked[:, :_NEAREST] >> bits, rows.astype(np.intp) * members
+        nearest = (ranked[:, : _NEAREST // 2 : 4] & (2**bits - 1)).T.astype(np.intp, order="C")
+        blocks = zip(range(0, len(rows), _BLOCK), self._tables, strict=True)
+        sums = (
+            sum(t.take(starts[at : at + _BLOCK] + each) for each in nearest) for at, t in blocks
         )
+        parts = np.vstack(list(sums)) / len(nearest)
         parts[: len(beyond)] += beyond
         return self._expected(distances, beyond), parts
 

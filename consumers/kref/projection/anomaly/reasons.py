@@ -80,16 +80,17 @@ class Explainer:
         )
         if len(breaks.record):
             self._condition(reasons, record, field, breaks)
-        ends = np.cumsum(np.bincount(record)).tolist()
-        found = [reasons[start:end] for start, end in zip([0, *ends], ends, strict=False)]
-        explained = [list(filter(is_odd, reasons)) for reasons in found]
-        combinations = [at for at, reasons in enumerate(explained) if not reasons]
+        odd = list(map(is_odd, reasons))
+        counts = np.bincount(record[np.array(odd)], minlength=len(batch))
+        ends, kept = np.cumsum(counts).tolist(), list(compress(reasons, odd))
+        explained = list(map(kept.__getitem__, map(slice, [0, *ends], ends)))
+        combinations = np.flatnonzero(counts == 0).tolist()
         for start in range(0, len(combinations), _TRIED_AT_ONCE):
             rows = combinations[start : start + _TRIED_AT_ONCE]
             ranked = np.argsort(-shares[:, rows], axis=0, kind="stable")
             usual = self._better_values(batch.take(np.array(rows)), ranked[0])
             for at, values, given in zip(rows, usual, ranked[1:_REASONS].T.tolist(), strict=True):
-                explained[at] = [reason := found[at][0]]
+                explained[at] = [reason := reasons[record.searchsorted(at)]]
                 reason.usual, reason.given = values, [self._names[f] for f in given] or None
         return explained
 
@@ -178,15 +179,14 @@ def _portions(parts: Floats) -> Floats:
 
 def _leading(shares: Floats) -> tuple[Indices, Indices, Floats]:
     """The record, field and share of each reason, by record and then by falling share."""
-    left, records = shares.T.copy(), np.arange(shares.shape[1])
-    fields = np.empty((len(records), min(_REASONS, len(shares))), np.intp)
-    for rank in range(fields.shape[1]):
-        fields[:, rank] = left.argmax(axis=1)
-        left[records, fields[:, rank]] = -1
-    top = shares[fields, records[:, None]]
-    named = top > _MINOR * top[:, :1]
-    named[:, 0] = True
-    return named.nonzero()[0], fields[named], top[named]
+    named = shares > _MINOR * shares.max(axis=0)
+    named[0] |= ~named.any(axis=0)
+    field, record = np.divmod(np.flatnonzero(named), shares.shape[1])
+    order = np.lexsort((-shares[field, record], record))
+    field, record = field[order], record[order]
+    first = np.ones(len(record), np.bool_)
+    first[_REASONS:] = record[_REASONS:] != record[:-_REASONS]
+    return record[first], field[first], shares[field[first], record[first]]
 
 
 def _values(columns: Columns, record: Indices, field: Indices) -> list[float | str | None]:
