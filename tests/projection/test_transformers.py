@@ -61,6 +61,18 @@ def test_a_batch_keeps_its_index_and_agrees_with_single_records():
     assert many.std().min() > 0.01
 
 
+def test_one_record_is_scaled_as_it_would_be_in_a_batch():
+    random = np.random.default_rng(0)
+    rows = np.c_[random.lognormal(0, 3, 300), random.normal(size=300), np.ones(300)].tolist()
+    model = HOV3(axes="even")
+    model.learn_many([dict(zip("abc", row, strict=True)) for row in rows])
+    assert [bool(field.warp) for field in model.frame.fields] == [True, False, False]
+    values = [0.3, -50.0, 1e9, 1e100, 2e100, -np.inf, np.nan, None, 7, True, "4ms", np.float32(2)]
+    records = [{"a": a, "b": b, "c": a} for a in values for b in values]
+    for record, point in zip(records, model.transform_many(records), strict=True):
+        assert model.transform_one(record) == pytest.approx(point, abs=1e-12), record
+
+
 def test_batches_train_a_pipeline():
     data = table(400)
     model = HOV3() | linear_model.BayesianLinearRegression()

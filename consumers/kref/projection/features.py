@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, repeat
+from typing import Any
 
 import numpy as np
 
-from kref.records.columns import Columns, Floats, Indices, as_category, as_number
+from kref.records.columns import LARGEST, Columns, Floats, Indices, as_category, as_number
 from kref.schemas.frame import MapField, NominalField, NumericField, feature_names
 from kref.schemas.record import Kind, Record
 
 SOFTNESS = 0.1
 """Beyond a bound, each factor of e adds about this much to a feature. Part of the frame format."""
 
+_FLOAT = frozenset({float})
 _BLOCK = 32_768
 """Values worked on at a time, so that wide batches stay in the processor's cache."""
 
@@ -26,24 +28,31 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
 def compress(scaled: Floats) -> Floats:
     """Leave 0 to 1 alone and draw the rest in, keeping its order and with no kink at the bounds."""
     inside = np.minimum(np.maximum(scaled, 0.0), 1.0)
-    excess = scaled - inside
-    compressed: Floats = inside + np.copysign(SOFTNESS * np.log1p(abs(excess) / SOFTNESS), excess)
+    compressed: Floats = inside + np.copysign(_drawn_in(abs(scaled - inside)), scaled - inside)
     return compressed
 
 
+def _drawn_in(excess: Any) -> Any:
+    return SOFTNESS * np.log1p(excess / SOFTNESS)
+
+
+def _warped(numbers: Any, origin: Any, knee: Any) -> Any:
+    return np.arcsinh((numbers - origin) / knee)
+
+
 class Scaler:
-    """Scales one record's numbers, or a matrix with a column for each field."""
+    """Scales a matrix with a column for each field, or one record's numbers."""
 
     def __init__(self, fields: Sequence[NumericField]) -> None:
-        warps = {at: field.warp for at, field in enumerate(fields) if field.warp}
-        self._warped = np.array(list(warps), np.intp)
-        self._origins = np.array([warp.origin for warp in warps.values()])
-        self._knees = np.array([warp.knee for warp in warps.values()])
+        self._warps = [(at, f.warp.origin, f.warp.knee) for at, f in enumerate(fields) if f.warp]
+        warped, self._origins, self._knees = np.array(self._warps).reshape(-1, 3).T.copy()
+        self._warped = warped.astype(np.intp)
         bounds = np.array([[field.low for field in fields], [field.high for field in fields]])
         self._low, high = self._warp(bounds)
         # Dividing by infinity makes a constant field 0 whatever its value.
         self._span = np.where(high > self._low, high - self._low, np.inf)
         self._missing = np.array([field.missing for field in fields])
+        self._each = self._low.tolist(), self._span.tolist(), self._missing.tolist()
 
     def __call__(self, numbers: Floats) -> Floats:
         scaled: Floats = np.subtract(self._warp(numbers), self._low, order="C")
@@ -56,13 +65,28 @@ class Scaler:
             flat[unusual] = np.where(np.isnan(values), imputed, compress(values))
         return scaled
 
+    def one(self, numbers: list[float]) -> list[float]:
+        """In plain floats, since numpy's cost for each call is many times that of so few sums."""
+        for at, origin, knee in self._warps:
+            numbers[at] = float(_warped(numbers[at], origin, knee))
+        return [
+            scaled if 0.0 <= (scaled := (number - low) / span) <= 1.0 else _unusual(scaled, missing)
+            for number, low, span, missing in zip(numbers, *self._each, strict=False)
+        ]
+
     def _warp(self, numbers: Floats) -> Floats:
-        if not len(self._warped):
+        if not self._warps:
             return numbers
         warped = numbers.copy()
-        chosen = numbers.take(self._warped, axis=-1)
-        warped.T[self._warped] = np.arcsinh((chosen - self._origins) / self._knees).T
+        chosen = numbers.take(self._warped, axis=1)
+        warped[:, self._warped] = _warped(chosen, self._origins, self._knees)
         return warped
+
+
+def _unusual(scaled: float, missing: float) -> float:
+    if math.isnan(scaled):
+        return missing
+    return float(1 + _drawn_in(scaled - 1) if scaled > 1 else -_drawn_in(-scaled))
 
 
 class _Table:
@@ -116,9 +140,14 @@ class Normaliser:
 
     def one(self, record: Record) -> Floats:
         """The same for one record, without the cost of making it a batch."""
+        numbers: list[Any] = list(map(record.get, self.numeric))
+        if not (_FLOAT.issuperset(map(type, numbers)) and math.hypot(*numbers) <= LARGEST):
+            numbers = [math.nan if value is None else as_number(value) for value in numbers]
+        scaled = self._scaler.one(numbers)
+        if not self._tables:
+            return np.array(scaled)
         features = np.empty(self.width)
-        numbers = map(as_number, map(record.get, self.numeric, repeat(math.nan)))
-        features[self._numbers_at] = self._scaler(np.fromiter(numbers, float, len(self.numeric)))
+        features[self._numbers_at] = scaled
         for name, (table, at) in zip(self.nominal, self._tables, strict=True):
             features[at] = table.one(as_category(record.get(name)))
         return features

@@ -7,7 +7,8 @@ from collections import Counter, deque
 from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from types import NoneType
+from typing import Any, TypeGuard
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -36,7 +37,7 @@ _CHECKED = 300
 _DRIFT, _FALL = 0.1, 0.03
 """A refit is put off unless a field has drifted this far, or the quality has fallen."""
 
-
+_TEXT, _PLAIN = frozenset({str}), frozenset({float, int, str, bool, NoneType})
 _THREADS = ThreadpoolController()
 
 
@@ -109,12 +110,13 @@ class FrameLearner(MiniBatchTransformer):
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """One record's coordinates. They are all 0 until something has been learnt."""
-        record = _record(x)
+        record = x if _is_plain(x) else _record(x)
         if self._fit is None:
             return dict.fromkeys(self._outputs, 0.0)
         placer = self._fit.placer
-        point = self._view(placer, placer.normalise.one(record)) + self._shift
-        return dict(zip(self._outputs, point.tolist(), strict=True))
+        point = self._view(placer, placer.normalise.one(record))
+        shifted = point + self._shift if self._fitted else point
+        return dict(zip(self._outputs, shifted.tolist(), strict=False))
 
     def transform_many(self, X: Any) -> Any:
         """A data frame of the same kind and index for a data frame, or a list for a list."""
@@ -211,6 +213,15 @@ class FrameLearner(MiniBatchTransformer):
 def _names(given: Sequence[Hashable] | None) -> list[str]:
     """A data frame's columns may be given, and those have no truth value."""
     return [] if given is None else list(map(str, given))
+
+
+def _is_plain(x: Any) -> TypeGuard[Record]:
+    """Whether `_record` would leave out only what counts as missing anyway."""
+    return (
+        type(x) is dict
+        and _TEXT.issuperset(map(type, x))
+        and _PLAIN.issuperset(map(type, x.values()))
+    )
 
 
 def _record(x: Mapping[Any, Any]) -> Record:

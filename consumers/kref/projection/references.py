@@ -55,7 +55,7 @@ class Ruler:
         """Takes one record's features, or a row for each record."""
         if not self._exact:
             squares = self._squares(features)
-            return np.sqrt(np.abs(squares, out=squares), out=squares)
+            return np.sqrt(np.abs(squares, squares), squares)
         matrix = np.atleast_2d(features)
         result = np.empty((len(matrix), len(self._references)))
         for rows in blocks(len(matrix), self._references.size):
@@ -73,8 +73,9 @@ class Ruler:
         """Squared Euclidean distances. Rounding can make one a little negative."""
         terms = np.empty((*features.shape[:-1], len(self._terms)))
         centred = np.subtract(features, self._centre, out=terms[..., :-2])
-        terms[..., -2], terms[..., -1] = np.vecdot(centred, centred), 1.0
-        return np.asarray(terms.dot(self._terms))
+        terms.T[-2], terms.T[-1] = np.vecdot(centred, centred), 1.0
+        squares: Floats = terms.dot(self._terms)
+        return squares
 
 
 def distances(features: Floats, references: Floats, distance: Distance = "euclidean") -> Floats:

@@ -50,11 +50,12 @@ def traits_of(inside: Values, outside: Values) -> list[Trait]:
 
 def _of_numbers(field: str, inside: Floats, outside: Floats, bins: bool) -> Trait:
     """By the Kolmogorov-Smirnov distance, in which a missing value is the lowest."""
-    sides = [np.sort(np.nan_to_num(side, nan=-np.inf)) for side in (inside, outside)]
-    ours, theirs = (side.searchsorted(np.hstack(sides), "right") / len(side) for side in sides)
+    sides = [np.sort(np.fmax(side, -np.inf)) for side in (inside, outside)]
+    both = np.concatenate(sides)
+    ours, theirs = (side.searchsorted(both, "right") / len(side) for side in sides)
     known = [side[np.isfinite(side)] for side in sides]
     medians = [
-        float(np.median(some)) if 2 * len(some) >= len(side) else None
+        _middle(some) if 2 * len(some) >= len(side) else None
         for some, side in zip(known, sides, strict=True)
     ]
     return Trait(
@@ -65,6 +66,10 @@ def _of_numbers(field: str, inside: Floats, outside: Floats, bins: bool) -> Trai
         outside=medians[1],
         bins=_bins(known) if bins else None,
     )
+
+
+def _middle(ordered: Floats) -> float:
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
 
 
 def _of_categories(field: str, inside: Indices, outside: Indices, names: Sequence[str]) -> Trait:

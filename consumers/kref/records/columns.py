@@ -5,7 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import count
 from operator import iadd, itemgetter
 from types import NoneType
@@ -163,12 +163,17 @@ def as_category(value: object) -> str | None:
 def as_numbers(cells: Sequence[Any]) -> Floats:
     """`as_number` of each, by the quickest way that they allow, but not yet `bounded`."""
     try:
-        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+        return np.frombuffer(_doubles(len(cells)).pack(*cells))
     except (struct.error, OverflowError):
         try:
             return np.fromiter(cells, np.float64, len(cells))  # Takes null and "41.5" too.
         except (TypeError, ValueError, OverflowError):
             return _numbers_among_text(cells)
+
+
+@lru_cache(64)
+def _doubles(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
 
 
 def _numbers_among_text(cells: Sequence[Any]) -> Floats:

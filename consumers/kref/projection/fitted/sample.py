@@ -1,5 +1,6 @@
 """The records and pairs of records that a view is fitted to."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -29,9 +30,8 @@ class Pairs:
         # A fit's time goes into passes over the pairs, and 7 digits are enough.
         points = (points[rows] - points[0]).astype(np.float32)
         count = len(points)
-        steps = np.arange(1, max(1, min((count - 1) // 2, most // count)) + 1)
-        self._partners: Indices = (np.arange(count) + steps[:, None]) % count
-        twice = np.vstack([points, points])
+        self._steps = max(1, min((count - 1) // 2, most // count))
+        twice, steps = np.vstack([points, points]), range(1, self._steps + 1)
         apart = np.array([lengths(points - twice[at : at + count], distance) for at in steps])
         self._wanted = _standardise(apart)[0]
 
@@ -47,17 +47,26 @@ class Pairs:
         differences, shown = self._gaps(placed)
         standard, size = _standardise(shown)
         pearson = float(np.vdot(standard, self._wanted))
-        differences *= (self._wanted - standard * pearson) * size / shown
+        axes, steps, count = differences.shape
+        # With a column less in each row, each step's moves lie under the partners that they pull.
+        moves = np.zeros((axes, steps, count + steps), np.float32)
+        own = moves[..., :count]
+        np.multiply(differences, (self._wanted - standard * pearson) * size / shown, out=own)
+        skewed = moves.reshape(axes, -1)[:, :-steps].reshape(axes, steps, -1).sum(axis=1)
+        total = own.sum(axis=1)
+        total[:, 1:] -= skewed[:, : count - 1]
+        total[:, :steps] -= skewed[:, count - 1 :]
         pull = np.zeros_like(placed)
-        for axis, moves in enumerate(differences):
-            as_partner = np.bincount(self._partners.ravel(), moves.ravel(), moves.shape[1])
-            pull[self.rows, axis] = (moves.sum(axis=0) - as_partner) / (2 * len(moves))
+        pull[self.rows] = total.T / (2 * steps)
         return pull
 
     def _gaps(self, placed: Floats) -> tuple[Floats, Floats]:
         coordinates = (placed[self.rows] - placed[0]).T.astype(np.float32, order="C")
-        differences = coordinates.take(self._partners, axis=1)
-        np.subtract(coordinates[:, None], differences, out=differences)
+        around = np.concatenate([coordinates[:, 1:], coordinates[:, : self._steps]], axis=1)
+        shape, (row, item) = (len(around), self._steps, coordinates.shape[1]), around.strides
+        differences = coordinates[:, None] - np.ndarray(
+            shape, np.float32, around, 0, (row, item, item)
+        )
         return differences, np.sqrt(np.einsum("kij,kij->ij", differences, differences) + 1e-24)
 
 
@@ -96,6 +105,6 @@ def _mask_isolated(features: Floats) -> Floats:
 
 def _standardise(values: Floats) -> tuple[Floats, float]:
     """Centred and of length 1, with the length that they had."""
-    centred = values - values.mean()
-    size = max(float(np.linalg.norm(centred)), 1e-4 * float(values.mean()), 1e-30)
+    centred = values - (mean := np.add.reduce(values, None) / values.size)
+    size = max(math.sqrt(np.vdot(centred, centred)), 1e-4 * float(mean), 1e-30)
     return centred / size, size
