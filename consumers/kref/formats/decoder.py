@@ -146,6 +146,7 @@ class Decoder:
         for start in range(0, len(values), step):
             parsed = self._parser.parse(values[start : start + step])
             flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
+            parsed.documents.clear()  # The next slice takes their place in the cache.
             bare &= parsed.bare
             rows.append(positions + parsed.rows)
             rejects.update((positions + at, reason) for at, reason in parsed.rejects.items())

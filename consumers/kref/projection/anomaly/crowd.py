@@ -38,7 +38,7 @@ _BLOCK = 128
 """The distances of this many fields add up within 16 bits."""
 _GATHERED = 1024
 """Rows of a table that are gathered at a time, at least: a short batch takes several fields."""
-_CELLS, _RECORDS = 50_000, (128, 1024)
+_CELLS, _FEWEST_RECORDS = 50_000, 256
 """So many are measured at a time, for their distances to stay in the processor's cache."""
 _FAR = 0.98
 
@@ -61,7 +61,7 @@ class Members:
         self._starts[: len(levels)] -= self._low.astype(np.int32)
         weights = (1 - _SUBSAMPLE) ** np.arange(min(tables[0].shape[1], _NEAREST))
         self._weights = weights / weights.sum()
-        self._step = int(np.clip(_CELLS // len(tables), *_RECORDS))
+        self._step = max(_CELLS // len(tables), _FEWEST_RECORDS)
 
     def distance(self, batch: Batch) -> Floats:
         """Each record's expected distance to the nearest member of a subsample."""
