@@ -45,6 +45,10 @@ class Points(Sequence[bytes]):
     def json_lines(self) -> bytes:
         return _encoder.encode_lines(self._structs())
 
+    def forget_lines(self) -> None:
+        """Free their JSON, which is made again if it is wanted."""
+        vars(self).pop("_lines", None)
+
     def structs(self) -> list[Point]:
         listed = {
             n: c.tolist() if isinstance(c, np.ndarray) else c for n, c in self.columns.items()

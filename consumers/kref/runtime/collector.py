@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 
 _YOUNG_OBJECTS = 500_000
-_KEPT_BYTES = 32 << 20
+_KEPT_BYTES = 60 << 20
 
 
 @contextmanager

@@ -128,6 +128,7 @@ class Checkpoint:
                 deliver(processed, self._sink)
         except KrefError as error:  # There is no telling how much of it was sent.
             raise Disconnected(str(error)) from None
+        processed.points.forget_lines()
         for part in processed.batch.parts:
             assert part.partition
             self.advance(part.partition, part.offsets[-1] + 1, part.epoch)

@@ -1,7 +1,7 @@
 """Reading through confluent-kafka. No Python runs for each message."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse, groupby
 from operator import itemgetter
@@ -54,12 +54,15 @@ class ConfluentConsumer:
         self._calls = TimedCalls()
         self._positions: dict[Partition, int] = {}
         self._paused: dict[Partition, int] = {}
+        self._topics: set[str] = set()
+        """All that a message can be from."""
         self._delivered: set[Partition] = set()
         self._listener: RebalanceListener | None = None
         self._owner = self._in_callback = False
 
     def subscribe(self, topics: Sequence[str], listener: RebalanceListener) -> None:
         self._listener = listener
+        self._topics.update(topics)
         self._consumer.subscribe(
             list(topics),
             on_assign=lambda _, owned: self._on_assign(owned),
@@ -84,6 +87,7 @@ class ConfluentConsumer:
 
     def read_from(self, positions: Mapping[Partition, Position]) -> None:
         wanted = {partition: at.offset for partition, at in positions.items()}
+        self._topics.update(partition.topic for partition in wanted)
         pausing, resuming = self._positions.keys() - wanted, wanted.keys() - self._positions
         standing = self._positions | self._paused
         # Assigning drops all that was fetched ahead. Resuming goes on from the last message that
@@ -112,7 +116,10 @@ class ConfluentConsumer:
         if events := list(filter(Message.error, messages)):
             messages = list(filterfalse(Message.error, messages))
         grouped: defaultdict[Partition, list[Any]] = defaultdict(list)
-        for topic, of_topic in groupby(messages, Message.topic):
+        by_topic: Iterable[tuple[str | None, Iterable[Any]]] = groupby(messages, Message.topic)
+        if len(self._topics) == 1:
+            by_topic = zip(self._topics, [messages], strict=True)
+        for topic, of_topic in by_topic:
             for number, stretch in groupby(of_topic, Message.partition):
                 grouped[Partition(topic or "", number or 0)] += stretch
         # Messages that were taken just before a rebalance belong to the assignment that it ended.

@@ -1,5 +1,6 @@
 """Writing through confluent-kafka. Without receipts, no Python runs for each message."""
 
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -68,8 +69,8 @@ class ConfluentProducer:
                     self._sent += 1
             else:
                 # Keywords are slow to parse, so the defaults before `headers` are spelt out: any
-                # partition, no callbacks, the present time.
-                rest = map(repeat, (-1, None, None, 0, self._headers))
+                # partition, and no callbacks.
+                rest = map(repeat, (-1, None, None, time.time_ns() // 10**6, self._headers))
                 deque(map(self._produce, repeat(topic), values, its_keys, *rest), maxlen=0)
         except KafkaException as error:
             if error.args[0].code() == KafkaError._FATAL:
