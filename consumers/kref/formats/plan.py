@@ -1,6 +1,7 @@
 """What is wanted of each path, given the settings and a frame."""
 
 import math
+from collections import defaultdict
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -27,7 +28,7 @@ MOST_CANDIDATES = 4096
 """The most columns in a batch besides the frame's."""
 MOST_RARE = 256
 """How many of those may be fields that under an eighth of the batch has."""
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED, _MOST_SCREENED = 20_000, 50_000
 
 
 class TablePlan(NamedTuple):
@@ -76,6 +77,8 @@ class FieldPlan:
         self._guesses: dict[str, Kind | None] = {}
         self._tables: dict[tuple[str, Keys], TablePlan] = {}
         self._remembered = 0
+        self._unchanged: defaultdict[str, set[Scalar]] = defaultdict(set)
+        self._room = _MOST_SCREENED
 
     @cached_property
     def unnamed(self) -> "FieldPlan":
@@ -123,6 +126,19 @@ class FieldPlan:
         return path in self._entered or self._keeps_any_key or path in self.keep
 
     def _read(self, path: str, values: list[Scalar]) -> list[Scalar]:
+        """Texts that come in every batch, as the names of a fleet do, are screened only once."""
+        if path not in self._kinds:
+            return self._read_afresh(path, values)
+        if (unchanged := self._unchanged[path]).issuperset(values):
+            return values
+        read = self._read_afresh(path, values)
+        if read == values and self._room >= len(values) and set(map(type, values)) == {str}:
+            self._room += len(unchanged)
+            unchanged.update(values)
+            self._room -= len(unchanged)
+        return read
+
+    def _read_afresh(self, path: str, values: list[Scalar]) -> list[Scalar]:
         """What a frame lists stays as it is, so that an older frame keeps its points."""
         spell = self._spellings.get(path)
         if spell is None:

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import compress
-from operator import not_
+from functools import cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -122,21 +121,30 @@ class Cells:
 
     def records(self, rows: Indices) -> list[Record]:
         """Some rows, which are ascending, as flat records."""
-        records: list[dict[str, Any]] = [{} for _ in rows]
+        whole, others = dict[str, list[Any]](), []
         doubtful: set[str] = set()
         for table in self._tables:
-            paths, (found, own) = table.paths, common(rows, table.rows)
-            columns = table.some(own) if own else []
-            doubtful.update(compress(paths, map(not_, map(are_plain, columns))))
-            for record, values in zip(found, zip(*columns, strict=True), strict=True):
-                old, new = records[record], zip(paths, values, strict=True)
-                if old and not old.keys().isdisjoint(paths):
-                    old.update({path: greater(old.get(path), value) for path, value in new})
+            found, own = common(rows, table.rows)
+            for path, values in zip(table.paths, table.some(own) if own else (), strict=False):
+                if not are_plain(values):
+                    if values[0] is None and values.count(None) == len(values):
+                        continue
+                    doubtful.add(path)
+                if len(found) == len(rows) and path not in whole:
+                    whole[path] = values
                 else:
-                    old.update(new)
-        if len(self._tables) > 1:
-            rank = self._ranks().__getitem__
-            records = [{path: each[path] for path in sorted(each, key=rank)} for each in records]
+                    others.append((path, found, values))
+        rank = self._ranks().__getitem__
+        paths = sorted(whole, key=rank)
+        by_row = zip(*map(whole.__getitem__, paths), strict=True) if paths else [()] * len(rows)
+        records = list(map(dict, map(zip, repeat(paths), by_row)))
+        for path, found, values in others:
+            for each, value in zip(map(records.__getitem__, found), values, strict=True):
+                each[path] = greater(each[path], value) if path in each else value
+        orders = cache(partial(sorted, key=rank))
+        for at in set().union(*(found for _, found, _ in others)):
+            order = orders(tuple(each := records[at]))
+            records[at] = dict(zip(order, map(each.__getitem__, order), strict=True))
         for each in records if doubtful else ():
             for path in doubtful.intersection(each):
                 if (value := each[path]) is None or value == "":

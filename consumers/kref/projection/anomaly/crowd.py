@@ -180,7 +180,7 @@ def _stratified(
     """One record from each of `size` equal parts, cut across the lines between random pairs."""
     if size == 1:
         return [int(records[random.integers(len(records))])]
-    here = places[records]
+    here = places.take(records, axis=0)
     one, other = here[random.integers(len(records), size=2)]
     ordered = records[np.argsort(here @ (one - other), kind="stable")]
     half = size // 2

@@ -158,7 +158,12 @@ def as_they_came(records: Sequence[Record], counters: Counters) -> Sequence[Reco
     moved = {counter.name + READING: counter.name for counter in counters.fields if counter.where}
     if not moved:
         return records
-    return [{moved.get(path, path): value for path, value in each.items()} for each in records]
+    return [
+        each
+        if moved.keys().isdisjoint(each)
+        else dict(zip(map(moved.get, each, each), each.values(), strict=True))
+        for each in records
+    ]
 
 
 def with_rates(records: Sequence[Record], counters: Counters) -> Sequence[Record]:
@@ -178,8 +183,9 @@ def with_rates(records: Sequence[Record], counters: Counters) -> Sequence[Record
         counters.fields, rates.readings(columns).T, found.T, strict=True
     ):
         rate, reading = counter.name + RATE, counter.name + READING
-        for row in np.flatnonzero(~np.isnan(own)).tolist():
-            changed[row].setdefault(rate, float(own[row]))
+        rows = np.flatnonzero(~np.isnan(own))
+        for row, value in zip(rows.tolist(), own[rows].tolist(), strict=True):
+            changed[row].setdefault(rate, value)
         for row in np.flatnonzero(~np.isnan(readings)).tolist() if counter.where else ():
             changed[row][reading] = changed[row].pop(counter.name)
     return changed

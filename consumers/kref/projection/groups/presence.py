@@ -16,7 +16,8 @@ def sums_by(labels: Indices, values: Floats | Mask, groups: int = 0) -> Floats:
     """Add up the rows of a matrix that have the same label."""
     groups, width = max(groups, labels.max(initial=-1) + 1), values.shape[1]
     if 0 < groups <= _FEW_GROUPS:
-        return np.array([values[labels == label].sum(axis=0) for label in range(groups)], float)
+        some = (values.compress(labels == label, axis=0) for label in range(groups))
+        return np.array([rows.sum(axis=0) for rows in some], float)
     cells = (labels[:, None] * width + np.arange(width)).ravel()
     return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width).astype(float)
 

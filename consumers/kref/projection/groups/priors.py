@@ -12,6 +12,7 @@ long tail is the safer guess."""
 _KEPT = 5.0
 """The evidence that it takes to change a kind's knee."""
 _STRAY = 4.0
+_WHOLE = 0.2
 _RESOLUTION = 1e-5
 """A relative change that means nothing."""
 
@@ -21,7 +22,7 @@ def moments_by(labels: Indices, values: Floats, groups: int) -> Moments:
     present = ~np.isnan(values)
     count = sums_by(labels, present, groups)
     mean = sums_by(labels, np.where(present, values, 0), groups) / np.maximum(count, 1)
-    squares = sums_by(labels, np.where(present, values - mean[labels], 0) ** 2, groups)
+    squares = sums_by(labels, np.where(present, values - mean.take(labels, axis=0), 0) ** 2, groups)
     return Moments(count, mean, squares)
 
 
@@ -63,12 +64,13 @@ def fit_knees(numbers: Floats, kind: Indices, group: Indices, before: Floats) ->
     numbers = np.where(strays, np.nan, numbers)
     # A sharp knee would set zero far from all other values, and win by how narrow that peak is.
     sharpest = np.where(sums_by(kind, numbers <= 0, kinds) > 0, typical / 2, 0)
-    sizes = sums_by(group, ~np.isnan(numbers), groups)[group]
+    present = ~np.isnan(numbers)
+    numbers = np.where(present, numbers, 0)
+    by_group, by_kind = sums_by(group, present, groups), sums_by(kind, present, kinds)
     # Groups with one record each say nothing, so the kind as a whole counts a little too.
-    views = [
-        (group, groups, 1 - 1 / np.maximum(sizes, 1)),
-        (kind, kinds, np.full(sizes.shape, 0.2)),
-    ]
+    repeated = present * (1 - 1 / np.maximum(by_group, 1))[group]
+    views = [(group, by_group, sums_by(kind, repeated, kinds)), (kind, by_kind, _WHOLE * by_kind)]
+    weights = repeated + _WHOLE * present
     options = [(typical * share, np.full(typical.shape, cost)) for share, cost in _KNEES.items()]
     options.append(
         (np.where(np.isnan(before), typical, before), np.where(np.isnan(before), FAR, -_KEPT))
@@ -76,15 +78,11 @@ def fit_knees(numbers: Floats, kind: Indices, group: Indices, before: Floats) ->
     costs = []
     for knee, cost in options:
         warped, slopes = warp(numbers, knee[kind]), np.log(np.abs(numbers) + knee[kind])
-        for labels, count, weights in views:
-            offsets = np.nan_to_num(warped - moments_by(labels, warped, count).mean[labels])
-            total = sums_by(kind, np.where(np.isnan(numbers), 0, weights), kinds)
-            variance = np.maximum(sums_by(kind, offsets**2, kinds), 1e-24)
-            cost = (
-                cost
-                + total / 2 * np.log(variance)
-                + sums_by(kind, np.nan_to_num(slopes * weights), kinds)
-            )
+        cost = cost + sums_by(kind, slopes * weights, kinds)
+        for labels, counts, total in views:
+            means = sums_by(labels, warped, len(counts)) / np.maximum(counts, 1)
+            squares = sums_by(kind, ((warped - means.take(labels, axis=0)) * present) ** 2, kinds)
+            cost = cost + total / 2 * np.log(np.maximum(squares, 1e-24))
         costs.append(np.where(knee < sharpest, np.inf, cost))
     knees: Floats = np.choose(np.argmin(costs, axis=0), [knee for knee, _ in options])
     return knees
