@@ -146,13 +146,13 @@ class Decoder:
         for start in range(0, len(values), step):
             parsed = self._parser.parse(values[start : start + step])
             flat.enter("", parsed.documents, flat.cells.grow(len(parsed.rows)), parsed.shape)
-            parsed.documents.clear()  # The next slice takes their place in the cache.
             bare &= parsed.bare
             rows.append(positions + parsed.rows)
             rejects.update((positions + at, reason) for at, reason in parsed.rejects.items())
             several.update((start + at, events) for at, events in parsed.several.items())
             positions += min(step, len(values) - start)
             positions += sum(len(events) - 1 for events in parsed.several.values() if events)
+            del parsed  # The next slice takes its place in the cache.
         flat.cells.seal()
         tombstones = positions - flat.cells.height - len(rejects)
         return Decoded(
