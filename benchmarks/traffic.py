@@ -6,12 +6,14 @@ No frame is fitted, so no record is flagged: whatever is found is found by count
 import dataclasses
 
 import numpy as np
+from msgspec.structs import astuple
 from scipy.signal import lfilter
 
 from kref.monitor.series import Incidents
 from kref.pipeline.tallies import Tallier
 from kref.records.columns import Columns
 from kref.records.failures import Failures
+from kref.records.points import Points
 from kref.schemas.point import Point, Reason
 from kref.schemas.settings import Settings
 from kref.schemas.tally import FINEST_WINDOW, Layout
@@ -77,7 +79,10 @@ class Traffic:
         times = self.times[rows].astype(float)
         numbers = enumerate(np.arange(len(self.times))[rows].tolist()) if self.flagged else ()
         flagged = {at: self.flagged[row] for at, row in numbers if row in self.flagged}
-        return Tallier(layout, failures)(columns.take(rows), times, flagged, window)
+        fields = zip(*map(astuple, flagged.values()), strict=True)
+        anomalies = Points(dict(zip(Point.__struct_fields__, map(list, fields), strict=False)))
+        at = np.array(list(flagged), np.intp)
+        return Tallier(layout, failures)(columns.take(rows), times, at, anomalies, window)
 
     def play(self, incidents=None, step=4000, finish=True):
         """Every incident in its final state, by id."""

@@ -36,6 +36,8 @@ def to_points(
     kinds = _named(columns.take(flagged), frame.groups.kinds) if frame.groups.kinds else None
 
     def at_flagged(values: Sequence[Any] | None) -> list[Any] | None:
+        if values and len(values) == len(ids) and all(values):
+            return list(values)
         column: list[Any] = [None] * len(ids)
         for row, value in zip(flagged.tolist(), values or (), strict=False):
             column[row] = value or None

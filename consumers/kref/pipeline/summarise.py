@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, repeat
+from itertools import groupby, islice, repeat
 from statistics import mode
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from kref.projection.groups.sums import UNMATCHED, group_sums, rare_kinds, strat
 from kref.projection.groups.tables import Grouped
 from kref.records.batch import pick
 from kref.records.columns import Columns, Indices, Mask, as_numbers
+from kref.records.points import Points
+from kref.records.tabular import joined
 from kref.records.totals import add, totals_of
-from kref.schemas.point import Point
 from kref.schemas.stored.summary import PartitionTime, Sampled, Summary, Totals
 from kref.schemas.tally import FINEST_WINDOW, Tally
 
@@ -67,11 +68,10 @@ def summarise(
     are then numbered from it.
     """
     summary = Summary.of([])
-    anomalies: list[Point] = []
+    anomalies = [s.processed.points.take(s.anomalies()) for s in selections]
     for selection in selections:
         columns, summary.clock = selection.processed.columns, selection.processed.clock
         add(summary.totals, _totals(selection), frozenset(columns.numeric + columns.nominal))
-        anomalies += selection.processed.points.take(selection.anomalies()).structs()
     summary.population, summary.sample = draw_sample(selections, sample_size, random)
     _add_groups(summary, selections, max(sample_size, _RARE), random)
     summary.tallies = list(_tallies(selections, anomalies, window, first))
@@ -81,10 +81,13 @@ def summarise(
             spaced + times[-_LAST_TIMES:], caught_up=False, lost=False
         )
     summary.reject_reason = _commonest_reason(selections)
-    if anomalies:
-        summary.totals.anomalies = len(anomalies)
-        summary.totals.leading_fields = Counter(p.why[0].field for p in anomalies if p.why)
-        summary.anomalies = anomalies[-_LATEST:]
+    leading = joined(points.leading_fields() for points in anomalies)
+    summary.totals.anomalies = len(leading)
+    summary.totals.leading_fields = {f: n for f, n in Counter(leading).items() if f is not None}
+    for points in reversed(anomalies):
+        if room := min(_LATEST - len(summary.anomalies), len(points)):
+            latest = points.take(np.arange(len(points) - room, len(points))).structs()
+            summary.anomalies = latest + summary.anomalies
     return summary
 
 
@@ -135,19 +138,19 @@ def _totals(selection: Selection) -> Totals:
 
 
 def _tallies(
-    selections: Sequence[Selection], anomalies: list[Point], window: int, first: int | None
+    selections: Sequence[Selection], anomalies: list[Points], window: int, first: int | None
 ) -> Iterator[Tally]:
     """A record with no time, in a stream that has times, is in no window."""
     points = iter(anomalies)
     for tallier, group in groupby(selections, lambda selection: selection.processed.tallier):
-        parts, stamps, flagged = list[Columns](), list[int | None](), dict[int, Point]()
+        parts, stamps, flagged = list[Columns](), list[int | None](), list[Indices]()
         for selection in group:
             processed, fresh = selection.processed, selection.points()
-            rows = len(stamps) + np.searchsorted(fresh, selection.anomalies())
-            flagged.update(zip(rows.tolist(), points, strict=False))
+            flagged.append(len(stamps) + np.searchsorted(fresh, selection.anomalies()))
             whole = len(fresh) == len(processed.columns)
             parts.append(processed.tallied if whole else processed.tallied.take(fresh))
             stamps += pick(processed.times, np.flatnonzero(processed.placed)[fresh])
+        own = Points.stacked(list(islice(points, len(parts))))
         if tallier and stamps:
             if first is None:
                 times = as_numbers(stamps)
@@ -155,7 +158,7 @@ def _tallies(
                 times = first + np.arange(len(stamps), dtype=float)
                 first += len(stamps)
             if not np.isnan(times).all():
-                yield tallier(Columns.stacked(parts), times, flagged, window)
+                yield tallier(Columns.stacked(parts), times, np.concatenate(flagged), own, window)
 
 
 def _add_groups(

@@ -1,18 +1,18 @@
 """Adds records up by window and slice, for the leader's series."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
 from kref.records.batch import pick
-from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category, as_numbers
+from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category
 from kref.records.failures import Failures
+from kref.records.points import Points
 from kref.records.rows import distinct_rows
 from kref.records.scalars import Coder
 from kref.schemas.frame import Frame, NominalField
-from kref.schemas.point import Point
 from kref.schemas.record import CLUSTER
 from kref.schemas.tally import FINEST_WINDOW, Layout, Tally
 
@@ -63,19 +63,17 @@ class Tallier:
         return np.asarray(_failed(self.layout.outcomes, self.failures, columns)[1] != MISSING)
 
     def __call__(
-        self, columns: Columns, times: Floats, flagged: Mapping[int, Point], window: int
+        self, columns: Columns, times: Floats, flagged: Indices, anomalies: Points, window: int
     ) -> Tally:
-        """`flagged` has the anomalies by row. A record whose time is NaN is left out."""
+        """`flagged` has each anomaly's row. A record whose time is NaN is left out."""
         if not (timed := ~np.isnan(times)).all():
-            rows = np.cumsum(timed) - 1
-            flagged = {int(rows[row]): point for row, point in flagged.items() if timed[row]}
-            return self(columns.take(timed), times[timed], flagged, window)
-        layout = replace(self.layout, window=window)
-        points, blamed = list(flagged.values()), Coder(empty=None)
-        scores = as_numbers([point.score if point.why else -1 for point in points])
-        clear = np.flatnonzero(scores >= self.least_score)
-        rows, blame = np.fromiter(flagged, np.intp)[clear], np.full(len(columns), MISSING)
-        blame[rows] = blamed.codes([p.why[0].field for p in pick(points, clear) if p.why])
+            kept = np.flatnonzero(timed[flagged])
+            rows, anomalies = np.cumsum(timed)[flagged[kept]] - 1, anomalies.take(kept)
+            return self(columns.take(timed), times[timed], rows, anomalies, window)
+        layout, scores = replace(self.layout, window=window), anomalies.columns.get("score", [])
+        clear, blamed = np.flatnonzero(np.greater_equal(scores, self.least_score)), Coder(None)
+        blame = np.full(len(columns), MISSING)
+        blame[flagged[clear]] = blamed.codes(pick(anomalies.leading_fields(), clear))
 
         sliced = columns.select(layout.numbers, layout.fields)
         ways, failed = _failed(layout.outcomes, self.failures, columns)
@@ -90,9 +88,13 @@ class Tallier:
         cells = np.flatnonzero(present)
         sums = [np.bincount(cell, each)[cells] for each in (np.cbrt(numbers), numbers)]
 
-        rows = rows[scores[clear].argsort(kind="stable")]
-        causes = zip(windows[rows].tolist(), blame[rows].tolist(), strict=True)
-        strongest = dict(zip(causes, rows.tolist(), strict=True))
+        # The strongest anomaly for each window and field is kept as an example.
+        ranked = np.argsort(scores, kind="stable")
+        ranked = ranked[blame[flagged[ranked]] != MISSING]
+        causes = windows[flagged[ranked]] * len(blamed.distinct) + blame[flagged[ranked]]
+        strongest = list(dict(zip(causes.tolist(), ranked.tolist(), strict=True)).values())
+        in_order = np.array(sorted(strongest), np.intp)
+        points = dict(zip(in_order.tolist(), anomalies.take(in_order).structs(), strict=True))
         codes = np.column_stack([sliced.codes[first], failed[first], blame[first]])
         return Tally(
             layout=layout,
@@ -105,7 +107,7 @@ class Tallier:
             cells=cells.astype("<i4").tobytes(),
             present=present[cells].astype("<i4").tobytes(),
             sums=np.column_stack(sums).astype("<f8").tobytes(),
-            examples=[(int(leaves[row]), flagged[row]) for row in strongest.values()],
+            examples=[(int(leaves[flagged[at]]), points[at]) for at in strongest],
         )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from kref.records.batch import pick
 from kref.records.columns import Indices
+from kref.records.tabular import joined
 from kref.schemas.point import Point
 
 _encoder = msgspec.json.Encoder()
@@ -35,6 +36,17 @@ class Points(Sequence[bytes]):
     def __getitem__(self, at: slice) -> list[bytes]: ...
     def __getitem__(self, at: int | slice) -> bytes | list[bytes]:
         return self._lines[at]
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Points"]) -> "Points":
+        """Those of one frame, end to end."""
+        if len(parts := [part for part in parts if part]) < 2:
+            return parts[0] if parts else cls()
+        return cls({name: _stacked(parts, name) for name in parts[0].columns})
+
+    def leading_fields(self) -> list[str | None]:
+        """By point: the field of its first reason."""
+        return [why and why[0].field for why in self.columns.get("why") or [None] * len(self)]
 
     def take(self, rows: Indices) -> "Points":
         """Those at these ascending, distinct rows."""
@@ -65,6 +77,12 @@ class Points(Sequence[bytes]):
         while columns and columns[-1] is None:
             columns.pop()
         return map(Point, *map(_values, columns)) if self else ()
+
+
+def _stacked(parts: Sequence[Points], name: str) -> Any:
+    if isinstance(parts[0].columns[name], np.ndarray):
+        return np.concatenate([part.columns[name] for part in parts])
+    return joined(part.columns[name] or [None] * len(part) for part in parts)
 
 
 def _some(column: Any, rows: Indices) -> Any:

@@ -8,6 +8,7 @@ from kref.monitor.series import Incidents
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.records.batch import Batch
+from kref.records.points import Points
 from kref.schemas.frame import identified
 from kref.schemas.record import CLUSTER
 from kref.schemas.settings import Settings
@@ -60,6 +61,7 @@ def test_a_refit_that_renumbers_the_clusters_raises_nothing():
     for start in range(0, 6000, 1000):
         pipeline.use(frames[start in (3000, 4000)])
         done = pipeline.process(Batch([run_of(records[start : start + 1000], start)], [""]))
-        incidents.absorb([done.tallier(done.tallied, np.array(done.times, float), {}, 1000)])
+        times = np.array(done.times, float)
+        incidents.absorb([done.tallier(done.tallied, times, np.arange(0), Points(), 1000)])
     assert incidents.finish() == []
     assert incidents.series > 8

@@ -35,6 +35,7 @@ class PointTable:
                 kinds.add(self._types.get(name) or min(kinds, key=str))
                 mixed = float if kinds == {int, float} else str
                 self._types[name] = kinds.pop() if len(kinds) == 1 else mixed
+        columns["id"] = " ".join(columns["id"])  # As a list they would cost as much as all else.
         pickle.dump(columns, self._spool, pickle.HIGHEST_PROTOCOL)
         self._batches += 1
 
@@ -65,6 +66,7 @@ class PointTable:
         self._spool.seek(0)
         for _ in range(self._batches):
             columns, arrays = pickle.load(self._spool), dict[str, Any]()
+            columns["id"] = columns["id"].split(" ")
             for name, kind in self._ordered().items():
                 if not len(column := columns.get(name, ())):
                     column = [None] * len(columns["id"])

@@ -224,10 +224,14 @@ class Series:
     def _observe_levels(self, window: Window, cutter: Cutter) -> None:
         table, leaves = self.levels, window.leaves
         if leaves and leaves.layout.numbers and len(cutter.cuts):
-            rows, numbers = leaves.sums[..., 0].nonzero()
+            cells = np.flatnonzero(leaves.sums[..., 0])
+            rows, numbers = np.divmod(cells, len(leaves.layout.numbers))
             hashes = np.array([hash_of(number) for number in leaves.layout.numbers], np.uint64)
-            amounts = np.minimum(np.maximum(leaves.sums[rows, numbers], -_LARGEST), _LARGEST)
-            each = (amount.repeat(len(cutter.cuts)) for amount in amounts.T)
+            amounts = zip(leaves.sums.reshape(-1, 3).T, _LARGEST, strict=True)
+            each = (
+                np.minimum(np.maximum(amount[cells], -most), most).repeat(len(cutter.cuts))
+                for amount, most in amounts
+            )
             sums, _ = self._add_up(table, cutter, window, (rows, numbers, hashes), each)
         else:
             sums = zeros(3, table.slots)
@@ -250,13 +254,15 @@ class Series:
         assert window.leaves
         (rows, numbers, hashes), values = cells, window.leaves.values
         keys = cutter.keys(values)
-        slices, first, inverse = np.unique(keys.ravel(), return_index=True, return_inverse=True)
-        bins = (inverse.reshape(keys.shape)[rows] * len(hashes) + numbers[:, None]).ravel()
+        slices, inverse = np.unique(keys.ravel(), return_inverse=True)
+        bins = (inverse * len(hashes)).reshape(keys.shape).take(rows, axis=0).ravel()
+        bins += numbers.repeat(keys.shape[1])
         totals = np.array([np.bincount(bins, amount.ravel()) for amount in amounts], np.float32)
         used = totals[0].nonzero()[0]
         at, number = np.divmod(used, len(hashes))
 
         def describe(positions: Indices) -> tuple[Indices, Keys]:
+            first = np.unique(inverse, return_index=True)[1]
             leaves, columns = np.divmod(first[at[positions]], keys.shape[1])
             return cutter.cuts[columns], cutter.slices(values[leaves], columns)
 

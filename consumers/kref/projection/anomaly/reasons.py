@@ -181,7 +181,7 @@ def _leading(shares: Floats) -> tuple[Indices, Indices, Floats]:
     """The record, field and share of each reason, by record and then by falling share."""
     named = shares > _MINOR * shares.max(axis=0)
     named[0] |= ~named.any(axis=0)
-    field, record = np.divmod(np.flatnonzero(named), shares.shape[1])
+    record, field = np.divmod(np.flatnonzero(named.T), len(shares))
     order = np.lexsort((-shares[field, record], record))
     field, record = field[order], record[order]
     first = np.ones(len(record), np.bool_)
