@@ -70,19 +70,17 @@ def river_speed(count=20_000):
     return count / (time.process_time() - start)
 
 
-@cache
-def json_and_river():
-    return in_turns(partial(project_speed, workloads.flat_records), river_speed, rounds=2)
-
-
 def against_river():
-    yield faster("`kref project`, against river", *json_and_river(), 8)
+    speeds = in_turns(partial(project_speed, workloads.flat_records), river_speed)
+    yield faster("`kref project`, against river", *speeds, 8)
 
 
 def tables():
-    usual = json_and_river()[0]
-    for name, suffix, target in ("Parquet", ".parquet", 0.6), ("CSV", ".csv", 1):
-        speed = project_speed(workloads.flat_records, suffix)
+    suffixes = ".jsonl", ".parquet", ".csv"
+    usual, *speeds = in_turns(
+        *(partial(project_speed, workloads.flat_records, s) for s in suffixes)
+    )
+    for name, speed, target in zip(("Parquet", "CSV"), speeds, (0.6, 1), strict=True):
         yield costlier(f"{name} to {name}, against JSON Lines", speed, usual, target)
 
 
@@ -95,16 +93,20 @@ def logs():
 
 def wide():
     path = file_of(partial(workloads.flat_records, 20_000, 196), 20_000)
-    fitted, given = project_seconds(path), project_seconds(path, "--frame", frame_of(path))
+    run = partial(project_seconds, path)
+    fitted, given = in_turns(run, partial(run, "--frame", frame_of(path)))
     what = "20,000 records of 200 fields, against the same with `--frame`"
     yield costlier(what, 20_000 / fitted, 20_000 / given, 1.7)
 
 
 def anomalies():
     frame = frame_of(file_of(workloads.flat_records, 10_000))
-    odd, usual = (
-        project_speed(make, ".jsonl", "--frame", frame, short=10_000, long=210_000)
-        for make in (workloads.odd_records, workloads.flat_records)
+
+    def speed(make):
+        return project_speed(make, ".jsonl", "--frame", frame, short=10_000, long=210_000)
+
+    odd, usual = in_turns(
+        *(partial(speed, m) for m in (workloads.odd_records, workloads.flat_records))
     )
     yield costlier("Traffic that is all anomalies, against none", odd, usual, 1.5)
 

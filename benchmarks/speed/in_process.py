@@ -135,6 +135,8 @@ def transformer():
 
     scaler = preprocessing.MinMaxScaler()
     scaled = [scaler.learn_one(record) or scaler.transform_one(record) for record in records]
-    trees = speed(anomaly.HalfSpaceTrees(seed=0), anomaly.HalfSpaceTrees.score_one, scaled)
-    ours = speed(KRef(), KRef.transform_one, records)
+    ours, trees = in_turns(
+        lambda: speed(KRef(), KRef.transform_one, records),
+        lambda: speed(anomaly.HalfSpaceTrees(seed=0), anomaly.HalfSpaceTrees.score_one, scaled),
+    )
     yield costlier("`KRef`'s learn and transform, against HalfSpaceTrees' two", ours, trees, 1)

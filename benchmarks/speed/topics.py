@@ -3,7 +3,7 @@
 import multiprocessing
 import selectors
 import socket
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def peer_speed(name, count):
 
 @cache
 def json_and_quix():
-    return in_turns(lambda: kref_speed(messages()), lambda: peer_speed("quix", 200_000), rounds=2)
+    return in_turns(lambda: kref_speed(messages()), lambda: peer_speed("quix", 200_000))
 
 
 def against_quix():
@@ -55,8 +55,11 @@ def schemas():
     for name, encode in ("Avro", workloads.as_avro), ("Protobuf", workloads.as_protobuf):
         with FakeRegistry() as registry:
             values = encode(workloads.flat_records(), registry)
-            speed = kref_speed(values, "--registry", registry.url)
-        yield costlier(f"A topic of {name}, against JSON", speed, json_and_quix()[0], 1.2)
+            speeds = in_turns(
+                partial(kref_speed, values, "--registry", registry.url),
+                partial(kref_speed, messages()),
+            )
+        yield costlier(f"A topic of {name}, against JSON", *speeds, 1.2)
 
 
 def slow_backlog():

@@ -48,16 +48,17 @@ class Text:
         """All the lines, without their endings, as they arrive."""
         partial, count = "", 0
         for block in self.blocks():
-            first, *others = block.split("\n")
-            partial += first
+            lines = block.split("\n")
+            lines[0] = partial = partial + lines[0]
             if len(partial) > LONGEST:
                 raise KrefError(
                     f"{self.name}, line {count + 1:,}: expected a record a line, but this one "
                     f"runs past {LONGEST // 2**20} MiB. Put each record on a line of its own."
                 )
-            if others:
-                yield [partial, *others[:-1]]
-                partial, count = others[-1], count + len(others)
+            partial = lines.pop()
+            if lines:
+                count += len(lines)
+                yield lines
         if partial:
             yield [partial]
 
