@@ -2,12 +2,15 @@
 
 import itertools
 import uuid
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
 import pytest
 
 from kref.monitor.coordinator import Coordinator
+from kref.monitor.periods import Period
+from kref.monitor.refits import RefitPolicy
 from kref.pipeline.fitting import fit_records
 from kref.pipeline.pipeline import Pipeline
 from kref.pipeline.summarise import Selection, summarise
@@ -224,6 +227,15 @@ def test_a_sample_that_is_full_but_cannot_double_is_fitted_for_calibration():
     coordinator.absorb(Summary.of(population=3000, sample=sample), 0)
     assert 2000 < len(coordinator.sample) < 3000
     assert coordinator.step(0).fit.refit.reason == "the sample grew"
+
+
+@pytest.mark.parametrize(
+    ("fields", "fitted", "refits"), [(20, 2000, True), (200, 1000, True), (200, 2000, False)]
+)
+def test_a_wide_frame_stops_following_its_sample_at_two_thousand_records(fields, fitted, refits):
+    frame = SimpleNamespace(records=fitted, fields=range(fields), calibrated=True)
+    refit = RefitPolicy(Period(60, 1000)).for_growth(frame, fitted, size=4096, capacity=4096)
+    assert bool(refit) == refits
 
 
 def test_a_burst_on_a_quiet_topic_ends_and_is_never_adopted(stream):

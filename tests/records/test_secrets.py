@@ -1,7 +1,7 @@
 import pytest
 
 from kref.records.scalars import plain
-from kref.records.secrets import MASK, masked, masked_text
+from kref.records.secrets import MASK, masked, masked_text, suspects
 from kref.records.templates import Templates
 
 IN_TEXT = [
@@ -75,3 +75,10 @@ def test_fields_that_are_secrets(path, value):
 )
 def test_fields_that_only_sound_so(path, value):
     assert masked(path, value) == value
+
+
+@pytest.mark.parametrize("card", ["4111111111111111", "4111 1111 1111 1111", "3782-822463-10005"])
+def test_screening_many_texts_at_once_misses_no_card(card):
+    texts = [f"paid by {card} é", "order 17", "order 17"]
+    assert masked_text(texts[0]) != texts[0]
+    assert suspects(texts) == {texts[0]}

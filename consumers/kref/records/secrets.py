@@ -63,6 +63,8 @@ _SHORT_TEXT = 32
 _CARD = re.compile(
     r"[2-6](?<![\w.-].)\d{3}([ -]?)(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{5})(?![\w-]|\.\d)"
 )
+_AS_ZEROS, _CARD_DIGITS = bytes.maketrans(b"123456789?", b"0" * 10), b"0" * 15
+"""Any card has such a run. A digit that is not ASCII has become a question mark."""
 
 
 def masked(path: str, value: Scalar) -> Scalar:
@@ -82,8 +84,10 @@ def holds_secrets(path: str, *, numbers: bool = False) -> bool:
 
 def suspects(texts: list[str]) -> set[str]:
     """Those of many texts that may hold a secret. Most rules are ruled out for all at once."""
-    joined = "\n".join(texts)
-    found = set(filter(_CARD.search, texts)) if _CARD.search(joined) else set()
+    joined = "\n".join(texts := list(set(texts)))
+    digits = joined.encode("ascii", "replace").translate(_AS_ZEROS, b" -")
+    may_have_card = _CARD_DIGITS in digits and _CARD.search(joined)
+    found = set(filter(_CARD.search, texts)) if may_have_card else set()
     if triggers := list(filter(joined.lower().__contains__, _RULE_OF)):
         lowered = list(map(str.lower, texts))
         for trigger in triggers:

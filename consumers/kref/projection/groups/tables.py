@@ -160,10 +160,10 @@ class Grouper:
         A known kind has its shape, whatever a record lacks. Other records go by their fields.
         """
         named = np.zeros((len(kinds.keys), len(self.tables)), np.float32)
-        for at, key in enumerate(kinds.keys):
-            for depth in range(1, len(key) + 1):
-                if any(key[:depth]):
-                    named[at, self._shapes_of.get(key[:depth], [])] = depth
+        for depth in range(1, len(self.groups.kinds) + 1):
+            prefixes = enumerate(key[:depth] for key in kinds.keys)
+            known = ((at, self._shapes_of.get(key, ())) for at, key in prefixes if any(key))
+            named.put([at * len(self.tables) + one for at, some in known for one in some], depth)
         if (np.count_nonzero(named, axis=1) == 1).all():
             return named.argmax(axis=1)[kinds.rows], np.zeros(len(columns), np.bool_)
         present = _present(columns, self._marks)
