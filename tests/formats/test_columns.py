@@ -21,10 +21,11 @@ from kref.connectors.registry import deserialising
 from kref.connectors.registry.protoc import compile_schema
 from kref.formats import Decoder
 from kref.formats.descriptors import load_file
+from kref.formats.protobuf import ProtobufReader
 from kref.formats.tables import table
 from kref.records.batch import Batch
 from kref.records.messages import PartitionBatch
-from kref.records.tabular import Rows
+from kref.records.tabular import Rows, as_list
 from kref.schemas.errors import KrefError
 from kref.schemas.settings import Settings
 from tests.support.decoding import mutations, rows_of
@@ -163,6 +164,14 @@ def test_messages_mean_the_same_as_columns_and_one_by_one(fake, encode, seeds):
                     expected = meaning([*one.values, *alone[1:16]], settings)
                     assert meaning(among.values, settings) == expected, (seed, damaged)
     assert as_rows > seeds / 3
+
+
+def test_proto2_text_that_is_not_utf_8_means_the_same_as_columns_and_one_by_one():
+    source = 'syntax = "proto2"; message R { optional string s = 1; optional double n = 2; }'
+    reader = ProtobufReader(compile_schema(source, {}), 100)
+    bodies = [b"\0\n\1a", b"\0\n\1\xff", b"\0\n\0", b"\0"]
+    expected = [json.loads(reader.read(body)).get("s") for body in bodies]
+    assert as_list(reader.read_many(bodies)["s"]) == expected == ["a", "/w==", "", None]
 
 
 def test_parquet_means_the_same_as_columns_and_as_json(tmp_path):

@@ -5,13 +5,7 @@ from typing import Any
 
 import numpy as np
 from arro3 import compute
-from arro3.core import (
-    Array,
-    DataType,
-    RecordBatch,
-    dictionary_dictionary,
-    dictionary_indices,
-)
+from arro3.core import Array, DataType, RecordBatch, dictionary_dictionary, dictionary_indices
 
 from kref.formats.trees import Tree, with_gaps
 from kref.records.columns import Mask

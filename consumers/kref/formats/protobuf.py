@@ -111,7 +111,9 @@ class ProtobufReader:
         if field.type in (field.TYPE_DOUBLE, field.TYPE_FLOAT):
             return as_numbers(values)
         if field.type == field.TYPE_STRING:
-            return Coded((coder := Coder(empty=None)).codes(values), coder.distinct)
+            coded = Coded((coder := Coder(empty=None)).codes(values), coder.distinct)
+            if bytes not in map(type, coded.texts):  # proto2 gives those for what is not UTF-8.
+                return coded
         if convert := self._value_converter(field):
             values = list(map(convert, values))
         if not _SCALARS.issuperset(map(type, values)):  # Bytes become base64, and NaN null.

@@ -79,9 +79,9 @@ class Batch:
 
 
 def _ids(name: str, offsets: Sequence[int]) -> list[str]:
-    """Spelling them all in one call takes half the time. No topic's name has a comma."""
+    """Spelling them all in one call takes half the time."""
     numbers = msgspec.json.encode(list(offsets)).decode()[1:-1]
-    return (name + numbers.replace(",", f",{name}")).split(",") if numbers else []
+    return (name + numbers.replace(",", "\0" + name)).split("\0") if numbers else []
 
 
 def pick(items: Sequence[T], rows: Indices) -> Sequence[T]:

@@ -1,4 +1,4 @@
-"""Keeps Python's cycle collector out of the hot path."""
+"""Keeps Python's cycle collector, and page faults, out of the hot path."""
 
 import gc
 from collections.abc import Iterator
