@@ -171,15 +171,14 @@ class Cells:
         column_of = {path: column for column, path in enumerate(paths)}
         blocks = []
         for table in self._tables:
-            if found := sorted(
-                (column_of[p], at) for at, p in enumerate(table.paths) if p in column_of
-            ):
-                columns, positions = zip(*found, strict=True)
+            found = [(column_of[p], at) for at, p in enumerate(table.paths) if p in column_of]
+            if found:
+                columns, positions = zip(*sorted(found), strict=True)
                 blocks.append((table.rows, columns, bounded(table.numbers(positions))))
-        if [(len(rows), columns) for rows, columns, _ in blocks] == [
-            (self.height, (*range(len(paths)),))
-        ]:
-            return np.ascontiguousarray(blocks[0][2])
+        if len(blocks) == 1:
+            [(rows, columns, block)] = blocks
+            if len(rows) == self.height and columns == tuple(range(len(paths))):
+                return np.ascontiguousarray(block)
         matrix, written = np.full((self.height, len(paths)), np.nan), set[int]()
         for rows, columns, block in blocks:
             place = _block(rows, np.array(columns))

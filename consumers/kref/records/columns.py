@@ -185,9 +185,9 @@ def _numbers_among_text(cells: Sequence[Any]) -> Floats:
         try:
             numbers.extend(remaining)
         except (TypeError, ValueError, OverflowError):
-            cell = cells[len(numbers)]
-            blanks[cell] = number = as_number(cell)  # So that "NA" or "41ms" fails only once.
-            numbers.append(number)
+            numbers.append(as_number(cell := cells[len(numbers)]))
+            if isinstance(cell, str):
+                blanks[cell] = numbers[-1]  # So that "NA" or "41ms" fails only once.
     return np.fromiter(numbers, np.float64, len(numbers))
 
 
