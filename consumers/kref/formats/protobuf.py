@@ -16,8 +16,8 @@ from kref.formats.descriptors import find_message, load_file, parser_of_many
 from kref.formats.json_text import Refused, too_many_values
 from kref.formats.logical import Convert, decimal, instant
 from kref.formats.trees import DEEPEST, MOST_COLUMNS, Tree, with_gaps
-from kref.records.columns import as_numbers
-from kref.records.scalars import Coded, Coder
+from kref.records.columns import Coder, as_numbers
+from kref.records.scalars import Coded
 from kref.records.tabular import Column
 
 _WRAPPERS = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")

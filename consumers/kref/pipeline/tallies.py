@@ -7,11 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from kref.records.batch import pick
-from kref.records.columns import MISSING, Columns, Floats, Indices, Mask, as_category
+from kref.records.columns import MISSING, Coder, Columns, Floats, Indices, Mask, as_category
 from kref.records.failures import Failures
 from kref.records.points import Points
 from kref.records.rows import distinct_rows
-from kref.records.scalars import Coder
 from kref.schemas.frame import Frame, NominalField
 from kref.schemas.record import CLUSTER
 from kref.schemas.tally import FINEST_WINDOW, Layout, Tally

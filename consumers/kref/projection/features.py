@@ -28,7 +28,8 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
 def compress(scaled: Floats) -> Floats:
     """Leave 0 to 1 alone and draw the rest in, keeping its order and with no kink at the bounds."""
     inside = np.minimum(np.maximum(scaled, 0.0), 1.0)
-    compressed: Floats = inside + np.copysign(_drawn_in(abs(scaled - inside)), scaled - inside)
+    excess = scaled - inside
+    compressed: Floats = inside + np.copysign(_drawn_in(abs(excess)), excess)
     return compressed
 
 
@@ -71,7 +72,7 @@ class Scaler:
             numbers[at] = float(_warped(numbers[at], origin, knee))
         return [
             scaled if 0.0 <= (scaled := (number - low) / span) <= 1.0 else _unusual(scaled, missing)
-            for number, low, span, missing in zip(numbers, *self._each, strict=False)
+            for number, low, span, missing in zip(numbers, *self._each, strict=True)
         ]
 
     def _warp(self, numbers: Floats) -> Floats:

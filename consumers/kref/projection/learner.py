@@ -116,7 +116,7 @@ class FrameLearner(MiniBatchTransformer):
         placer = self._fit.placer
         point = self._view(placer, placer.normalise.one(record))
         shifted = point + self._shift if self._fitted else point
-        return dict(zip(self._outputs, shifted.tolist(), strict=False))
+        return dict(zip(self._outputs, shifted.tolist(), strict=True))
 
     def transform_many(self, X: Any) -> Any:
         """A data frame of the same kind and index for a data frame, or a list for a list."""

@@ -65,11 +65,10 @@ class Columns:
         categories = []
         for column, name in enumerate(nominal):
             values = [record.get(name) for record in records]
-            if not {str, NoneType}.issuperset(map(type, values)) or "" in values:
+            if not {str, NoneType}.issuperset(map(type, values)):
                 values = list(map(as_category, values))
-            known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING})
-            codes[:, column] = list(map(known.__getitem__, values))
-            categories.append(tuple(known)[1:])
+            codes[:, column] = (coder := Coder()).codes(values)
+            categories.append(tuple(coder.distinct))
         return cls(numeric, numbers, nominal, codes, tuple(categories))
 
     @classmethod
@@ -130,6 +129,23 @@ class Columns:
         table[self.absent()] = None
         rows: list[list[float | str | None]] = table.tolist()
         return rows
+
+
+class Coder:
+    """Numbers the distinct values of cells as they come. Null is MISSING, and so is `empty`."""
+
+    def __init__(self, empty: str | None = "") -> None:
+        self._known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING, empty: MISSING})
+        self._blanks = len(self._known)
+
+    def codes(self, cells: Sequence[Any]) -> Indices:
+        # One call looks them all up, and a second converts them.
+        found = itemgetter(None, None, *cells)(self._known)
+        return np.frombuffer(struct.Struct(f"{len(found)}n").pack(*found), np.intp)[2:]
+
+    @property
+    def distinct(self) -> list[Any]:
+        return list(self._known)[self._blanks :]
 
 
 def by_kind(kinds: Mapping[str, Kind]) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -65,9 +65,9 @@ class Failures:
         """By field: what fails in a sample of the fields in use, and by which rule."""
         said = dict.fromkeys(self._given, "named by --failure, but not a field in use")
         for field, values in sample.items():
-            if rules := self.rules(field) and self.rules(
-                field, numeric=str not in map(type, values)
-            ):
+            if not self.rules(field):  # Most have none, and their values need no look.
+                continue
+            if rules := self.rules(field, numeric=str not in map(type, values)):
                 counts = Counter(filter(None, map(as_category, values)))
                 failing = {v: found for v in counts if (found := self.judge(field, v))}
                 labels, reasons = (

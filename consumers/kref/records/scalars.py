@@ -1,13 +1,9 @@
 """Many JSON scalars at once as numbers or categories, with the loops left to C."""
 
 import math
-import struct
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import count
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +11,7 @@ from numpy.typing import NDArray
 
 from kref.records.columns import (
     MISSING,
+    Coder,
     Floats,
     Indices,
     as_category,
@@ -44,23 +41,6 @@ class Coded:
     def tolist(self) -> list[Any]:
         texts = self.texts
         return [None if code == MISSING else texts[code] for code in self.codes.tolist()]
-
-
-class Coder:
-    """Numbers the distinct values of cells as they come. Null is MISSING, and so is `empty`."""
-
-    def __init__(self, empty: str | None = "") -> None:
-        self._known: dict[Any, int] = defaultdict(count().__next__, {None: MISSING, empty: MISSING})
-        self._blanks = len(self._known)
-
-    def codes(self, cells: Sequence[Any]) -> Indices:
-        # One call looks them all up, and a second converts them.
-        found = itemgetter(None, None, *cells)(self._known)
-        return np.frombuffer(struct.Struct(f"{len(found)}n").pack(*found), np.intp)[2:]
-
-    @property
-    def distinct(self) -> list[Any]:
-        return list(self._known)[self._blanks :]
 
 
 def plain(value: Scalar) -> Scalar:

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kref.records.columns import EXACT, Floats, Indices, some_columns
-from kref.records.scalars import Coded, Coder, to_numbers
+from kref.records.columns import EXACT, Coder, Floats, Indices, some_columns
+from kref.records.scalars import Coded, to_numbers
 from kref.records.tabular import Column, as_list, joined
 
 
 class Packing(NamedTuple):
     """The positions that are known to hold only numbers or null, and only text or null."""
 
-    numbers: tuple[int, ...] = ()
-    texts: tuple[int, ...] = ()
+    numbers: tuple[int, ...]
+    texts: tuple[int, ...]
 
 
 class Siblings:

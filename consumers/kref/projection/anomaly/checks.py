@@ -11,10 +11,6 @@ from kref.projection.anomaly.whitening import fit_whitening
 from kref.records.columns import Columns, Floats
 from kref.schemas.baseline import Model
 
-_CELLS = 50_000
-"""Batches of about this many values stay in the processor's cache."""
-_FEWEST_RECORDS = 256
-
 
 class Checks:
     """A model made ready for batches."""
@@ -24,16 +20,15 @@ class Checks:
         self.relations = Relations(self.values, model.relations)
         self.members = Members(self.values, model.crowd)
         self._crowd, self._knee = model.crowd, knee
-        fields = len(model.numbers) + len(model.categories)
-        self._size = max(_CELLS // fields, _FEWEST_RECORDS)
 
     def score(self, columns: Columns) -> Floats:
         """About −log of the share of normal records that are as strange."""
         return np.concatenate([np.empty(0), *map(self.score_batch, self.batches(columns))])
 
     def batches(self, columns: Columns) -> Iterator[Batch]:
-        for start in range(0, len(columns), self._size):
-            yield self.values.lay_out(columns.take(slice(start, start + self._size)))
+        size = self.members.batch_size
+        for start in range(0, len(columns), size):
+            yield self.values.lay_out(columns.take(slice(start, start + size)))
 
     def isolation(self, distance: Floats) -> Floats:
         """The surprise of each record's distance from the crowd, taken to be logistic."""

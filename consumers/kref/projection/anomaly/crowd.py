@@ -39,7 +39,7 @@ _BLOCK = 128
 _GATHERED = 1024
 """Rows of a table that are gathered at a time, at least: a short batch takes several fields."""
 _CELLS, _FEWEST_RECORDS = 50_000, 256
-"""So many are measured at a time, for their distances to stay in the processor's cache."""
+"""Batches of about this many values stay in the processor's cache."""
 _FAR = 0.98
 
 
@@ -61,13 +61,13 @@ class Members:
         self._starts[: len(levels)] -= self._low.astype(np.int32)
         weights = (1 - _SUBSAMPLE) ** np.arange(min(tables[0].shape[1], _NEAREST))
         self._weights = weights / weights.sum()
-        self._step = max(_CELLS // len(tables), _FEWEST_RECORDS)
+        self.batch_size = max(_CELLS // len(tables), _FEWEST_RECORDS)
 
     def distance(self, batch: Batch) -> Floats:
         """Each record's expected distance to the nearest member of a subsample."""
         distance = np.empty(len(batch))
-        for start in range(0, len(batch), self._step):
-            rows, beyond = self._locate(batch.take(some := slice(start, start + self._step)))
+        for start in range(0, len(batch), self.batch_size):
+            rows, beyond = self._locate(batch.take(some := slice(start, start + self.batch_size)))
             distances = self._to_members(rows)
             distances.sort(axis=1)
             distance[some] = self._expected(distances[:, :_NEAREST], beyond)

@@ -84,7 +84,5 @@ def _unit(values: Floats, median: float) -> float:
     moves = np.abs(values[values != median] - median)
     if not len(moves):
         return 0.0
-    moves.sort()
-    middle = (moves[len(moves) // 2] + moves[(len(moves) - 1) // 2]) / 2
-    usual = middle / _GAUSSIAN_MEDIAN * math.sqrt(len(moves) / len(values))
+    usual = np.median(moves) / _GAUSSIAN_MEDIAN * math.sqrt(len(moves) / len(values))
     return brief(usual + _WANDER * wander(values))

@@ -13,6 +13,7 @@ _KEPT = 5.0
 """The evidence that it takes to change a kind's knee."""
 _STRAY = 4.0
 _WHOLE = 0.2
+"""What a record weighs in its kind as a whole, beside up to 1 in its group."""
 _RESOLUTION = 1e-5
 """A relative change that means nothing."""
 
